@@ -1,0 +1,22 @@
+//! Tables and logs for `pgts`: reading them, and training a bandit from them.
+//!
+//! ```no_run
+//! use pgts_data::logs::{Log, Options};
+//!
+//! let mut options = Options::default();
+//! options.context = vec!["device".into()];
+//! let log = Log::open(["clicks.parquet"], &options)?;
+//! let start = pgts::Bandit::builder().build()?;
+//! let (bandit, outcome) = pgts_data::train::train(&start, &log, |_| true)?;
+//! # Ok::<(), pgts_data::Error>(())
+//! ```
+
+mod error;
+mod hint;
+pub mod logs;
+pub mod table;
+pub mod text;
+pub mod train;
+
+pub use error::{Error, Place, Result};
+pub use hint::{Hint, Message};

@@ -1,0 +1,238 @@
+//! How to read a log.
+
+use std::str::FromStr;
+
+use pgts::{Bandit, KnownFeature};
+
+use super::Input;
+use crate::text::{listed, quoted};
+use crate::{Error, Hint, Message, Result, hinted};
+
+/// The format of a log's files. Any of them may be compressed with gzip.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// Delimited text or Parquet, with a header.
+    #[default]
+    Table,
+    /// One [`pgts::Decision`] and its reward a line: see [`json_line`](super::json_line).
+    Jsonl,
+    /// Yahoo!'s R6A and R6B click logs.
+    Yahoo,
+    /// Vowpal Wabbit's `cb_adf` text.
+    Vw,
+    /// The JSON lines of Vowpal Wabbit and Azure Personalizer.
+    Dsjson,
+}
+
+impl FromStr for Format {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let formats = [
+            ("table", Self::Table),
+            ("jsonl", Self::Jsonl),
+            ("yahoo", Self::Yahoo),
+            ("vw", Self::Vw),
+            ("dsjson", Self::Dsjson),
+        ];
+        named("format", text, &formats)
+    }
+}
+
+/// How a table writes its times, where they could be read in two ways.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Dates {
+    /// `dmy`: `01/02/2024` is 1 February.
+    DayFirst,
+    /// `mdy`: it is 2 January.
+    MonthFirst,
+    /// `excel`: a number is a spreadsheet's count of days.
+    Excel,
+    /// `unix`: a number is a time since 1970, even if it looks like a date.
+    Unix,
+}
+
+impl FromStr for Dates {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        named(
+            "kind of dates",
+            text,
+            &[
+                ("dmy", Self::DayFirst),
+                ("mdy", Self::MonthFirst),
+                ("excel", Self::Excel),
+                ("unix", Self::Unix),
+            ],
+        )
+    }
+}
+
+fn named<T: Copy>(what: &str, text: &str, choices: &[(&str, T)]) -> Result<T> {
+    let found = choices
+        .iter()
+        .find(|choice| text.eq_ignore_ascii_case(choice.0));
+    found.map(|choice| choice.1).ok_or_else(|| {
+        let known = listed(choices.iter().map(|choice| choice.0));
+        Error::Setting(format!(
+            "unknown {what} {}; use one of {known}",
+            quoted(text)
+        ))
+    })
+}
+
+/// What the costs in a Vowpal Wabbit log mean. As text, `0,-1`.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Costs {
+    nothing: f64,
+    full: f64,
+}
+
+impl Costs {
+    /// DSJSON's cost is minus the reward.
+    pub(super) const NEGATED: Self = Self {
+        nothing: 0.0,
+        full: -1.0,
+    };
+
+    /// The cost of no reward and that of a full one. Costs between them are partial rewards.
+    pub fn new(nothing: f64, full: f64) -> Result<Self> {
+        if !(full - nothing).is_normal() {
+            return Err(Error::Setting(
+                "the two costs must be finite and must differ".into(),
+            ));
+        }
+        Ok(Self { nothing, full })
+    }
+
+    pub(super) fn reward(self, cost: f64) -> Result<f64, Message> {
+        let reward = (cost - self.nothing) / (self.full - self.nothing);
+        // The logs are written from single precision.
+        if !(-1e-6..=1.0 + 1e-6).contains(&reward) {
+            let Self { nothing, full } = self;
+            return Err(hinted!(
+                "the cost {cost} is not between {nothing} (no reward) and {full} (a full reward); state these with {}",
+                Hint::option("costs")
+            ));
+        }
+        Ok(reward.clamp(0.0, 1.0) + 0.0)
+    }
+}
+
+impl FromStr for Costs {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let numbers = text
+            .split_once(',')
+            .and_then(|(a, b)| a.trim().parse().ok().zip(b.trim().parse().ok()));
+        let (nothing, full) = numbers.ok_or_else(|| {
+            Error::Setting(
+                "give the cost of no reward and of a full reward, such as 0,-1 or 1,0".into(),
+            )
+        })?;
+        Self::new(nothing, full)
+    }
+}
+
+/// How to read a log. The names of columns are for tables only.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// The format of all the files.
+    pub format: Format,
+    /// The column of the arm that was shown: `arm` by default.
+    pub arm: Option<String>,
+    /// The column of the reward: `reward` by default.
+    pub reward: Option<String>,
+    /// The column of the shown arm's probability: `propensity` by default, if there is one.
+    pub propensity: Option<String>,
+    /// The column of the time.
+    pub time: Option<String>,
+    /// A column of impressions. The reward is then a count.
+    pub trials: Option<String>,
+    /// A column that lists the arms on offer. Without it, they are all the arms in the log.
+    pub candidates: Option<String>,
+    /// The columns of the context.
+    pub context: Vec<String>,
+    /// Columns, of the log or of the arms' table, that hold categories however their cells look.
+    pub categorical: Vec<String>,
+    /// A table with a row of features for each arm.
+    pub arm_features: Option<Input>,
+    /// The earliest time to use, spelt as in a log.
+    pub since: Option<String>,
+    /// The time from which nothing is used.
+    pub until: Option<String>,
+    /// How to read a time such as `01/02/2024` or `45352.5`, where the log does not settle it.
+    pub dates: Option<Dates>,
+    /// What costs mean. [`Format::Vw`] needs this.
+    pub costs: Option<Costs>,
+    /// Whether to leave out every feature of the context.
+    pub no_context: bool,
+    /// Whether an event with no propensity was chosen uniformly at random.
+    pub assume_uniform: bool,
+    /// Whether time may run backwards.
+    pub any_order: bool,
+    /// Whether to skip and count bad lines, in place of refusing the log.
+    pub skip_bad_lines: bool,
+    pub(super) known_context: Vec<KnownFeature>,
+    pub(super) known_arm_features: Vec<KnownFeature>,
+}
+
+impl Options {
+    /// Reads features as the types that they have in this model. If `context` is empty, a table's
+    /// context is then the columns that the model knows.
+    pub fn follow(&mut self, model: &Bandit) {
+        let totals = model.totals();
+        (self.known_context, self.known_arm_features) =
+            (totals.context_features, totals.arm_features);
+    }
+
+    /// Refuses an option that the format would ignore.
+    pub(super) fn check(&self) -> Result<()> {
+        let columns = [
+            ("arm", self.arm.is_some() && self.arm_features.is_none()),
+            ("reward", self.reward.is_some()),
+            ("propensity", self.propensity.is_some()),
+            ("time", self.time.is_some()),
+            ("trials", self.trials.is_some()),
+            ("candidates", self.candidates.is_some()),
+            ("context", !self.context.is_empty()),
+            (
+                "categorical",
+                !self.categorical.is_empty() && self.arm_features.is_none(),
+            ),
+        ];
+        let column = columns
+            .into_iter()
+            .find(|flag| flag.1 && self.format != Format::Table);
+        let cause = match (column, self.format, self.costs) {
+            (Some((flag, _)), ..) => {
+                hinted!(
+                    "{} names a column, and only {} has columns",
+                    Hint::option(flag),
+                    Hint::set("format", "table")
+                )
+            }
+            (_, Format::Vw, None) => {
+                hinted!(
+                    "{} needs {}: 0,-1 if a click costs -1, or 1,0 if no click costs 1",
+                    Hint::set("format", "vw"),
+                    Hint::option("costs")
+                )
+            }
+            (_, Format::Table | Format::Jsonl | Format::Yahoo, Some(_)) => {
+                hinted!(
+                    "{} is for {} and dsjson",
+                    Hint::option("costs"),
+                    Hint::set("format", "vw")
+                )
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::Options(cause))
+    }
+}

@@ -1,0 +1,117 @@
+//! What the text of one cell means.
+
+use unicode_normalization::UnicodeNormalization;
+
+/// The mark between a number's whole part and its fraction.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Decimal {
+    Point,
+    Comma,
+}
+
+impl Decimal {
+    /// The finite number that `text` spells.
+    pub(super) fn parse(self, text: &str) -> Option<f64> {
+        if let [digit @ b'0'..=b'9'] = text.as_bytes() {
+            return Some(f64::from(digit - b'0'));
+        }
+        if let Some(size) = text.strip_prefix('\u{2212}') {
+            return size
+                .starts_with(|c: char| c.is_ascii_digit())
+                .then(|| self.parse(size))?
+                .map(|size| -size);
+        }
+        let number: f64 = match self {
+            Self::Point => text.parse().ok()?,
+            // Here a point may part the thousands, and to guess could be wrong by 1,000 times.
+            Self::Comma if text.contains('.') => return None,
+            Self::Comma => text.replace(',', ".").parse().ok()?,
+        };
+        number.is_finite().then_some(number)
+    }
+
+    /// Why `text` is not a number, to follow the name of its column.
+    pub(super) fn objection(self, text: &str) -> String {
+        let shown = crate::text::quoted(text);
+        let advice = match self {
+            _ if text.is_empty() => return "is empty where a number is needed".into(),
+            _ if !resembles_number(text) => "",
+            Self::Point => " (write it like -1234.5, with no unit or thousands separator)",
+            Self::Comma => {
+                " (this file has decimal commas: write it like -1234,5, with no unit or thousands separator)"
+            }
+        };
+        format!("holds {shown}, which is not a finite number{advice}")
+    }
+}
+
+/// Whether `text` can only be a number with a decimal comma: `1,5` but not `1,500`.
+pub(super) fn has_decimal_comma(text: &str) -> bool {
+    let Some((whole, fraction)) = text.trim_start_matches(['-', '+']).split_once(',') else {
+        return false;
+    };
+    let may_be_thousands = fraction.len() == 3 && whole.len() <= 3 && !whole.starts_with('0');
+    !may_be_thousands && Decimal::Comma.parse(text).is_some()
+}
+
+/// Whether `text` is a number in a spelling that is not read: `1,234`, `$5`, `(3)`, `12 kg`.
+pub(super) fn resembles_number(text: &str) -> bool {
+    let amount = match text.rsplit_once(char::is_whitespace) {
+        Some((amount, unit)) if !unit.contains(char::is_numeric) => amount,
+        _ => text,
+    };
+    let digits =
+        amount.trim_matches(|c: char| "()+-\u{2212}%$€£¥".contains(c) || c.is_whitespace());
+    digits.contains(char::is_numeric)
+        && digits
+            .chars()
+            .all(|c| c.is_numeric() || c.is_whitespace() || ".,'".contains(c))
+}
+
+/// Whether `text` is how some program writes an absent value.
+pub(super) fn is_absent(text: &str) -> bool {
+    ["", "na", "n/a", "#n/a", "nan", "null"]
+        .iter()
+        .any(|word| text.eq_ignore_ascii_case(word))
+}
+
+/// 1 for a word that means yes, and 0 for one that means no.
+pub(super) fn truth(text: &str) -> Option<f64> {
+    [("true", 1.0), ("false", 0.0), ("yes", 1.0), ("no", 0.0)]
+        .iter()
+        .find_map(|(word, value)| text.eq_ignore_ascii_case(word).then_some(*value))
+}
+
+/// A cell without the spaces around it, nor the quotes that a leading space hid from the parser.
+pub(super) fn trimmed(raw: &str) -> &str {
+    let text = raw.trim();
+    match text
+        .strip_prefix('"')
+        .and_then(|rest| rest.strip_suffix('"'))
+    {
+        Some(inner) if raw.starts_with(' ') => inner,
+        _ => text,
+    }
+}
+
+/// What two spellings of one level have in common, whatever their case, spacing, Unicode form and
+/// final full stop.
+pub(super) fn essence(level: &str) -> String {
+    let plain: String = level.nfkc().flat_map(char::to_lowercase).collect();
+    let words = plain
+        .split(|c: char| c.is_whitespace() || c.is_control())
+        .filter(|word| !word.is_empty());
+    let text = words.collect::<Vec<_>>().join(" ");
+    match text.strip_suffix('.') {
+        Some(stem) if stem.ends_with(char::is_alphanumeric) => stem.into(),
+        _ => text,
+    }
+}
+
+/// What two spellings of one name have in common.
+pub(super) fn folded(name: &str) -> String {
+    name.nfkc()
+        .filter(|c| !c.is_whitespace() && !"_-".contains(*c))
+        .flat_map(char::to_lowercase)
+        .collect()
+}

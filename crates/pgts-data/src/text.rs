@@ -1,0 +1,131 @@
+//! Numbers and users' text, made fit for people to read.
+
+use std::borrow::Cow;
+use std::path::Path;
+
+/// Escapes the characters that a terminal would obey instead of showing.
+pub fn printable(text: &str) -> String {
+    let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c.is_control() || reorders(c) {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
+}
+
+/// A user's text as a message quotes it.
+pub fn quoted(text: &str) -> String {
+    match text.char_indices().nth(60) {
+        Some((end, _)) => format!("`{}…`", printable(&text[..end])),
+        None => format!("`{}`", printable(text)),
+    }
+}
+
+/// A file's name without its folders.
+pub fn file_name(path: &Path) -> String {
+    path.file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
+}
+
+/// The first few of some names, quoted.
+pub fn listed<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
+    let mut names = names.into_iter();
+    let shown: Vec<_> = names
+        .by_ref()
+        .take(12)
+        .map(|name| quoted(name.as_ref()))
+        .collect();
+    match names.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {} more", shown.join(", "), grouped(more)),
+    }
+}
+
+/// Keeps a spreadsheet from running a user's text as a formula.
+pub fn inert(text: &str) -> Cow<'_, str> {
+    if text.starts_with(['=', '+', '-', '@', '\t', '\r']) {
+        format!("'{text}").into()
+    } else {
+        text.into()
+    }
+}
+
+/// A count with commas between its thousands.
+pub fn grouped(count: usize) -> String {
+    match count {
+        0..1000 => count.to_string(),
+        _ => format!("{},{:03}", grouped(count / 1000), count % 1000),
+    }
+}
+
+/// A count with its noun, which must take an `s` in the plural.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!(
+        "{} {noun}{}",
+        grouped(count),
+        if count == 1 { "" } else { "s" }
+    )
+}
+
+/// A number to three significant digits, or to the unit if it has more.
+pub fn significant(value: f64) -> String {
+    match value.abs() {
+        0.0 => "0".into(),
+        size if !size.is_finite() => "n/a".into(),
+        size if !(1e-4..1e7).contains(&size) => format!("{value:.2e}"),
+        size if size >= 999.5 => {
+            format!(
+                "{}{}",
+                if value < 0.0 { "-" } else { "" },
+                grouped(size.round() as usize)
+            )
+        }
+        size => format!(
+            "{value:.*}",
+            (2.0 - (size * 1.0005).log10().floor()) as usize
+        ),
+    }
+}
+
+/// A time in the unit that suits it.
+pub fn duration(seconds: f64) -> String {
+    let (scale, unit) = match seconds {
+        ..0.9995e-6 => (1e9, "ns"),
+        ..0.9995e-3 => (1e6, "µs"),
+        ..0.9995 => (1e3, "ms"),
+        _ => (1.0, "s"),
+    };
+    format!("{} {unit}", significant(seconds * scale))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_keep_three_digits() {
+        let shown = [0.0, 0.012345, -1.0, 9.9999, 123.4, -12345.6, 1e-8, f64::NAN].map(significant);
+        assert_eq!(
+            shown,
+            [
+                "0", "0.0123", "-1.00", "10.0", "123", "-12,346", "1.00e-8", "n/a"
+            ]
+        );
+        assert_eq!(
+            [2.5e-7, 1e-3, 61.0].map(duration),
+            ["250 ns", "1.00 ms", "61.0 s"]
+        );
+    }
+
+    #[test]
+    fn text_cannot_act() {
+        assert_eq!(printable("é\u{1b}[31m\n"), "é\\u{1b}[31m\\n");
+        assert_eq!(inert("=1+1"), "'=1+1");
+    }
+}

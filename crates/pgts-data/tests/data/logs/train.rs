@@ -1,0 +1,88 @@
+//! Training.
+
+use pgts::{Bandit, Span};
+
+use pgts_data::logs::Log;
+
+use pgts_data::train::train;
+
+use super::formats::JSONL;
+use super::{World, assert_warns, open, options, trained};
+use crate::{assert_refused, file};
+
+#[test]
+fn a_log_longer_than_a_batch_is_learnt_whole() {
+    let world = World {
+        rates: [vec![0.02, 0.04], vec![0.06, 0.02]],
+        logging: [vec![0.5, 0.5], vec![0.9, 0.1]],
+    };
+    let log = world.log(120_000, 0, 1);
+    let model = trained(&log);
+    assert_eq!(
+        (model.totals().trials, model.totals().successes),
+        (120_000.0, log.summary().successes)
+    );
+    assert_eq!(world.probabilities(&model), [[0.0, 1.0], [1.0, 0.0]]);
+    assert_eq!(model.diagnostics().pending_trials, 0.0);
+}
+
+#[test]
+fn counts_train_the_model_that_their_events_do() {
+    let events = open(
+        format!("arm,reward\n{}", "a,1\na,0\nb,0\na,0\n".repeat(50)),
+        "",
+    )
+    .unwrap();
+    let counts = open("arm,reward,n\na,50,150\nb,0,50\nc,0,0\n", "trials=n").unwrap();
+    let coefficients = |log| trained(log).coefficients(0.9).unwrap();
+    assert_eq!(coefficients(&events.log), coefficients(&counts.log));
+}
+
+#[test]
+fn every_slot_is_learnt() {
+    let model = trained(&open(JSONL, "format=jsonl").unwrap().log);
+    let arms: Vec<_> = model
+        .totals()
+        .arms
+        .into_iter()
+        .map(|arm| (arm.arm, arm.successes, arm.trials))
+        .collect();
+    assert_eq!(arms, [("b".into(), 1.0, 21.0), ("a".into(), 6.0, 20.0)]);
+    assert!(
+        model
+            .coefficients(0.9)
+            .unwrap()
+            .iter()
+            .any(|coefficient| coefficient.name == "slot 2")
+    );
+}
+
+#[test]
+fn a_model_keeps_its_types_and_a_refusal_keeps_the_model() {
+    let table = "t,arm,reward,zone\n1,a,1,7\n3,a,0,8\n";
+    let first = trained(
+        &open(table, "time=t context=zone categorical=zone")
+            .unwrap()
+            .log,
+    );
+    let (mut following, again) = (options("time=t"), file(table));
+    following.follow(&first);
+    let (second, outcome) =
+        train(&first, &Log::open([&again], &following).unwrap(), |_| true).unwrap();
+    assert_eq!((second.totals().trials, first.totals().trials), (4.0, 2.0));
+    assert_eq!(
+        second.totals().context_features,
+        first.totals().context_features
+    );
+    assert_warns(&outcome.warnings, "counts twice");
+    let as_numbers = open(table, "context=zone").unwrap();
+    assert_refused(
+        train(&first, &as_numbers.log, |_| true),
+        "line 2: feature \"zone\" of the context has been a category",
+    );
+    let forgetful = Bandit::builder()
+        .half_life(Span::Seconds(60.0))
+        .build()
+        .unwrap();
+    assert_refused(train(&forgetful, &as_numbers.log, |_| true), "needs --time");
+}
