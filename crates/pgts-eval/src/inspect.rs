@@ -1,12 +1,12 @@
 //! What a bandit has learnt, for people and for JSON.
 
 use pgts::{Bandit, Coefficient, KnownFeature, Settings, Span};
+use pgts_report::Grid;
 use serde::Serialize;
 
 use crate::Result;
 use crate::logs::{FeatureType, spelt};
 use crate::rate::percent;
-use crate::report::Grid;
 use crate::text::{counted, grouped, significant};
 
 const LEVEL: f64 = 0.95;

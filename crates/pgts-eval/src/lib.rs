@@ -27,7 +27,6 @@ pub mod logs;
 pub mod news;
 mod rate;
 pub mod replay;
-mod report;
 pub mod simulate;
 mod statistics;
 pub mod table;
@@ -35,9 +34,7 @@ mod text;
 pub mod train;
 
 pub use error::{Error, Place, Result};
+pub use pgts_report::{Grid, Report};
 pub use rate::Rate;
-#[doc(hidden)]
-pub use report::Grid;
-pub use report::Report;
 #[doc(hidden)]
 pub use text::printable;

@@ -1,3 +1,4 @@
+use pgts_report::Grid;
 use serde::Serialize;
 
 use super::Target;
@@ -5,7 +6,6 @@ use super::estimators::Sums;
 use crate::Rate;
 use crate::logs::{Log, Summary};
 use crate::rate::percent;
-use crate::report::Grid;
 use crate::text::grouped;
 
 /// The result of an [`Evaluation`](super::Evaluation).

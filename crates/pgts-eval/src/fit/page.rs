@@ -1,10 +1,10 @@
 //! A fit's table and report.
 
+use pgts_report::{Axis, Body, Cell, Chart, Grid, Report, Series};
 use rayon::prelude::*;
 
 use super::outcome::draws_of;
 use super::{Coefficient, Outcome, calibration};
-use crate::report::{Axis, Body, Cell, Chart, Grid, Report, Series};
 use crate::statistics::{logistic, quantiles};
 use crate::text::{counted, duration, grouped, significant};
 
@@ -194,8 +194,7 @@ impl Outcome<'_> {
         };
         let bins = calibration::bins(design.counts.par_iter().enumerate().map(predict).collect());
         let top = (1.05 * bins.iter().map(|bin| bin[0]).fold(0.0, f64::max)).min(1.0);
-        let percent =
-            |title| Axis::linear(title).labelled(|rate| format!("{}%", significant(100.0 * rate)));
+        let percent = |title| Axis::linear(title, |rate| format!("{}%", significant(100.0 * rate)));
         let series = vec![
             Series::guide("perfect calibration", [(0.0, 0.0), (top, top)]),
             Series::whiskers("observed", 0, bins),
@@ -235,8 +234,8 @@ impl Outcome<'_> {
             let series = (0..self.chains.min(MAX_TRACED_CHAINS)).map(chain).collect();
             Chart::panel(
                 &self.coefficients[column].name,
-                &Axis::linear("draw"),
-                &Axis::linear("value"),
+                &Axis::linear("draw", significant),
+                &Axis::linear("value", significant),
                 series,
             )
         };

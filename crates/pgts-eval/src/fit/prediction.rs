@@ -2,12 +2,12 @@
 
 use std::io::{self, Write};
 
+use pgts_report::Grid;
 use rayon::prelude::*;
 use serde::Serialize;
 
 use super::page::interval_headings;
 use super::{Design, Outcome};
-use crate::report::Grid;
 use crate::table::Table;
 use crate::text::{grouped, significant};
 use crate::{Error, Result};

@@ -4,13 +4,13 @@ use std::ops::Range;
 use std::time::Duration;
 
 use pgts::Span;
+use pgts_report::{Axis, Body, Cell, Chart, Grid, Report, Series};
 
 use super::outcome::relative;
 use super::{Outcome, ReplayedPolicy};
 use crate::Rate;
 use crate::rate::{Mean, percent};
-use crate::report::{Axis, Body, Cell, Chart, Grid, Report, Series};
-use crate::text::{counted, duration, grouped};
+use crate::text::{counted, duration, grouped, significant};
 
 /// The parts of a curve that make one point of the chart by period.
 const PARTS_IN_A_PERIOD: usize = 10;
@@ -122,12 +122,12 @@ impl Outcome {
                     _ => ("Days", 86_400.0),
                 };
                 (
-                    Axis::linear(title),
+                    Axis::linear(title, significant),
                     ends().map(|end| Some((end?.1? - first) / unit)).collect(),
                 )
             }
             _ => (
-                Axis::linear("Events"),
+                Axis::linear("Events", significant),
                 ends().map(|end| Some(end?.0 as f64)).collect(),
             ),
         }
@@ -159,7 +159,7 @@ impl Outcome {
         let series = self.policies.iter().enumerate().map(series).chain([guide]);
         Chart::new(
             &axis,
-            &Axis::linear("Reward rate ÷ uniform's"),
+            &Axis::linear("Reward rate ÷ uniform's", significant),
             series.collect(),
         )
     }

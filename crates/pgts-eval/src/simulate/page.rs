@@ -1,9 +1,10 @@
 //! A simulation's table and report.
 
+use pgts_report::{Axis, Body, Cell, Chart, Grid, Report, Series};
+
 use super::{Outcome, SimulatedPolicy};
-use crate::report::{Axis, Body, Cell, Chart, Grid, Report, Series};
 use crate::statistics::{Z95, mean_and_error};
-use crate::text::{counted, duration, grouped};
+use crate::text::{counted, duration, grouped, significant};
 
 /// The most arms that get a row of their own.
 const LISTED_ARMS: usize = 40;
@@ -113,8 +114,8 @@ impl Outcome {
             Series::band(&policy.name, nth, [[0.0; 4]].into_iter().chain(points))
         };
         Chart::new(
-            &Axis::linear("Round"),
-            &Axis::linear("Cumulative regret"),
+            &Axis::linear("Round", significant),
+            &Axis::linear("Cumulative regret", significant),
             self.policies.iter().enumerate().map(series).collect(),
         )
     }
@@ -127,9 +128,9 @@ impl Outcome {
                 self.rounds_axis().zip(policy.round_seconds.iter().copied()),
             )
         };
-        let time = Axis::logarithmic("Time").labelled(duration);
+        let time = Axis::logarithmic("Time", duration);
         Chart::new(
-            &Axis::linear("Round"),
+            &Axis::linear("Round", significant),
             &time,
             self.policies.iter().enumerate().map(series).collect(),
         )

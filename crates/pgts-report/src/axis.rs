@@ -1,16 +1,15 @@
 //! Scales, and round numbers to mark on them.
 
-use crate::text::significant;
-
+/// A chart's direction, with its title and the way its numbers are written.
 #[derive(Debug, Clone)]
-pub(crate) struct Axis {
-    pub(super) title: &'static str,
+pub struct Axis {
+    pub(crate) title: String,
     logarithmic: bool,
     label: fn(f64) -> String,
 }
 
 /// An axis stretched over its data.
-pub(super) struct Scale {
+pub(crate) struct Scale {
     logarithmic: bool,
     low: f64,
     high: f64,
@@ -18,27 +17,25 @@ pub(super) struct Scale {
 }
 
 impl Axis {
-    pub(crate) fn linear(title: &'static str) -> Self {
+    /// Equal steps are equal distances.
+    pub fn linear(title: impl Into<String>, label: fn(f64) -> String) -> Self {
         Self {
-            title,
+            title: title.into(),
             logarithmic: false,
-            label: significant,
+            label,
         }
     }
 
-    pub(crate) fn logarithmic(title: &'static str) -> Self {
+    /// Equal ratios are equal distances.
+    pub fn logarithmic(title: impl Into<String>, label: fn(f64) -> String) -> Self {
         Self {
             logarithmic: true,
-            ..Self::linear(title)
+            ..Self::linear(title, label)
         }
-    }
-
-    pub(crate) fn labelled(self, label: fn(f64) -> String) -> Self {
-        Self { label, ..self }
     }
 
     /// A scale that covers `values`, with at most about `ticks` ticks.
-    pub(super) fn scale(&self, values: impl Iterator<Item = f64>, ticks: f64) -> Scale {
+    pub(crate) fn scale(&self, values: impl Iterator<Item = f64>, ticks: f64) -> Scale {
         let (low, high) = values
             .map(|value| {
                 if self.logarithmic {
@@ -53,7 +50,10 @@ impl Axis {
             });
         let (low, high) = match high - low {
             span if span > 1e-12 * high.abs() && span.is_finite() => (low, high),
-            span if span >= 0.0 && span.is_finite() => (low, low + low.abs().max(1.0)),
+            span if span >= 0.0 && span.is_finite() => match low {
+                0.0 => (0.0, 1.0),
+                _ => (low - low.abs() / 2.0, low + low.abs() / 2.0),
+            },
             _ => (0.0, 1.0),
         };
         let rough = (high - low) / ticks;
@@ -95,7 +95,7 @@ impl Axis {
 
 impl Scale {
     /// How far along the scale `value` lies, from 0 to 1.
-    pub(super) fn share(&self, value: f64) -> f64 {
+    pub(crate) fn share(&self, value: f64) -> f64 {
         let value = if self.logarithmic {
             value.log10()
         } else {
@@ -128,6 +128,10 @@ fn without_trailing_zeros(label: &str) -> String {
 mod tests {
     use super::*;
 
+    fn plain(value: f64) -> String {
+        format!("{value:.3}")
+    }
+
     fn labels(axis: Axis, values: &[f64]) -> Vec<String> {
         axis.scale(values.iter().copied(), 5.0)
             .ticks
@@ -139,17 +143,17 @@ mod tests {
     #[test]
     fn ticks_are_round_numbers() {
         assert_eq!(
-            labels(Axis::linear(""), &[0.0, 1000.0]),
-            ["0", "200", "400", "600", "800", "1,000"]
+            labels(Axis::linear("", plain), &[0.0, 1000.0]),
+            ["0", "200", "400", "600", "800", "1000"]
         );
         assert_eq!(
-            labels(Axis::linear(""), &[-0.26, 0.11]),
+            labels(Axis::linear("", plain), &[-0.26, 0.11]),
             ["-0.2", "-0.1", "0", "0.1"]
         );
-        let time = Axis::logarithmic("").labelled(crate::text::duration);
+        let time = Axis::logarithmic("", |seconds| format!("{:.2} ms", 1e3 * seconds));
         assert_eq!(
             labels(time, &[0.0, 2e-5, 9e-4]),
-            ["10 µs", "100 µs", "1 ms"]
+            ["0.01 ms", "0.1 ms", "1 ms"]
         );
     }
 
@@ -163,7 +167,7 @@ mod tests {
             &[-f64::MAX, f64::MAX],
         ] {
             assert!(
-                (2..8).contains(&labels(Axis::linear(""), values).len()),
+                (2..8).contains(&labels(Axis::linear("", plain), values).len()),
                 "{values:?}"
             );
         }

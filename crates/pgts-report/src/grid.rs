@@ -2,7 +2,10 @@
 
 use askama::Template;
 
-use super::colour;
+use crate::chart::colour;
+
+/// A cell with more characters may break across lines.
+const LONGEST_FIGURE: usize = 26;
 
 /// A table of results. The first column names the rows and the rest are figures.
 #[derive(Debug, Template)]
@@ -12,8 +15,9 @@ pub struct Grid {
     rows: Vec<Vec<Cell>>,
 }
 
+/// A cell of a [`Grid`]. Any text converts to a plain one.
 #[derive(Debug)]
-pub(crate) struct Cell {
+pub struct Cell {
     text: String,
     look: Look,
 }
@@ -21,6 +25,9 @@ pub(crate) struct Cell {
 #[derive(Debug)]
 enum Look {
     Plain,
+    Flagged,
+    /// Its length, in percent of the cell's width.
+    Bar(f64),
     /// Beside the colour of its series.
     Key(String),
     /// On a background of this strength, in percent.
@@ -39,15 +46,46 @@ impl<T: Into<String>> From<T> for Cell {
 }
 
 impl Cell {
-    pub(crate) fn key(text: &str, series: usize) -> Self {
+    /// A figure that a warning is about.
+    pub fn flagged(text: String) -> Self {
+        Self {
+            text,
+            look: Look::Flagged,
+        }
+    }
+
+    /// A bar that fills this share of the cell.
+    pub fn bar(share: f64) -> Self {
+        Self {
+            text: String::new(),
+            look: Look::Bar((1e3 * share.clamp(0.0, 1.0)).round() / 10.0),
+        }
+    }
+
+    fn wraps(&self) -> bool {
+        self.text.chars().count() > LONGEST_FIGURE
+    }
+
+    /// About how many pixels it needs.
+    fn least_width(&self) -> usize {
+        match self.look {
+            Look::Bar(_) | Look::Interval(_) => 130,
+            _ if self.wraps() => 150,
+            // Wide scripts take twice the room, and more bytes too.
+            _ => 9 * self.text.len(),
+        }
+    }
+
+    /// A name beside the colour of its series.
+    pub fn key(text: &str, series: usize) -> Self {
         Self {
             text: text.into(),
             look: Look::Key(colour(series)),
         }
     }
 
-    /// `strength` runs from 0 to 1.
-    pub(crate) fn shaded(text: String, strength: f64) -> Self {
+    /// A figure on a background whose `strength` runs from 0 to 1.
+    pub fn shaded(text: String, strength: f64) -> Self {
         Self {
             text,
             look: Look::Shaded((60.0 * strength) as u8),
@@ -55,7 +93,7 @@ impl Cell {
     }
 
     /// Five rising quantiles, drawn on a scale from `-reach` to `reach`.
-    pub(crate) fn interval(quantiles: [f64; 5], reach: f64) -> Self {
+    pub fn interval(quantiles: [f64; 5], reach: f64) -> Self {
         let at = |value: f64| (500.0 + 470.0 * value / reach).round() / 10.0;
         let [low, lower, centre, upper, high] = quantiles.map(at);
         Self {
@@ -66,7 +104,8 @@ impl Cell {
 }
 
 impl Grid {
-    pub(crate) fn new<S: Into<String>>(
+    /// A table with these headings, and a cell under each in every row.
+    pub fn new<S: Into<String>>(
         header: impl IntoIterator<Item = S>,
         rows: impl IntoIterator<Item = Vec<Cell>>,
     ) -> Self {
@@ -74,6 +113,17 @@ impl Grid {
             header: header.into_iter().map(Into::into).collect(),
             rows: rows.into_iter().collect(),
         }
+    }
+
+    /// In fewer pixels than this, the style sheet sets each row as a card.
+    fn least_width(&self) -> usize {
+        let column = |(at, heading): (usize, &String)| {
+            let word = heading.split(' ').map(str::len).max().unwrap_or(0).min(12);
+            let cells = self.rows.iter().filter_map(|row| row.get(at));
+            20 + cells.map(Cell::least_width).fold(8 * word, usize::max)
+        };
+        // Rounded up to the step of the template.
+        self.header.iter().enumerate().map(column).sum::<usize>() + 49
     }
 
     /// The columns' headings.

@@ -1,0 +1,198 @@
+//! Lines with bands, and points with whiskers, as SVG.
+//!
+//! Every position is a percentage of the plot, so the plot stretches while its text keeps its size.
+
+use askama::Template;
+
+use crate::Axis;
+
+/// A named set of points, each `[x, y, low, high]`. Those that are not finite are left out.
+#[derive(Debug)]
+pub struct Series {
+    name: String,
+    class: String,
+    points: Vec<[f64; 4]>,
+    is_joined: bool,
+}
+
+impl Series {
+    /// A line in the `index`th colour, inside a band.
+    pub fn band(name: &str, index: usize, points: impl IntoIterator<Item = [f64; 4]>) -> Self {
+        let is_finite = |point: &[f64; 4]| point.iter().all(|value| value.is_finite());
+        let points: Vec<_> = points.into_iter().filter(is_finite).collect();
+        Self {
+            name: name.into(),
+            class: colour(index),
+            // A line through one place would not show.
+            is_joined: points.iter().any(|point| point[0] != points[0][0]),
+            points,
+        }
+    }
+
+    /// A line alone.
+    pub fn line(name: &str, index: usize, points: impl IntoIterator<Item = (f64, f64)>) -> Self {
+        Self::band(name, index, points.into_iter().map(|(x, y)| [x, y, y, y]))
+    }
+
+    /// Separate points, each on its interval.
+    pub fn whiskers(name: &str, index: usize, points: impl IntoIterator<Item = [f64; 4]>) -> Self {
+        Self {
+            is_joined: false,
+            ..Self::band(name, index, points)
+        }
+    }
+
+    /// A dashed grey line to compare with.
+    pub fn guide(name: &str, points: impl IntoIterator<Item = (f64, f64)>) -> Self {
+        Self {
+            class: GUIDE.into(),
+            ..Self::line(name, 0, points)
+        }
+    }
+}
+
+const GUIDE: &str = "guide";
+
+/// The CSS classes of the `index`th series. After ten colours, lines are dashed.
+pub(crate) fn colour(index: usize) -> String {
+    format!("c{} dash{}", index % 10, index / 10 % 3)
+}
+
+/// Some series on two axes.
+#[derive(Debug, Template)]
+#[template(path = "chart.html")]
+pub struct Chart {
+    caption: Option<String>,
+    x_title: String,
+    y_title: String,
+    x_ticks: Vec<(f64, String)>,
+    y_ticks: Vec<(f64, String)>,
+    /// In percent of the plot.
+    series: Vec<Series>,
+    is_cut: bool,
+    if_empty: String,
+}
+
+#[derive(Template)]
+#[template(path = "legend.html")]
+pub(crate) struct Legend<'a> {
+    series: &'a [Series],
+}
+
+impl Chart {
+    /// A chart as wide as the page, with a legend.
+    pub fn new(x: &Axis, y: &Axis, series: Vec<Series>) -> Self {
+        Self::lay_out(None, (x, y), series)
+    }
+
+    /// A small chart with a caption.
+    pub fn panel(caption: &str, x: &Axis, y: &Axis, series: Vec<Series>) -> Self {
+        Self::lay_out(Some(caption.into()), (x, y), series)
+    }
+
+    /// What to say in the chart's place if it has no points.
+    #[must_use]
+    pub fn if_empty(self, text: &str) -> Self {
+        Self {
+            if_empty: text.into(),
+            ..self
+        }
+    }
+
+    pub(crate) fn legend(&self) -> Legend<'_> {
+        Legend {
+            series: &self.series,
+        }
+    }
+
+    fn is_empty(&self) -> bool {
+        let is_blank = |series: &Series| series.class == GUIDE || series.points.is_empty();
+        self.series.iter().all(is_blank)
+    }
+
+    fn lay_out(caption: Option<String>, (x, y): (&Axis, &Axis), mut series: Vec<Series>) -> Self {
+        let ticks = if caption.is_some() { 4.0 } else { 7.0 };
+        let points = || series.iter().flat_map(|series| &series.points);
+        let (least, most) = band_limits(points().map(|point| point[1]));
+        let heights = || points().flat_map(|point| point[1..].iter().copied());
+        let is_cut = heights().any(|height| height < least || height > most);
+        let across = x.scale(points().map(|point| point[0]), ticks);
+        let up = y.scale(heights().map(|height| height.clamp(least, most)), ticks);
+        let to_x = |value| (1e4 * across.share(value)).round() / 100.0;
+        let to_y = |value| (1e4 * (1.0 - up.share(value))).round() / 100.0;
+        for point in series.iter_mut().flat_map(|series| &mut series.points) {
+            let [x, y, low, high] = *point;
+            *point = [to_x(x), to_y(y), to_y(low), to_y(high)];
+        }
+        let placed = |ticks: &[(f64, String)], to: &dyn Fn(f64) -> f64| {
+            let ticks = ticks.iter();
+            ticks.map(|(at, label)| (to(*at), label.clone())).collect()
+        };
+        Self {
+            caption,
+            x_title: x.title.clone(),
+            y_title: y.title.clone(),
+            x_ticks: placed(&across.ticks, &to_x),
+            y_ticks: placed(&up.ticks, &to_y),
+            series,
+            is_cut,
+            if_empty: "There is nothing to draw.".into(),
+        }
+    }
+}
+
+/// How far bands may stretch the scale: a very wide one would flatten every line.
+fn band_limits(centres: impl Iterator<Item = f64>) -> (f64, f64) {
+    let (low, high) = centres.fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), y| {
+        (low.min(y), high.max(y))
+    });
+    match 2.0 * low.abs().max(high.abs()) {
+        room if room > 0.0 && room.is_finite() => (low - room, high + room),
+        _ => (f64::NEG_INFINITY, f64::INFINITY),
+    }
+}
+
+impl Series {
+    fn edge(&self, at: usize) -> impl DoubleEndedIterator<Item = String> {
+        let points = self.points.iter();
+        points.map(move |point| format!("{},{} ", point[0], point[at]))
+    }
+
+    fn line_points(&self) -> String {
+        self.edge(1).collect()
+    }
+
+    fn band_points(&self) -> Option<String> {
+        let has_band = self.points.iter().any(|point| point[2] != point[3]);
+        has_band.then(|| self.edge(2).chain(self.edge(3).rev()).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn drawn(points: &[[f64; 4]]) -> String {
+        let axis = Axis::linear("", |value| value.to_string());
+        let series = vec![
+            Series::band("a", 0, points.iter().copied()),
+            Series::guide("guide", [(0.0, 1.0), (2.0, 1.0)]),
+        ];
+        let chart = Chart::new(&axis, &axis, series);
+        chart.if_empty("No clicks.").to_string()
+    }
+
+    #[test]
+    fn one_point_shows_and_none_is_explained() {
+        assert!(drawn(&[[1.0, 2.0, 1.0, 3.0]]).contains("<circle"));
+        let empty = drawn(&[[1.0, f64::NAN, 0.0, 1.0]]);
+        assert!(empty.contains("No clicks.") && !empty.contains("<svg"));
+    }
+
+    #[test]
+    fn a_vast_band_is_cut_and_says_so() {
+        let chart = drawn(&[[0.0, 0.0, 0.0, 170.0], [2.0, 1.0, 0.5, 2.0]]);
+        assert!(chart.contains(">3</text>") && !chart.contains(">100</text>"));
+        assert!(chart.contains("cut at"));
+    }
+}
