@@ -75,7 +75,7 @@ pub(crate) fn check_number(name: impl Display, value: f64) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn check_fraction(name: &str, value: f64) -> Result<()> {
+pub(crate) fn check_fraction(name: impl Display, value: f64) -> Result<()> {
     ensure!(
         (0.0..=1.0).contains(&value),
         Invalid,

@@ -5,27 +5,34 @@
 //! - [`paper`] holds PG-TS as published, and the policies that it was compared with.
 
 mod bandit;
+mod decide;
 mod diagnostics;
 mod error;
+mod learn;
 mod linalg;
 pub mod paper;
 mod posterior;
 mod prior;
 mod random;
 mod regression;
+mod schema;
+mod settings;
 #[cfg(test)]
 mod testing;
 
 #[doc(hidden)]
 pub use bandit::serving;
 pub use bandit::{
-    Arm, ArmTotals, Bandit, BanditBuilder, Coefficient, Decision, Diagnostics, Estimate, Features,
-    KnownFeature, Observation, PriorScales, Request, Settings, Slot, Span, Totals, Value, limits,
+    ArmTotals, Bandit, BanditBuilder, Coefficient, Diagnostics, Estimate, KnownFeature, Totals,
 };
+pub use decide::{Decision, Request, Slot};
 pub use diagnostics::Summary;
 pub use error::Error;
+pub use learn::Observation;
 pub use prior::Prior;
 pub use regression::{Dataset, Fit, Prediction, Progress, Regression};
+pub use schema::{Arm, Catalog, Features, FeaturesBuilder, Symbol, Value, limits};
+pub use settings::{Model, Outcome, PriorScales, Setting, SettingKind, Settings, Span};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/bandit.md")]

@@ -3,16 +3,16 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::Map;
 use super::clock::Clock;
-use super::features::Map;
 use super::history::differences;
 use super::learner::Learner;
 use super::pool::Pool;
-use super::request::{check_slot, check_text, check_time};
 use super::vocabulary::{Entries, Owner, Sides, Vocabulary};
 use super::{Observation, Settings, limits};
-use crate::error::{Error, Result, check_counts, ensure};
+use crate::error::{Error, Result, ensure};
 use crate::posterior::Counts;
+use crate::schema::check_time;
 
 pub(super) struct Event {
     pub arm: Arc<str>,
@@ -85,13 +85,15 @@ impl Batch {
         let Observation {
             arm,
             context,
-            counts,
             slot,
             time,
+            ..
         } = observation;
-        check_counts(counts.successes, counts.trials)?;
-        check_text("an arm's id", &arm.id)?;
-        check_slot(*slot)?;
+        let tally = observation.tally(settings.outcome)?;
+        let counts = &Counts {
+            successes: tally.successes,
+            trials: tally.trials,
+        };
         match time {
             Some(time) => check_not_far_ahead(*time, self.clock)?,
             None => {

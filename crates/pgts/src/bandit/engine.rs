@@ -113,17 +113,17 @@ impl Bandit {
             Invalid,
             "this bandit forgets by time, so each request needs one"
         );
-        let worths = Worths::new(pool.scores(request, pool.shrink)?, &request.arms);
+        let worths = Worths::new(pool.scores(request, pool.shrink)?, request.arms());
         let rng = &mut stream(!pool.seed, self.decisions.fetch_add(1, Relaxed));
         Ok(Decision {
-            id: format!("{:032x}", rng.random::<u128>()),
+            id: rng.random::<u128>().into(),
             time: request.time,
             model_version: pool.version,
             context: request.context.clone(),
-            arms: request.arms.clone(),
+            arms: request.offer.arms.clone(),
             ranking: worths
                 .leaders(request.slots)
-                .serve(&request.arms, pool.settings.floor, rng),
+                .serve(request.arms(), pool.settings.floor, rng),
         })
     }
 
@@ -131,7 +131,7 @@ impl Bandit {
     /// give it. It changes nothing, not even the random stream, and needs no time.
     pub fn probabilities(&self, request: &Request) -> Result<Vec<f64>> {
         let pool = self.published.get();
-        let worths = Worths::new(pool.scores(request, pool.shrink)?, &request.arms);
+        let worths = Worths::new(pool.scores(request, pool.shrink)?, request.arms());
         Ok(with_floor(
             worths.leaders(1).chances().swap_remove(0),
             pool.settings.floor,
@@ -144,6 +144,7 @@ impl Bandit {
     /// another slot, or to learn many at once, pass [`Decision::observations`] to
     /// [`observe`](Self::observe).
     pub fn learn(&self, decision: &Decision, reward: f64) -> Result<()> {
+        self.settings().outcome.check_reward(reward)?;
         self.observe(&decision.observations(decision.arm(), reward)?)
     }
 

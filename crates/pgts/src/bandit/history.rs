@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::Map;
 use super::clock::Clock;
-use super::features::Map;
 use super::folded::Folded;
 use super::frame::Sparse;
 use super::layout::{BlockColumns, Layout};

@@ -93,7 +93,7 @@ pub struct KnownFeature {
 pub(super) fn estimates(pool: &Pool, request: &Request, level: f64) -> Result<Vec<Estimate>> {
     let tail = tail_of_level(level)?;
     let scores = pool.scores(request, Shrink::NONE)?;
-    Ok(estimates_of(scores, &request.arms, tail))
+    Ok(estimates_of(scores, request.arms(), tail))
 }
 
 /// From every draw's score, arm after arm.

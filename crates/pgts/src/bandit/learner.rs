@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::Map;
 use super::batch::{Batch, Event, check_not_far_ahead};
 use super::clock::{Clock, weight_on_arrival};
-use super::features::Map;
 use super::folded::Folded;
 use super::frame::Moments;
 use super::history::History;

@@ -5,11 +5,10 @@
 
 mod assembly;
 mod batch;
+mod builder;
 mod clock;
 mod coefficients;
-mod decision;
 mod engine;
-mod features;
 mod file;
 mod folded;
 mod folding;
@@ -18,25 +17,24 @@ mod history;
 mod insight;
 mod layout;
 mod learner;
-pub mod limits;
-mod observation;
 mod pool;
 mod ranking;
 mod refresh;
-mod request;
 pub mod serving;
-mod settings;
 mod soundness;
 #[cfg(test)]
 mod tests;
 mod upkeep;
 mod vocabulary;
 
+pub use builder::BanditBuilder;
 pub use coefficients::Coefficient;
-pub use decision::{Decision, Slot};
 pub use engine::Bandit;
-pub use features::{Arm, Features, Value};
 pub use insight::{ArmTotals, Diagnostics, Estimate, KnownFeature, Totals};
-pub use observation::Observation;
-pub use request::Request;
-pub use settings::{BanditBuilder, PriorScales, Settings, Span};
+
+use crate::decide::{Decision, Request, Slot};
+use crate::learn::Observation;
+use crate::schema::{Arm, Features, Value, limits};
+use crate::settings::{PriorScales, Settings, Span};
+
+type Map<K, V> = indexmap::IndexMap<K, V, foldhash::fast::RandomState>;

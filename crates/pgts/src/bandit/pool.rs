@@ -4,7 +4,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 use serde::{Deserialize, Serialize};
 
-use super::features::Map;
+use super::Map;
 use super::frame::{Frame, Sparse};
 use super::layout::Layout;
 use super::vocabulary::{Owner, Sides, Vocabulary};
@@ -107,6 +107,7 @@ impl Shrink {
 /// Draw j of the shared coefficients goes only with draw j of each arm's: they are correlated.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Pool {
+    #[serde(with = "first_settings")]
     pub settings: Settings,
     pub version: u64,
     /// It fixes the decisions and the refreshes to come.
@@ -139,8 +140,8 @@ impl Pool {
         // A row of shared scores for each arm column, found when an arm first needs it.
         let (mut shared, mut found_at) = (Vec::new(), vec![None; frames.arms.width()]);
         let (mut features, mut prior_sd) = (Sparse::new(), None);
-        let mut scores = vec![0.0; request.arms.len() * count];
-        for (arm, scores) in request.arms.iter().zip(scores.chunks_exact_mut(count)) {
+        let mut scores = vec![0.0; request.arms().len() * count];
+        for (arm, scores) in request.arms().iter().zip(scores.chunks_exact_mut(count)) {
             frames.arms.encode(&[], &mut features);
             let place = |entry| frames.arms.place(entry, &mut features);
             self.vocabularies
@@ -219,5 +220,27 @@ impl Published {
             &mut *self.0.write().unwrap_or_else(PoisonError::into_inner),
             pool,
         );
+    }
+}
+
+/// The settings as format 1 stores them.
+mod first_settings {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    use crate::settings::{Model, Settings};
+
+    pub fn serialize<S: Serializer>(s: &Settings, to: S) -> Result<S::Ok, S::Error> {
+        let spans = (s.half_life, s.retire_after);
+        (s.draws, s.floor, s.exploration, s.max_rows, spans, s.prior).serialize(to)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Settings, D::Error> {
+        let mut s = Settings::default();
+        let spans;
+        (s.draws, s.floor, s.exploration, s.max_rows, spans, s.prior) =
+            Deserialize::deserialize(from)?;
+        (s.half_life, s.retire_after) = spans;
+        s.model = Model::Linear;
+        Ok(s)
     }
 }

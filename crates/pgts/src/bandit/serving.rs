@@ -99,10 +99,10 @@ impl Snapshot {
     /// The ranking that [`Bandit::choose`] would serve.
     pub fn rank(&self, request: &Request) -> Result<Vec<Slot>> {
         let rng = &mut stream(self.seed, self.decisions.fetch_add(1, Relaxed));
-        let worths = Worths::new(self.pool.scores(request, self.pool.shrink)?, &request.arms);
+        let worths = Worths::new(self.pool.scores(request, self.pool.shrink)?, request.arms());
         Ok(worths
             .leaders(request.slots)
-            .serve(&request.arms, self.pool.settings.floor, rng))
+            .serve(request.arms(), self.pool.settings.floor, rng))
     }
 
     /// Every draw's rate in the first slot, before shrinking, arm after arm.

@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::features::Map;
-use super::request::check_text;
+use super::Map;
 use super::{Features, Value, limits};
 use crate::error::{Error, Result, check_number, ensure};
+use crate::schema::check_text;
 
 /// One of a thing for the context, and one for the arms' features.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -98,7 +98,7 @@ fn category(value: &Value) -> Option<&str> {
         Value::Category(text) => Some(text),
         Value::Boolean(true) => Some("true"),
         Value::Boolean(false) => Some("false"),
-        Value::Number(_) | Value::Absent => None,
+        _ => None,
     }
 }
 

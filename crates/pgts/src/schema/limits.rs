@@ -3,17 +3,30 @@
 //! A number takes one column, and a second once it has been both given and left out. A category
 //! takes one column for each of its values. The context and the arms each have a constant column.
 
+use std::fmt::Display;
+
+use crate::error::{Result, ensure};
+
 /// Arms in one call.
 pub const OFFERED_ARMS: usize = 100_000;
 
 /// Arms with a history. Retire old ones to make room.
 pub const KNOWN_ARMS: usize = 1_000_000;
 
+/// Arms in a [`Catalog`](crate::Catalog).
+pub const CATALOG_ARMS: usize = 1_000_000;
+
+/// Items in a list of categories.
+pub const LIST_ITEMS: usize = 4096;
+
+/// Numbers in a vector.
+pub const VECTOR_LENGTH: usize = 4096;
+
 /// Slots in a ranking.
 pub const SLOTS: usize = 100;
 
 /// Draws in the pool.
-pub const DRAWS: usize = 4096;
+pub const DRAWS: usize = crate::settings::DRAWS;
 
 /// Bytes in an arm's id, a feature's name or a category.
 pub const TEXT_BYTES: usize = 1024;
@@ -42,3 +55,33 @@ pub const TIME: f64 = 1e11;
 
 /// Seconds by which a time may lead the latest one learnt: ten years.
 pub const TIME_AHEAD: f64 = 10.0 * 365.25 * 86_400.0;
+
+#[inline]
+pub(crate) fn check_slot(slot: usize) -> Result<()> {
+    ensure!(slot < SLOTS, Limit, "a ranking has at most {} slots", SLOTS);
+    Ok(())
+}
+
+#[inline]
+pub(crate) fn check_time(time: f64) -> Result<()> {
+    ensure!(
+        time.abs() <= TIME,
+        Invalid,
+        "the time is {time:?}, but must be in seconds, within ±{:e}",
+        TIME
+    );
+    Ok(())
+}
+
+#[inline]
+pub(crate) fn check_text(what: impl Display, text: &str) -> Result<()> {
+    ensure!(
+        text.len() <= TEXT_BYTES,
+        Limit,
+        "{what} that starts {:?} has {} bytes, but may have at most {}",
+        &text[..text.floor_char_boundary(24)],
+        text.len(),
+        TEXT_BYTES
+    );
+    Ok(())
+}

@@ -2,8 +2,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Arm, Features, Observation, Request};
+use super::{DecisionId, Request};
 use crate::error::{Error, Result, check_fraction, ensure};
+use crate::schema::{Arm, Features};
 
 /// What was chosen, from what, and with which probabilities.
 ///
@@ -11,20 +12,20 @@ use crate::error::{Error, Result, check_fraction, ensure};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Unchecked")]
 pub struct Decision {
-    pub(super) id: String,
-    pub(super) time: Option<f64>,
-    pub(super) model_version: u64,
-    pub(super) context: Features,
-    pub(super) arms: Arc<[Arm]>,
-    pub(super) ranking: Vec<Slot>,
+    pub(crate) id: DecisionId,
+    pub(crate) time: Option<f64>,
+    pub(crate) model_version: u64,
+    pub(crate) context: Features,
+    pub(crate) arms: Arc<[Arm]>,
+    pub(crate) ranking: Vec<Slot>,
 }
 
 /// One place in a ranking.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Slot {
-    pub(super) arm: Arc<str>,
-    pub(super) propensity: f64,
-    pub(super) probabilities: Vec<f64>,
+    pub(crate) arm: Arc<str>,
+    pub(crate) propensity: f64,
+    pub(crate) probabilities: Vec<f64>,
 }
 
 impl Slot {
@@ -47,7 +48,7 @@ impl Slot {
 impl Decision {
     /// 32 hexadecimal digits from the bandit's random stream.
     pub fn id(&self) -> &str {
-        &self.id
+        self.id.as_str()
     }
 
     /// The time of the request, if it had one.
@@ -90,26 +91,6 @@ impl Decision {
         &self.ranking[0].probabilities
     }
 
-    /// What there is to learn if `arm` earned `reward`, from 0 to 1, and the other slots nothing.
-    pub fn observations(&self, arm: &str, reward: f64) -> Result<Vec<Observation>> {
-        check_fraction("the reward", reward)?;
-        ensure!(
-            self.ranking.iter().any(|slot| slot.arm() == arm),
-            Invalid,
-            "arm {arm:?} was not shown in decision {:?}",
-            self.id
-        );
-        let observe = |(index, slot): (usize, &Slot)| {
-            let reward = if slot.arm() == arm { reward } else { 0.0 };
-            let shown = Observation::new(self.offered(slot)?.clone(), reward, 1.0);
-            Ok(Observation {
-                time: self.time,
-                ..shown.context(self.context.clone()).slot(index)
-            })
-        };
-        self.ranking.iter().enumerate().map(observe).collect()
-    }
-
     /// The decision as one line of JSON.
     pub fn to_json(&self) -> String {
         serde_json::to_string(self).expect("a decision holds only text and numbers")
@@ -121,7 +102,7 @@ impl Decision {
             .map_err(|cause| Error::Invalid(format!("not a decision: {cause}")))
     }
 
-    fn offered(&self, slot: &Slot) -> Result<&Arm> {
+    pub(crate) fn offered(&self, slot: &Slot) -> Result<&Arm> {
         let found = self.arms.iter().find(|arm| arm.id == slot.arm);
         found
             .ok_or_else(|| Error::Invalid(format!("arm {:?} is ranked but not on offer", slot.arm)))
@@ -131,6 +112,7 @@ impl Decision {
         let request = Request::new(self.arms.clone()).top(self.ranking.len());
         Request {
             time: self.time,
+            context: self.context.clone(),
             ..request
         }
         .check()?;
@@ -158,7 +140,7 @@ impl Decision {
 
 #[derive(Deserialize)]
 struct Unchecked {
-    id: String,
+    id: DecisionId,
     time: Option<f64>,
     model_version: u64,
     context: Features,
