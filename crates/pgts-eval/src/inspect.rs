@@ -1,13 +1,13 @@
 //! What a bandit has learnt, for people and for JSON.
 
 use pgts::{Bandit, Coefficient, KnownFeature, Settings, Span};
+use pgts_data::logs::{FeatureType, spelt};
+use pgts_data::text::{counted, grouped, significant};
 use pgts_report::Grid;
 use serde::Serialize;
 
 use crate::Result;
-use crate::logs::{FeatureType, spelt};
 use crate::rate::percent;
-use crate::text::{counted, grouped, significant};
 
 const LEVEL: f64 = 0.95;
 

@@ -1,4 +1,4 @@
-//! Simulations, logs, replay, off-policy estimates and training for `pgts`.
+//! Simulations, replay, off-policy estimates and inspection for `pgts`.
 //!
 //! ```
 //! use pgts_eval::simulate::{Scenario, Simulation};
@@ -12,29 +12,17 @@
 //! let html = outcome.report().to_string();
 //! # Ok::<(), pgts_eval::Error>(())
 //! ```
-//!
-//! Items that are hidden from these pages are internal: they serve the command line and the Python
-//! package, and may change in any release.
 
-mod error;
 pub mod evaluate;
-#[doc(hidden)]
 pub mod fit;
-#[doc(hidden)]
 pub mod inspect;
-pub mod logs;
-#[doc(hidden)]
 pub mod news;
 mod rate;
 pub mod replay;
 pub mod simulate;
 mod statistics;
-pub mod table;
-mod text;
-pub mod train;
 
-pub use error::{Error, Place, Result};
+pub use pgts_data::text::printable;
+pub use pgts_data::{Error, Place, Result, logs, table, train};
 pub use pgts_report::{Grid, Report};
 pub use rate::Rate;
-#[doc(hidden)]
-pub use text::printable;

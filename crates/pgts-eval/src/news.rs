@@ -4,13 +4,13 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use pgts::{Arm, Features, Value};
+use pgts_data::logs::Event;
+use pgts_data::text::grouped;
 use rand::{RngExt, SeedableRng};
 use rand_distr::{Exp1, StandardNormal};
 use rand_xoshiro::Xoshiro256PlusPlus as Stream;
 
-use crate::logs::Event;
 use crate::statistics::logistic;
-use crate::text::grouped;
 use crate::{Error, Result};
 
 const TOPICS: usize = 5;

@@ -2,10 +2,10 @@
 
 use std::ops::AddAssign;
 
+use pgts_data::text::significant;
 use serde::Serialize;
 
 use crate::statistics::Z95;
-use crate::text::significant;
 
 /// An estimate of a mean reward, with its 95% interval.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]

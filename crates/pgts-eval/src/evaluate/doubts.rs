@@ -1,11 +1,11 @@
 //! The reasons not to trust an estimate.
 
 use pgts::Bandit;
+use pgts_data::logs::{Log, spelt};
+use pgts_data::text::{counted, grouped, significant};
 
 use super::estimators::Sums;
-use crate::logs::{Log, spelt};
 use crate::rate::percent;
-use crate::text::{counted, grouped, significant};
 
 pub(super) const NO_PROPENSITIES: &str = "the log has no propensities, so no estimate for another policy can be trusted. \
     If a column holds the shown arm's probability, name it with --propensity. If the arms were chosen uniformly at random, \

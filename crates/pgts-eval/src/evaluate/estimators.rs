@@ -1,9 +1,9 @@
 use pgts::Bandit;
+use pgts_data::logs::{Event, Log};
 
 use super::Outcome;
 use super::doubts;
 use super::reward_model::{Part, RewardModel, Splitter};
-use crate::logs::{Event, Log};
 use crate::rate::Mean;
 use crate::{Error, Result};
 

@@ -1,12 +1,12 @@
+use pgts_data::logs::{Log, Summary};
+use pgts_data::text::grouped;
 use pgts_report::Grid;
 use serde::Serialize;
 
 use super::Target;
 use super::estimators::Sums;
 use crate::Rate;
-use crate::logs::{Log, Summary};
 use crate::rate::percent;
-use crate::text::grouped;
 
 /// The result of an [`Evaluation`](super::Evaluation).
 #[derive(Debug, Clone, Serialize)]
@@ -70,13 +70,11 @@ impl Outcome {
     }
 
     /// A few sentences on what was evaluated.
-    #[doc(hidden)]
     pub fn description(&self) -> String {
         self.description.clone()
     }
 
     /// The estimates, beside the log's own rate.
-    #[doc(hidden)]
     pub fn table(&self) -> Grid {
         let rates = [
             ("IPS", self.ips),

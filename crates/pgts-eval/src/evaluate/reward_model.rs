@@ -2,12 +2,12 @@
 //! by a model that learnt only the other half.
 
 use pgts::{Arm, Bandit, PriorScales, Request};
+use pgts_data::logs::{Event, Feeder, Log, Progress};
 use rand::{RngExt, SeedableRng};
 use rand_distr::Binomial;
 use rand_xoshiro::Xoshiro256PlusPlus as Stream;
 
 use crate::Result;
-use crate::logs::{Event, Feeder, Log, Progress};
 
 /// Only the mean of the draws is used, and its noise adds no bias.
 const DRAWS: usize = 16;

@@ -4,10 +4,11 @@ use std::path::Path;
 use std::time::Instant;
 
 use pgts::{Dataset, Prior, Regression};
+use pgts_data::table::{Encoding, Reader, Selection, Table};
+use pgts_data::text::{counted, file_name, grouped, listed, quoted, significant};
+use pgts_data::{Hint, hinted};
 
 use super::{NewRows, Outcome, Response};
-use crate::table::{Encoding, Reader, Selection, Table};
-use crate::text::{counted, file_name, grouped, listed, quoted, significant};
 use crate::{Error, Place, Result};
 
 /// How to fit a [`Design`].
@@ -198,5 +199,7 @@ fn check_width(reader: &Reader, columns: usize, cause: &str) -> Result<()> {
         return Ok(());
     }
     let (columns, limit) = (grouped(columns), grouped(Dataset::MAX_COLUMNS));
-    Err(reader.error(format!("{columns} columns are more than a fit's limit of {limit}{cause}; choose some with --features or --ignore")))
+    Err(reader.error(hinted!(
+"{columns} columns are more than a fit's limit of {limit}{cause}; choose some with {} or {}",
+Hint::option("features"), Hint::option("ignore"))))
 }

@@ -3,11 +3,11 @@
 use std::io::{self, Write};
 
 use pgts::Fit;
+use pgts_data::text::inert;
 use serde::Serialize;
 
 use super::{Design, Settings};
 use crate::statistics::quantiles;
-use crate::text::inert;
 
 /// The result of [`Design::fit`]. It serialises to the JSON of `pgts fit --json`.
 #[derive(Debug, Serialize)]

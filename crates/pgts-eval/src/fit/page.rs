@@ -1,12 +1,12 @@
 //! A fit's table and report.
 
+use pgts_data::text::{counted, duration, grouped, significant};
 use pgts_report::{Axis, Body, Cell, Chart, Grid, Report, Series};
 use rayon::prelude::*;
 
 use super::outcome::draws_of;
 use super::{Coefficient, Outcome, calibration};
 use crate::statistics::{logistic, quantiles};
-use crate::text::{counted, duration, grouped, significant};
 
 const MAX_TRACES: usize = 24;
 const MAX_TRACED_CHAINS: usize = 8;

@@ -2,14 +2,14 @@
 
 use std::io::{self, Write};
 
+use pgts_data::table::Table;
+use pgts_data::text::{grouped, significant};
 use pgts_report::Grid;
 use rayon::prelude::*;
 use serde::Serialize;
 
 use super::page::interval_headings;
 use super::{Design, Outcome};
-use crate::table::Table;
-use crate::text::{grouped, significant};
 use crate::{Error, Result};
 
 /// Rows to predict, from [`Design::read_new_rows`].

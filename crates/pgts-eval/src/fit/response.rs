@@ -1,8 +1,10 @@
 //! The columns that say how often a row succeeded.
 
+use pgts_data::table::{Kind, Reader, Row};
+use pgts_data::text::quoted;
+use pgts_data::{Hint, hinted};
+
 use crate::Result;
-use crate::table::{Kind, Reader, Row};
-use crate::text::quoted;
 
 const MAX_TRIALS: f64 = pgts::limits::TRIALS;
 
@@ -66,7 +68,10 @@ impl Response {
             };
             return Err(row.cell_error(
                 column,
-                format!("{found}; to leave such rows out, pass --skip-incomplete"),
+                hinted!(
+                    "{found}; to leave such rows out, pass {}",
+                    Hint::switch("skip_incomplete")
+                ),
             ));
         }
         let trials = roles.get(1).map_or(Ok(1.0), |role| row.number(role.0))?;
@@ -78,17 +83,19 @@ impl Response {
             (None, Ok(count)) if self.trials.is_some() || (0.0..=1.0).contains(&count) => count,
             (None, Err(error)) if self.trials.is_some() => return Err(error),
             (None, Ok(count)) => {
-                let advice = "name a column of --trials, or the value that is a --success";
                 return Err(row.cell_error(
                     column,
-                    format!("holds {count}, which is outside [0, 1]; {advice}"),
+                    hinted!("holds {count}, which is outside [0, 1]; name a column of {}, or the value that is a {}", Hint::option("trials"), Hint::option("success")),
                 ));
             }
             (None, Err(_)) => {
                 let text = quoted(text);
                 return Err(row.cell_error(
                     column,
-                    format!("holds {text}, not 0 or 1; name the value that is a --success"),
+                    hinted!(
+                        "holds {text}, not 0 or 1; name the value that is a {}",
+                        Hint::option("success")
+                    ),
                 ));
             }
         };

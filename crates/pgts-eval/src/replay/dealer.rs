@@ -6,13 +6,13 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use pgts_data::logs::{Event, Origin};
+use pgts_data::text::grouped;
 use rand::RngExt;
 use rand_distr::Exp1;
 use rand_xoshiro::Xoshiro256PlusPlus as Stream;
 
 use crate::Result;
-use crate::logs::{Event, Origin};
-use crate::text::grouped;
 
 const MAX_ROWS: usize = 5_000_000;
 
@@ -69,10 +69,8 @@ impl<'a> Dealer<'a> {
             .collect();
         while let Some((Reverse(now), at)) = ends.pop() {
             let (row, origin) = &mut self.rows[at];
-            let mut event = Event {
-                trials: 1.0,
-                ..row.clone()
-            };
+            let mut event = row.clone();
+            event.trials = 1.0;
             if row.trials > 1.0 {
                 event.shown.reward =
                     f64::from(self.stream.random::<f64>() * row.trials < row.shown.reward);

@@ -2,8 +2,7 @@
 
 use pgts::paper::Theta;
 use pgts::{Arm, Features, Value};
-
-use crate::logs::{Seen, Survey, Vocabulary};
+use pgts_data::logs::{Seen, Survey, Vocabulary};
 
 /// The numbers as given and a column for each value of a category. What is absent is 0.
 struct Columns<'a> {

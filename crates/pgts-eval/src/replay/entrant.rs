@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use pgts::paper::{Algorithm, Candidate, Policy};
 use pgts::{Arm, Bandit};
+use pgts_data::logs::{Event, Feeder, Origin, Survey};
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus as Stream;
 
 use super::dense::Encoder;
 use crate::Result;
-use crate::logs::{Event, Feeder, Origin, Survey};
 use crate::simulate::{Engine, PaperSettings, PolicySpec};
 
 pub(super) enum Entrant<'a> {

@@ -1,13 +1,13 @@
 //! What a replay found.
 
 use pgts::Span;
+use pgts_data::logs::{Log, Summary};
+use pgts_data::text::counted;
 use serde::Serialize;
 
 use super::Replay;
 use crate::Rate;
-use crate::logs::{Log, Summary};
 use crate::rate::Mean;
-use crate::text::counted;
 
 /// How many equal parts of the log a curve has.
 const PARTS: usize = 100;

@@ -4,13 +4,13 @@ use std::ops::Range;
 use std::time::Duration;
 
 use pgts::Span;
+use pgts_data::text::{counted, duration, grouped, significant};
 use pgts_report::{Axis, Body, Cell, Chart, Grid, Report, Series};
 
 use super::outcome::relative;
 use super::{Outcome, ReplayedPolicy};
 use crate::Rate;
 use crate::rate::{Mean, percent};
-use crate::text::{counted, duration, grouped, significant};
 
 /// The parts of a curve that make one point of the chart by period.
 const PARTS_IN_A_PERIOD: usize = 10;
@@ -19,7 +19,6 @@ const LEAST_PLOTTED: f64 = 0.05;
 
 impl Outcome {
     /// A few sentences on what was replayed.
-    #[doc(hidden)]
     pub fn description(&self) -> String {
         format!(
             "{}: {} Updates: {}. A uniform choice earns {} ({}), judged by all events.",
@@ -45,7 +44,6 @@ impl Outcome {
     }
 
     /// Each policy's rate, alone and relative to a uniform choice.
-    #[doc(hidden)]
     pub fn table(&self) -> Grid {
         let row = |(nth, policy): (usize, &ReplayedPolicy)| {
             let Rate { value, low, high } = policy.relative;

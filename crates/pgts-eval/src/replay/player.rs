@@ -3,11 +3,11 @@
 use std::time::Instant;
 
 use pgts::Span;
+use pgts_data::logs::{Event, Origin, Progress, Survey};
 use rayon::prelude::*;
 
 use super::entrant::Entrant;
 use super::outcome::Trace;
-use crate::logs::{Event, Origin, Progress, Survey};
 use crate::simulate::PolicySpec;
 use crate::{Error, Result};
 

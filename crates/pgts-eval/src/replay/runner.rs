@@ -1,6 +1,8 @@
 //! Reads a log once, and lets every policy play each stretch of it.
 
 use pgts::Span;
+use pgts_data::logs::{Event, Log, Origin, Survey};
+use pgts_data::text::{counted, grouped};
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus as Stream;
 use rayon::prelude::*;
@@ -9,10 +11,8 @@ use super::Outcome;
 use super::dealer::Dealer;
 use super::outcome::Curve;
 use super::player::{Player, Turn, play};
-use crate::logs::{Event, Log, Origin, Survey};
 use crate::news::News;
 use crate::simulate::PolicySpec;
-use crate::text::{counted, grouped};
 use crate::{Error, Place, Result};
 
 const MAX_EVENTS: f64 = 1e10;
@@ -148,7 +148,6 @@ impl Replay {
 
     /// Each policy's click rate when it serves the simulated visitors itself: the truth that
     /// replaying their log estimates. Give it as many visits as a replay keeps.
-    #[doc(hidden)]
     pub fn live(&self, news: &News) -> Result<Vec<crate::Rate>> {
         let origin = Origin {
             path: "simulated news".as_ref(),

@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
+use pgts_data::table::{Encoding, Kind, Reader, Table};
 use rand::SeedableRng;
 use rand_xoshiro::Xoshiro256PlusPlus as Stream;
 
 use super::kmeans::kmeans;
 use crate::Result;
-use crate::table::{Encoding, Kind, Reader, Table};
 
 const ARMS: usize = 32;
 const COLUMNS: usize = 55;

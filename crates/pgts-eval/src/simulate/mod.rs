@@ -11,7 +11,6 @@ mod runner;
 mod scenario;
 mod world;
 
-#[doc(hidden)]
 pub use covertype::covertype_arms;
 pub use outcome::{Outcome, SimulatedPolicy};
 pub(crate) use player::PaperSettings;

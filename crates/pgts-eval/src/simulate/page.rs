@@ -1,17 +1,16 @@
 //! A simulation's table and report.
 
+use pgts_data::text::{counted, duration, grouped, significant};
 use pgts_report::{Axis, Body, Cell, Chart, Grid, Report, Series};
 
 use super::{Outcome, SimulatedPolicy};
 use crate::statistics::{Z95, mean_and_error};
-use crate::text::{counted, duration, grouped, significant};
 
 /// The most arms that get a row of their own.
 const LISTED_ARMS: usize = 40;
 
 impl Outcome {
     /// A few sentences on what was run.
-    #[doc(hidden)]
     pub fn description(&self) -> String {
         let delay = if self.batch > 1 {
             format!(", rewards in batches of {}", grouped(self.batch))
@@ -26,7 +25,6 @@ impl Outcome {
     }
 
     /// Each policy's regret, its distance from the lowest, and its time.
-    #[doc(hidden)]
     pub fn table(&self) -> Grid {
         let best = self
             .policies

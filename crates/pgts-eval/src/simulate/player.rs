@@ -2,9 +2,9 @@
 
 use pgts::Prior;
 use pgts::paper::{Algorithm, Candidate, Policy, Theta};
+use pgts_data::text::grouped;
 
 use super::world::World;
-use crate::text::grouped;
 use crate::{Error, Result};
 
 /// The most feature values that one round's candidates may hold together.

@@ -5,11 +5,11 @@ use std::str::FromStr;
 
 use pgts::paper::{Algorithm, Theta};
 use pgts::{Bandit, BanditBuilder, Span};
+use pgts_data::text::{listed, quoted};
 
 use super::player::{PaperPlayer, PaperSettings, Player};
 use super::pool_player::PoolPlayer;
 use super::world::World;
-use crate::text::{listed, quoted};
 use crate::{Error, Result};
 
 const MAX_SWEEPS: usize = 1_000_000;

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 use pgts::{Arm, Bandit, BanditBuilder, Decision, Features, Request};
+use pgts_data::table::{Table, Value};
 
 use super::player::Player;
 use super::world::World;
 use crate::Result;
-use crate::table::{Table, Value};
 
 pub(super) struct PoolPlayer<'a> {
     bandit: Bandit,
@@ -23,6 +23,7 @@ fn features(names: &[Arc<str>], table: &Table, row: usize) -> Features {
     let values = table.columns.iter().map(|column| match column.value(row) {
         Value::Number(number) => pgts::Value::from(number),
         Value::Category(level) => level.into(),
+        _ => pgts::Value::Absent,
     });
     names.iter().cloned().zip(values).collect()
 }

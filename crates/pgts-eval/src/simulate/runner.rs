@@ -4,13 +4,13 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
+use pgts_data::text::grouped;
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus as Stream;
 use rayon::prelude::*;
 
 use super::outcome::{Outcome, Plays, Trace};
 use super::{PolicySpec, Scenario};
-use crate::text::grouped;
 use crate::{Error, Result};
 
 const MAX_ROUNDS: usize = 10_000_000;

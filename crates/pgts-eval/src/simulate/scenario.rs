@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use pgts_data::table::{Kind, Reader, Selection, Table};
+use pgts_data::text::{counted, file_name, grouped, listed, quoted};
 use rand_xoshiro::Xoshiro256PlusPlus as Stream;
 
 use super::PolicySpec;
 use super::policy::Engine;
 use super::world::World;
-use crate::table::{Kind, Reader, Selection, Table};
-use crate::text::{counted, file_name, grouped, listed, quoted};
 use crate::{Error, Result};
 
 const MAX_ARMS: usize = 100_000;

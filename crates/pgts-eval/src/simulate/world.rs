@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
+use pgts_data::table::{Column, Encoding, Table};
 use rand::RngExt;
 use rand_distr::StandardNormal;
 use rand_xoshiro::Xoshiro256PlusPlus as Stream;
 
 use crate::statistics::logistic;
-use crate::table::{Column, Encoding, Table};
 
 /// Named features as given, and the vectors that the paper's policies take.
 #[derive(Debug)]

@@ -1,10 +1,8 @@
-//! Tests of the table reader, of logs and of simulations.
+//! Tests of replay, evaluation and simulations.
 
 mod baselines;
 mod logs;
-mod reader;
 mod simulate;
-mod table;
 
 use std::io::Write;
 

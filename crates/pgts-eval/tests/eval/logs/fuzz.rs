@@ -12,8 +12,7 @@ use pgts_eval::simulate::PolicySpec;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 
-use super::formats::{DSJSON, JSONL, R6A, R6B, VW};
-use super::tables::{COLUMNS, TABLE};
+use super::samples::{COLUMNS, DSJSON, JSONL, R6A, R6B, TABLE, VW};
 use super::{Stream, cases, events_of, gzip, jsonl, open};
 
 const TOKENS: [&str; 32] = [

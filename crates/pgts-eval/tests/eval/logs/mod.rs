@@ -1,13 +1,11 @@
-//! Reading logs, and replaying, evaluating and training on them.
+//! Replaying and evaluating on logs.
 
 mod coverage;
 mod evaluate;
-mod formats;
 mod fuzz;
-mod refusals;
+mod inspect;
 mod replay;
-mod tables;
-mod train;
+mod samples;
 
 use std::io::Write;
 

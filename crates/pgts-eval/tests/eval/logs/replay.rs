@@ -174,3 +174,28 @@ fn a_log_with_no_propensities_must_look_uniform() {
     let cancelled = Replay::new().run_with_progress(&world().log(100, 0, 1), |_| false);
     assert!(matches!(cancelled, Err(pgts_eval::Error::Cancelled)));
 }
+
+#[test]
+fn simulated_news_is_shaped_like_r6a() {
+    let mut text = Vec::new();
+    News::new(5_000, 1).hours(48.0).write(&mut text).unwrap();
+    let opened = super::open(text, "format=yahoo").unwrap();
+    let summary = opened.log.summary();
+    assert_eq!(
+        (
+            summary.events,
+            summary.context_features.len(),
+            summary.arm_features.len()
+        ),
+        (5_000, 6, 6)
+    );
+    assert!(
+        (150.0..250.0).contains(&summary.successes) && summary.arms > 50,
+        "{summary:?}"
+    );
+    assert!(
+        super::events_of(&opened.log)
+            .iter()
+            .all(|event| (18..=22).contains(&event["arms"].as_array().unwrap().len()))
+    );
+}
