@@ -20,12 +20,11 @@ mod settings;
 #[cfg(test)]
 mod testing;
 
-#[doc(hidden)]
 pub use bandit::serving;
 pub use bandit::{
     ArmTotals, Bandit, BanditBuilder, Coefficient, Diagnostics, Estimate, KnownFeature, Totals,
 };
-pub use decide::{Decision, Request, Slot};
+pub use decide::{Decision, Group, Request, Slot};
 pub use diagnostics::Summary;
 pub use error::Error;
 pub use learn::Observation;

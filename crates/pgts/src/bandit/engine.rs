@@ -1,19 +1,16 @@
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-
-use rand::RngExt;
 
 use super::frame::{Frame, Moments};
 use super::layout::Layout;
 use super::learner::Learner;
 use super::pool::{Draws, Pool, Published, Shrink};
-use super::ranking::{Worths, with_floor};
 use super::vocabulary::{Sides, Vocabulary};
 use super::{
     BanditBuilder, Decision, Diagnostics, Estimate, Observation, Request, Settings, Totals, insight,
 };
-use crate::error::{Result, ensure};
-use crate::random::{fresh_seed, stream};
+use crate::error::Result;
+use crate::random::fresh_seed;
 
 /// A contextual bandit for rewards from 0 to 1, with exact propensities.
 ///
@@ -103,39 +100,6 @@ impl Bandit {
 
     pub(super) fn learner(&self) -> MutexGuard<'_, Learner> {
         self.learner.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Decides what to show. It changes nothing but the random stream.
-    pub fn choose(&self, request: &Request) -> Result<Decision> {
-        let pool = self.published.get();
-        ensure!(
-            request.time.is_some() || !pool.settings.needs_time(),
-            Invalid,
-            "this bandit forgets by time, so each request needs one"
-        );
-        let worths = Worths::new(pool.scores(request, pool.shrink)?, request.arms());
-        let rng = &mut stream(!pool.seed, self.decisions.fetch_add(1, Relaxed));
-        Ok(Decision {
-            id: rng.random::<u128>().into(),
-            time: request.time,
-            model_version: pool.version,
-            context: request.context.clone(),
-            arms: request.offer.arms.clone(),
-            ranking: worths
-                .leaders(request.slots)
-                .serve(request.arms(), pool.settings.floor, rng),
-        })
-    }
-
-    /// Each offered arm's probability of getting the first slot, as [`choose`](Self::choose) would
-    /// give it. It changes nothing, not even the random stream, and needs no time.
-    pub fn probabilities(&self, request: &Request) -> Result<Vec<f64>> {
-        let pool = self.published.get();
-        let worths = Worths::new(pool.scores(request, pool.shrink)?, request.arms());
-        Ok(with_floor(
-            worths.leaders(1).chances().swap_remove(0),
-            pool.settings.floor,
-        ))
     }
 
     /// Learns that a decision's arm earned `reward`, from 0 to 1, and any other slot nothing.

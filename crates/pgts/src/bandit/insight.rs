@@ -2,9 +2,9 @@
 
 use super::learner::Learner;
 use super::pool::{Pool, Shrink};
-use super::ranking::Worths;
 use super::vocabulary::{Feature, Vocabulary};
 use super::{Arm, Request};
+use crate::decide::{Policy, Scores};
 use crate::diagnostics::{Summariser, at_position, quantile, sorted};
 use crate::error::{Result, tail_of_level};
 use crate::linalg::mean;
@@ -98,10 +98,10 @@ pub(super) fn estimates(pool: &Pool, request: &Request, level: f64) -> Result<Ve
 
 /// From every draw's score, arm after arm.
 pub(super) fn estimates_of(mut scores: Vec<f64>, arms: &[Arm], tail: f64) -> Vec<Estimate> {
-    let chances = Worths::new(scores.clone(), arms)
-        .leaders(1)
-        .chances()
-        .swap_remove(0);
+    let (request, mut lanes) = (Request::new(arms), Scores::default());
+    super::pool::fill(&mut lanes, &scores, arms.len());
+    let chances = Policy::new(&request, &Default::default()).chances_best(&mut lanes);
+    let chances = chances.unwrap_or_default();
     sigmoids(&mut scores);
     let rates = scores.chunks_exact(scores.len() / arms.len());
     let by_arm = arms.iter().zip(rates).zip(chances);

@@ -9,6 +9,7 @@ use super::frame::{Frame, Sparse};
 use super::layout::Layout;
 use super::vocabulary::{Owner, Sides, Vocabulary};
 use super::{Request, Settings};
+use crate::decide::Scores;
 use crate::error::Result;
 use crate::linalg::add_rows;
 use crate::random::{normal, stream};
@@ -122,7 +123,26 @@ pub(super) struct Pool {
     pub arms: Map<Arc<str>, Arc<Draws>>,
 }
 
+pub(super) fn fill(out: &mut Scores, scores: &[f64], arms: usize) {
+    let draws = scores.len() / arms;
+    let rows = out
+        .reset(arms, draws)
+        .chunks_mut(draws.next_multiple_of(64));
+    for (row, scores) in rows.zip(scores.chunks(draws)) {
+        row.iter_mut()
+            .zip(scores)
+            .for_each(|(to, &x)| *to = x.clamp(-1e30, 1e30) as f32);
+    }
+}
+
 impl Pool {
+    /// Checks the request, and writes every draw's score in the first slot.
+    pub fn score(&self, request: &Request, shrunk: bool, out: &mut Scores) -> Result<()> {
+        let shrink = if shrunk { self.shrink } else { Shrink::NONE };
+        fill(out, &self.scores(request, shrink)?, request.arms().len());
+        Ok(())
+    }
+
     /// Every draw's score in the first slot, arm after arm.
     pub fn scores(&self, request: &Request, shrink: Shrink) -> Result<Vec<f64>> {
         request.check()?;

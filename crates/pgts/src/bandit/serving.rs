@@ -2,30 +2,32 @@
 //! and settings that change. It is internal to `pgts-server`.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
 
 use super::batch::check_size;
 use super::insight::known_features;
 use super::pool::{Draws, Pool, Shrink};
-use super::ranking::Worths;
-use super::{Bandit, KnownFeature, Request, Settings, Slot, soundness};
+use super::{Bandit, KnownFeature, Request, Settings, soundness};
 use crate::error::{Error, Result};
 use crate::posterior::sigmoids;
-use crate::random::{fresh_seed, stream};
+use crate::random::fresh_seed;
+
+pub use super::deciding::choose_baseline;
+pub use crate::decide::{Choice, Holdout, Row};
 
 /// A pool by itself. It decides, with a random stream of its own, but cannot learn.
 #[derive(Debug)]
 pub struct Snapshot {
-    pool: Arc<Pool>,
-    seed: u64,
-    decisions: AtomicU64,
+    pub(super) pool: Arc<Pool>,
+    pub(crate) seed: u64,
+    pub(super) decisions: AtomicU64,
 }
 
 /// Numbered parts of a pool: its manifest, the shared draws, and then each arm's.
 pub type Blocks = Vec<(usize, Vec<u8>)>;
 
 impl Snapshot {
-    fn new(pool: Arc<Pool>) -> Self {
+    pub(super) fn new(pool: Arc<Pool>) -> Self {
         Self {
             pool,
             seed: fresh_seed(),
@@ -94,15 +96,6 @@ impl Snapshot {
         [&self.pool.shared]
             .into_iter()
             .chain(self.pool.arms.values())
-    }
-
-    /// The ranking that [`Bandit::choose`] would serve.
-    pub fn rank(&self, request: &Request) -> Result<Vec<Slot>> {
-        let rng = &mut stream(self.seed, self.decisions.fetch_add(1, Relaxed));
-        let worths = Worths::new(self.pool.scores(request, self.pool.shrink)?, request.arms());
-        Ok(worths
-            .leaders(request.slots)
-            .serve(request.arms(), self.pool.settings.floor, rng))
     }
 
     /// Every draw's rate in the first slot, before shrinking, arm after arm.

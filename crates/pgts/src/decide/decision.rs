@@ -1,9 +1,11 @@
 use std::sync::Arc;
 
+use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
 use super::{DecisionId, Request};
 use crate::error::{Error, Result, check_fraction, ensure};
+use crate::random::Stream;
 use crate::schema::{Arm, Features};
 
 /// What was chosen, from what, and with which probabilities.
@@ -18,7 +20,32 @@ pub struct Decision {
     pub(crate) context: Features,
     pub(crate) arms: Arc<[Arm]>,
     pub(crate) ranking: Vec<Slot>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) group: Option<Group>,
 }
+
+/// Who decided, when part of the traffic is held out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Group {
+    /// The bandit.
+    Bandit,
+    /// The rule that the bandit is compared with.
+    Baseline,
+}
+
+impl Group {
+    /// `"bandit"` or `"baseline"`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Bandit => "bandit",
+            Self::Baseline => "baseline",
+        }
+    }
+}
+
+/// For each slot, the place of the arm that got it, and every arm's probability of getting it.
+pub(crate) type Ranking = Vec<(usize, Vec<f64>)>;
 
 /// One place in a ranking.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -29,6 +56,20 @@ pub struct Slot {
 }
 
 impl Slot {
+    #[inline]
+    pub(crate) fn new(request: &Request, arm: usize, probabilities: Vec<f64>) -> Self {
+        Self {
+            arm: request.arms()[arm].id.clone(),
+            propensity: probabilities[arm],
+            probabilities,
+        }
+    }
+
+    pub(crate) fn all(request: &Request, ranking: Ranking) -> Vec<Self> {
+        let slot = |(arm, probabilities)| Self::new(request, arm, probabilities);
+        ranking.into_iter().map(slot).collect()
+    }
+
     /// The id of the arm to show here.
     pub fn arm(&self) -> &str {
         &self.arm
@@ -46,6 +87,36 @@ impl Slot {
 }
 
 impl Decision {
+    #[inline]
+    pub(crate) fn new(
+        request: &Request,
+        model_version: u64,
+        ranking: Vec<Slot>,
+        rng: &mut Stream,
+    ) -> Self {
+        Self {
+            id: rng.random::<u128>().into(),
+            time: request.time,
+            model_version,
+            context: request.context.clone(),
+            arms: request.offer.arms.clone(),
+            ranking,
+            group: None,
+        }
+    }
+
+    /// The same decision under an id of your own, such as a page view's.
+    #[must_use]
+    pub fn with_id(mut self, id: &str) -> Self {
+        self.id = id.into();
+        self
+    }
+
+    /// Who decided, if it was made under a holdout.
+    pub fn group(&self) -> Option<Group> {
+        self.group
+    }
+
     /// 32 hexadecimal digits from the bandit's random stream.
     pub fn id(&self) -> &str {
         self.id.as_str()
@@ -146,6 +217,7 @@ struct Unchecked {
     context: Features,
     arms: Arc<[Arm]>,
     ranking: Vec<Slot>,
+    group: Option<Group>,
 }
 
 impl TryFrom<Unchecked> for Decision {
@@ -159,6 +231,7 @@ impl TryFrom<Unchecked> for Decision {
             context,
             arms,
             ranking,
+            group,
         } = read;
         let decision = Self {
             id,
@@ -167,6 +240,7 @@ impl TryFrom<Unchecked> for Decision {
             context,
             arms,
             ranking,
+            group,
         };
         decision.check()?;
         Ok(decision)

@@ -1,10 +1,8 @@
 use std::sync::Arc;
 
+use super::shares::check_shares;
 use crate::error::{Result, ensure};
 use crate::schema::{Arm, Catalog, Features, Offer, check_slot, check_time, limits};
-
-/// Shares that are meant to add up to 1 may miss it by rounding.
-const SHARE_ROUNDING: f64 = 1e-9;
 
 /// The arms on offer, and the context in which one is to be shown.
 ///
@@ -60,6 +58,21 @@ impl Request {
         &self.offer.arms
     }
 
+    /// The features of the context.
+    pub fn features(&self) -> &Features {
+        &self.context
+    }
+
+    /// How many arms are to be ranked.
+    pub fn slots(&self) -> usize {
+        self.slots
+    }
+
+    /// Its time, if it has one.
+    pub fn seconds(&self) -> Option<f64> {
+        self.time
+    }
+
     /// Says what any bandit would find wrong with the request, if anything. A bandit also refuses
     /// a feature whose type is not the one that it has learnt.
     #[inline]
@@ -82,7 +95,7 @@ impl Request {
         self.time.map_or(Ok(()), check_time)?;
         self.offer.check()?;
         if self.offer.has_shares {
-            check_shares(self.arms().iter().map(Arm::shares))?;
+            check_shares(self.arms().iter().map(Arm::shares), "")?;
         }
         self.context.check_of(" of the context")
     }
@@ -94,20 +107,4 @@ impl From<&Catalog> for Request {
     fn from(catalog: &Catalog) -> Self {
         Self::of(catalog.offer.clone())
     }
-}
-
-/// Whether some probabilities lie within all of these bounds.
-pub(super) fn check_shares(bounds: impl Iterator<Item = (f64, f64)>) -> Result<()> {
-    let (least, most) = bounds.fold((0.0, 0.0), |sum, arm| (sum.0 + arm.0, sum.1 + arm.1));
-    ensure!(
-        least <= 1.0 + SHARE_ROUNDING,
-        Invalid,
-        "the shares cannot all hold: the arms' min_share add up to {least}, which is more than 1"
-    );
-    ensure!(
-        most >= 1.0 - SHARE_ROUNDING,
-        Invalid,
-        "the shares cannot all hold: the arms' max_share add up to {most}, which is less than 1"
-    );
-    Ok(())
 }

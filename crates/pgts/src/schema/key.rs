@@ -15,7 +15,11 @@ const fn mix(mut word: u64) -> u64 {
 /// The key of a text. It is not proof against someone who sets out to make two texts collide.
 #[inline]
 pub(crate) const fn key(text: &str) -> u64 {
-    let mut rest = text.as_bytes();
+    key_of_bytes(text.as_bytes())
+}
+
+#[inline]
+pub(crate) const fn key_of_bytes(mut rest: &[u8]) -> u64 {
     let mut state = (rest.len() as u64 + 1).wrapping_mul(SPREAD);
     while let Some((word, after)) = rest.split_first_chunk() {
         state = mix(state ^ u64::from_le_bytes(*word));

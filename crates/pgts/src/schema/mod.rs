@@ -15,7 +15,7 @@ pub use arm::Arm;
 pub use catalog::Catalog;
 pub(crate) use features::Entry;
 pub use features::{Features, FeaturesBuilder};
-pub(crate) use key::{key, pair};
+pub(crate) use key::{key, key_of_bytes, pair};
 pub(crate) use limits::{check_slot, check_text, check_time};
 pub(crate) use offer::Offer;
 pub use symbol::Symbol;

@@ -1,0 +1,161 @@
+//! Every way to decide from a pool, for a bandit and for a snapshot alike.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::Bandit;
+use super::pool::Pool;
+use super::serving::Snapshot;
+use crate::decide::{Choice, Decision, Holdout, Policy, Request, Row, Scores, Slot, sample};
+use crate::error::{Result, ensure};
+use crate::random::{Stream, fresh_seed, stream};
+use crate::settings::Settings;
+
+impl Pool {
+    /// Checks the request, and hands its shrunk scores to `work`.
+    #[inline]
+    fn decide<T>(
+        &self,
+        request: &Request,
+        work: impl FnOnce(Policy, &mut Scores) -> Result<T>,
+    ) -> Result<T> {
+        Scores::with(|scores| {
+            self.score(request, true, scores)?;
+            work(Policy::new(request, &self.settings), scores)
+        })
+    }
+
+    /// The stream is taken only once the request has been accepted.
+    #[inline]
+    fn choose(&self, request: &Request, stream: impl FnOnce() -> Stream) -> Result<Decision> {
+        self.decide(request, |policy, scores| {
+            let rng = &mut stream();
+            let ranking = policy.serve(scores, rng)?;
+            Ok(Decision::new(request, self.version, ranking, rng))
+        })
+    }
+}
+
+impl Bandit {
+    /// Decides what to show. It changes nothing but the random stream.
+    pub fn choose(&self, request: &Request) -> Result<Decision> {
+        let pool = self.published.get();
+        ensure!(
+            request.time.is_some() || !pool.settings.needs_time(),
+            Invalid,
+            "this bandit forgets by time, so each request needs one"
+        );
+        pool.choose(request, || {
+            stream(!pool.seed, self.decisions.fetch_add(1, Relaxed))
+        })
+    }
+
+    /// Each offered arm's probability of getting the first slot, as [`choose`](Self::choose) would
+    /// give it. It changes nothing, not even the random stream, and needs no time.
+    pub fn probabilities(&self, request: &Request) -> Result<Vec<f64>> {
+        let pool = self.published.get();
+        pool.decide(request, |policy, scores| policy.probabilities(scores))
+    }
+}
+
+impl Snapshot {
+    /// The version of the pool.
+    pub fn version(&self) -> u64 {
+        self.pool.version
+    }
+
+    /// The settings of the bandit that published it.
+    pub fn settings(&self) -> Settings {
+        self.pool.settings
+    }
+
+    /// The same pool with a new random stream. A copy made by `fork` needs this, or it repeats its
+    /// parent's choices and ids.
+    #[must_use]
+    pub fn reseeded(&self) -> Self {
+        Self::new(self.pool.clone())
+    }
+
+    fn stream(&self) -> Stream {
+        stream(self.seed, self.decisions.fetch_add(1, Relaxed))
+    }
+
+    /// Decides as [`Bandit::choose`] would, but needs no time.
+    pub fn choose(&self, request: &Request) -> Result<Decision> {
+        self.pool.choose(request, || self.stream())
+    }
+
+    /// The slots of such a decision.
+    pub fn rank(&self, request: &Request) -> Result<Vec<Slot>> {
+        Ok(self.choose(request)?.ranking)
+    }
+
+    /// Serves the baseline to the held-out share of traffic, and the bandit's choice to the rest.
+    ///
+    /// The probabilities are those of both groups together, and the arms' shares bound them. With
+    /// a share of 1 the baseline always serves, and the arms' shares are not applied.
+    pub fn choose_with_holdout(&self, request: &Request, holdout: &Holdout) -> Result<Decision> {
+        self.pool.decide(request, |policy, scores| {
+            let (mixture, rng) = (holdout.mixture(request)?, &mut self.stream());
+            let group = holdout.group(rng);
+            let slots = if holdout.share == 0.0 {
+                policy.serve(scores, rng)?
+            } else if mixture.is_all_baseline() {
+                Slot::all(request, mixture.baseline_ranking(request))
+            } else {
+                let mut ranking = Policy { mixture, ..policy }.rank(scores, rng)?;
+                mixture.mix(&mut ranking, group);
+                Slot::all(request, ranking)
+            };
+            Ok(Decision {
+                group: Some(group),
+                ..Decision::new(request, self.version(), slots, rng)
+            })
+        })
+    }
+
+    /// Chooses one arm for a row of a table: the eligible arm with the most reward × value - price
+    /// under one draw. The choice follows from the pool, the row's seed and its key.
+    pub fn choose_row(&self, request: &Request, row: &Row) -> Result<Choice> {
+        let chances = self.row_probabilities(request, row)?;
+        let arm = sample(&chances, &mut row.stream());
+        Ok(Choice {
+            arm,
+            propensity: chances[arm],
+        })
+    }
+
+    /// Each offered arm's probability under [`choose_row`](Self::choose_row).
+    pub fn row_probabilities(&self, request: &Request, row: &Row) -> Result<Vec<f64>> {
+        row.check(&request.offer)?;
+        self.pool.decide(request, |policy, scores| {
+            Policy { row, ..policy }.probabilities(scores)
+        })
+    }
+
+    /// What [`choose_row`](Self::choose_row) compares: each arm's reward × value - price under each
+    /// draw, arm after arm. An arm that is not eligible has minus infinity.
+    pub fn drawn_rewards(&self, request: &Request, row: &Row) -> Result<Vec<f32>> {
+        row.check(&request.offer)?;
+        self.pool.decide(request, |policy, scores| {
+            Ok(Policy { row, ..policy }.net_rewards(scores))
+        })
+    }
+}
+
+/// Serves `baseline`, or else the first arm, with certainty. It is for a caller that has no pool.
+///
+/// Later slots get the other arms in the order offered. The arms' shares are not applied.
+pub fn choose_baseline(request: &Request, baseline: Option<&str>) -> Result<Decision> {
+    request.check()?;
+    let holdout = Holdout {
+        baseline,
+        ..Holdout::default()
+    };
+    let slots = Slot::all(request, holdout.mixture(request)?.baseline_ranking(request));
+    Ok(Decision::new(
+        request,
+        0,
+        slots,
+        &mut stream(fresh_seed(), 0),
+    ))
+}

@@ -1,0 +1,188 @@
+//! Probabilities that respect each arm's least and greatest share.
+//!
+//! Probability is poured out over time, as in the serial rule of Bogomolnaia and Moulin (2001).
+//! Each draw pours into its best arm that is not yet full, so what exceeds a greatest share goes to
+//! that draw's runner-up. Pouring stops when just enough is left to top up the least shares.
+
+use fearless_simd::Level;
+use rand::RngExt;
+
+use super::ranking::{Leaders, first_chances};
+use super::scores::Scores;
+use super::{Ranking, sample, twins};
+use crate::error::{Result, ensure};
+use crate::random::Stream;
+
+/// Shares that are meant to add up to 1 may miss it by rounding.
+const ROUNDING: f64 = 1e-9;
+
+/// Each time that arms fill up, all are ranked again. After so many times, what is left to pour
+/// goes to the arms in proportion to their room.
+const MOST_ROUNDS: usize = 128;
+
+/// An arm's least and greatest probability.
+pub(super) type Bounds = (f64, f64);
+
+/// Refuses bounds within which no probabilities lie. `given` says what else limits them.
+pub(super) fn check_shares(bounds: impl Iterator<Item = Bounds>, given: &str) -> Result<()> {
+    let (least, most) = bounds.fold((0.0, 0.0), |sum, arm| (sum.0 + arm.0, sum.1 + arm.1));
+    ensure!(
+        least <= 1.0 + ROUNDING,
+        Invalid,
+        "the shares cannot all hold: the arms' min_share add up to {least} of the traffic{given}"
+    );
+    ensure!(
+        most >= 1.0 - ROUNDING,
+        Invalid,
+        "the shares cannot all hold: the arms' max_share add up to only {most} of the traffic{given}"
+    );
+    Ok(())
+}
+
+struct Pouring<'a> {
+    bounds: &'a [Bounds],
+    poured: Vec<f64>,
+}
+
+impl Pouring<'_> {
+    fn room(&self, arm: usize) -> f64 {
+        self.bounds[arm].1 - self.poured[arm]
+    }
+
+    fn is_open(&self, arm: usize) -> bool {
+        self.room(arm) > 0.0
+    }
+
+    /// What would be left after pouring for `time` and topping up, and how fast that is falling.
+    fn left_after(&self, rates: &[f64], time: f64) -> (f64, f64) {
+        let arms = self.poured.iter().zip(rates).zip(self.bounds);
+        arms.fold(
+            (1.0, 0.0),
+            |(left, speed), ((poured, rate), bounds)| match poured + rate * time {
+                level if level > bounds.0 => (left - level, speed + rate),
+                _ => (left - bounds.0, speed),
+            },
+        )
+    }
+
+    /// Pours at these rates until an arm is full, `longest` has passed, or nothing is left.
+    /// Returns for how long, or `None` if nothing is left.
+    fn pour(&mut self, rates: &[f64], longest: f64) -> Option<f64> {
+        let filling = (0..rates.len()).filter(|&arm| rates[arm] > 0.0);
+        let mut time = filling.fold(longest, |time, arm| time.min(self.room(arm) / rates[arm]));
+        let (mut left, mut speed) = self.left_after(rates, time);
+        let is_last = left <= 1e-12;
+        // What is left is concave and piecewise linear, so Newton's method ends on its root.
+        for _ in 0..=rates.len() {
+            if left >= -1e-14 || speed == 0.0 || time == 0.0 {
+                break;
+            }
+            time = (time + left / speed).max(0.0);
+            (left, speed) = self.left_after(rates, time);
+        }
+        for ((poured, rate), &(_, most)) in self.poured.iter_mut().zip(rates).zip(self.bounds) {
+            *poured += rate * time;
+            if *poured >= most * (1.0 - 1e-12) {
+                *poured = most;
+            }
+        }
+        (!is_last).then_some(time)
+    }
+}
+
+/// Each arm's probability of the first slot. The floor is poured first, evenly. It bars full arms
+/// in `scores`. The bounds must have passed [`check_shares`].
+pub(super) fn bounded_chances(
+    level: Level,
+    scores: &mut Scores,
+    bounds: &[Bounds],
+    mut floor: f64,
+) -> Result<Vec<f64>> {
+    let arms = 0..bounds.len();
+    let mut pouring = Pouring {
+        bounds,
+        poured: vec![0.0; bounds.len()],
+    };
+    for round in 0..=MOST_ROUNDS {
+        let open = arms.clone().filter(|&arm| pouring.is_open(arm)).count();
+        if open == 0 {
+            break;
+        }
+        let (rates, longest) = if round == MOST_ROUNDS {
+            (arms.clone().map(|arm| pouring.room(arm)).collect(), 1.0)
+        } else if floor > 0.0 {
+            let even = |arm| f64::from(pouring.is_open(arm)) / open as f64;
+            (arms.clone().map(even).collect(), floor)
+        } else {
+            let full = arms.clone().filter(|&arm| !pouring.is_open(arm));
+            full.for_each(|arm| scores.bar(arm));
+            let mut chances = first_chances(level, scores)?;
+            twins::level(&scores.twins, &mut chances, |arm| pouring.is_open(arm));
+            (chances, 1.0)
+        };
+        match pouring.pour(&rates, longest) {
+            Some(time) => floor -= time,
+            None => break,
+        }
+    }
+    let topped_up = pouring.poured.iter().zip(bounds);
+    Ok(topped_up.map(|(poured, arm)| poured.max(arm.0)).collect())
+}
+
+/// A ranking of several slots whose first has the probabilities `first`.
+///
+/// It starts from one draw's ranking or, for the floor, a run of arms from a random one on. An arm
+/// that leads too often then gives way to one that leads too seldom, and takes its slot if it had one.
+pub(super) fn bounded_ranking(
+    leaders: &Leaders,
+    first: Vec<f64>,
+    slots: usize,
+    floor: f64,
+    rng: &mut Stream,
+) -> Ranking {
+    let (arms, draws) = (first.len(), leaders.draws());
+    let mut weights = vec![(1.0 - floor) / draws as f64; draws];
+    if floor > 0.0 {
+        weights.resize(draws + arms, floor / arms as f64);
+    }
+    let arm_at = |start: usize, slot: usize| match start.checked_sub(draws) {
+        None => leaders.under(start)[slot].arm(),
+        Some(arm) => (arm + slot) % arms,
+    };
+    let mut leads = vec![0.0; arms];
+    for (start, weight) in weights.iter().enumerate() {
+        leads[arm_at(start, 0)] += weight;
+    }
+    let lack = |arm: usize| f64::max(first[arm] - leads[arm], 0.0);
+    let lacking: f64 = (0..arms).map(lack).sum();
+    let gives_way = |arm: usize| match first[arm] < leads[arm] && lacking > 0.0 {
+        true => 1.0 - first[arm] / leads[arm],
+        false => 0.0,
+    };
+    let share_of_lack = |arm| lack(arm) / lacking.max(f64::MIN_POSITIVE);
+    let steps_in: Vec<f64> = (0..arms).map(share_of_lack).collect();
+
+    let later = |slot| {
+        let mut chances = vec![0.0; arms];
+        for (start, weight) in weights.iter().enumerate() {
+            let (leader, here) = (arm_at(start, 0), arm_at(start, slot));
+            let swapped = weight * gives_way(leader) * steps_in[here];
+            chances[here] = f64::min(chances[here] + (weight - swapped), 1.0);
+            chances[leader] = f64::min(chances[leader] + swapped, 1.0);
+        }
+        chances
+    };
+    let mut chances: Vec<_> = (1..slots).map(later).collect();
+
+    let start = sample(&weights, rng);
+    let mut served: Vec<usize> = (0..slots).map(|slot| arm_at(start, slot)).collect();
+    if rng.random_bool(gives_way(served[0])) {
+        let arm = sample(&steps_in, rng);
+        match served.iter().position(|&other| other == arm) {
+            Some(slot) => served.swap(0, slot),
+            None => served[0] = arm,
+        }
+    }
+    chances.insert(0, first);
+    served.into_iter().zip(chances).collect()
+}
