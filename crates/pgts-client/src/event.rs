@@ -1,0 +1,106 @@
+//! What waits to be sent.
+
+use std::sync::Arc;
+
+use pgts::{Decision, Request};
+use serde::Serialize;
+
+use crate::error::{Result, ensure};
+
+/// How the id of a decision starts if the queue had no room for it. Any process can then tell that
+/// its reward has nothing to join.
+pub(crate) const UNLOGGED: &str = "unlogged-";
+
+const ID_CHARACTERS: usize = 256;
+
+pub(crate) fn check_id(what: &str, id: &str) -> Result<()> {
+    ensure!(
+        (1..=ID_CHARACTERS).contains(&id.chars().count()) && !id.contains(char::is_control),
+        "{what} must have 1 to {ID_CHARACTERS} characters, none of them a control character"
+    );
+    Ok(())
+}
+
+/// What a decision earned. The decision may have been made by any client, or by the server.
+#[derive(Clone, Debug, Serialize)]
+#[must_use]
+pub struct Reward {
+    pub(crate) decision: String,
+    pub(crate) reward: f64,
+    pub(crate) id: Option<String>,
+    pub(crate) time: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    arm: Option<Arc<str>>,
+}
+
+impl Reward {
+    /// A reward for the decision with this id.
+    pub fn new(decision: impl Into<String>, reward: f64) -> Self {
+        Self {
+            decision: decision.into(),
+            reward,
+            id: None,
+            time: None,
+            arm: None,
+        }
+    }
+
+    /// The arm that earned it, if that was not the first of a ranking.
+    pub fn arm(mut self, arm: impl Into<Arc<str>>) -> Self {
+        self.arm = Some(arm.into());
+        self
+    }
+
+    /// When it was earned, in seconds since 1970. By default, now.
+    pub fn time(mut self, seconds: f64) -> Self {
+        self.time = Some(seconds);
+        self
+    }
+
+    /// An id of its own, such as an order's number, so that reporting it twice counts once.
+    pub fn id(mut self, id: impl Into<String>) -> Self {
+        self.id = Some(id.into());
+        self
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        check_id("a decision's id", &self.decision)?;
+        (self.id.iter()).try_for_each(|id| check_id("a reward's id", id))?;
+        ensure!(
+            self.reward.is_finite(),
+            "the reward is {}, but must be finite",
+            self.reward
+        );
+        ensure!(
+            self.time.is_none_or(f64::is_finite),
+            "the reward's time must be finite"
+        );
+        Ok(())
+    }
+}
+
+/// How a decision's arms are told to the server.
+pub(crate) enum Naming {
+    /// With their features.
+    Described,
+    /// By their ids, in this version of the catalog.
+    Named(u64, Request),
+    /// As the whole of this version of the catalog.
+    Whole(u64),
+}
+
+pub(crate) struct Made {
+    pub decision: Decision,
+    pub naming: Naming,
+    /// The share that was held out. A decision that was made with no pool has none.
+    pub holdout: Option<f64>,
+    pub baseline: Option<Arc<str>>,
+    pub unit: Option<Arc<str>>,
+    pub defer: bool,
+}
+
+pub(crate) enum Event {
+    Decision(Made),
+    Activation(String),
+    Reward(Reward),
+}

@@ -1,0 +1,38 @@
+//! A client of the pgts server that decides in the caller's process.
+//!
+//! It holds a copy of the server's pool, so [`Client::choose`] never waits for the network and goes
+//! on working when the server does not. Decisions and rewards reach the server in the background.
+//!
+//! ```no_run
+//! use pgts::{Arm, Features};
+//! use pgts_client::{Client, Question, Reward};
+//!
+//! let client = Client::builder("https://bandits.example.com", "shop").key("a key").connect()?;
+//! let question = Question::new([Arm::new("a"), Arm::new("b")]);
+//! let decision = client.choose(question.context(Features::new().with("device", "ios")))?;
+//! client.reward(Reward::new(decision.id(), 1.0))?;
+//! client.flush(None)?;
+//! # Ok::<(), pgts_client::Error>(())
+//! ```
+
+mod batch;
+mod client;
+mod error;
+mod event;
+mod link;
+mod options;
+mod outbox;
+mod process;
+mod published;
+mod question;
+mod session;
+mod spool;
+mod status;
+
+pub use client::Client;
+pub use error::Error;
+pub use event::Reward;
+pub use options::ClientBuilder;
+pub use process::process_id;
+pub use question::Question;
+pub use status::Status;

@@ -1,0 +1,94 @@
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::Client;
+use crate::error::{Result, ensure};
+
+/// Where a [`Client`] connects, and how it behaves when it cannot.
+#[derive(Clone)]
+#[must_use]
+pub struct ClientBuilder {
+    pub(crate) url: String,
+    pub(crate) bandit: String,
+    pub(crate) key: Option<String>,
+    pub(crate) poll: Duration,
+    pub(crate) timeout: Duration,
+    pub(crate) max_queue: usize,
+    pub(crate) spool: Option<PathBuf>,
+    pub(crate) ca_file: Option<PathBuf>,
+}
+
+impl ClientBuilder {
+    pub(crate) fn new(url: String, bandit: String) -> Self {
+        Self {
+            url,
+            bandit,
+            key: None,
+            poll: Duration::from_millis(250),
+            timeout: Duration::from_secs(5),
+            max_queue: 1_000_000,
+            spool: None,
+            ca_file: None,
+        }
+    }
+
+    /// A key with the role `decide` or `admin`.
+    pub fn key(mut self, key: impl Into<String>) -> Self {
+        self.key = Some(key.into());
+        self
+    }
+
+    /// How often to ask whether the pool has changed: every 250 ms by default.
+    pub fn poll(self, poll: Duration) -> Self {
+        Self { poll, ..self }
+    }
+
+    /// How long the server may be silent before a request is given up: 5 s by default.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// With this many decisions and rewards waiting, new decisions are served but not logged:
+    /// a million by default.
+    pub fn max_queue(self, max_queue: usize) -> Self {
+        Self { max_queue, ..self }
+    }
+
+    /// A folder in which unsent batches survive a restart. Processes may share it.
+    pub fn spool(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.spool = Some(folder.into());
+        self
+    }
+
+    /// A PEM file of the certificates to trust, in place of the system's.
+    pub fn ca_file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.ca_file = Some(path.into());
+        self
+    }
+
+    /// Fetches the pool and starts the client.
+    ///
+    /// A server that is down is no error: the client serves baselines until it is back. A server
+    /// that refuses the key or does not know the bandit is one.
+    pub fn connect(self) -> Result<Client> {
+        let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
+        let name = &self.bandit;
+        ensure!(
+            name.starts_with(|first: char| first.is_ascii_alphanumeric())
+                && name.bytes().all(is_allowed),
+            "a bandit's name has letters, digits and ._- and starts with a letter or a digit, unlike {name:?}"
+        );
+        ensure!(
+            (self.key.iter().flat_map(|key| key.bytes())).all(|byte| (b' '..=b'~').contains(&byte)),
+            "the key must be printable ASCII; does it end with a line break?"
+        );
+        for (name, length) in [("poll", self.poll), ("timeout", self.timeout)] {
+            ensure!(
+                (0.001..=86_400.0).contains(&length.as_secs_f64()),
+                "{name} must be from a millisecond to a day"
+            );
+        }
+        ensure!(self.max_queue > 0, "max_queue must be at least 1");
+        Client::start(self)
+    }
+}

@@ -1,0 +1,162 @@
+//! What a client is asked, and how it answers by the server's rules.
+
+use std::sync::Arc;
+
+use pgts::serving::{self, Holdout};
+use pgts::{Arm, Catalog, Features, Request};
+
+use crate::error::{Error, Result, ensure};
+use crate::event::{Made, Naming, check_id};
+use crate::published::Published;
+
+/// The arms on offer and the context, as for [`Request`], with what a holdout needs.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Question {
+    /// With none, all of the server's catalog.
+    offer: Option<Request>,
+    by_name: bool,
+    context: Features,
+    slots: usize,
+    baseline: Option<Arc<str>>,
+    unit: Option<Arc<str>>,
+    defer: bool,
+}
+
+/// Takes the request's arms, context and slots. Its time is left out, as the client reads the clock.
+impl From<Request> for Question {
+    fn from(request: Request) -> Self {
+        Self {
+            context: request.features().clone(),
+            slots: request.slots(),
+            offer: Some(request),
+            ..Self::catalog()
+        }
+    }
+}
+
+/// An arm of the catalog, with any value and shares of the request's in place of its own.
+fn look_up(catalog: &Catalog, named: &Arm) -> Result<Arm> {
+    let missing = || Error::Invalid(format!("arm {:?} is not in the catalog", named.id()));
+    let arm = catalog.get(named.id()).ok_or_else(missing)?.clone();
+    let arm = named.value().into_iter().fold(arm, Arm::with_value);
+    let arm = named.min_share().into_iter().fold(arm, Arm::with_min_share);
+    Ok(named.max_share().into_iter().fold(arm, Arm::with_max_share))
+}
+
+impl Question {
+    /// Offers these arms, with their features, for one slot.
+    pub fn new(arms: impl Into<Arc<[Arm]>>) -> Self {
+        Request::new(arms).into()
+    }
+
+    /// Offers every arm of the server's catalog.
+    pub fn catalog() -> Self {
+        Self {
+            offer: None,
+            by_name: false,
+            context: Features::new(),
+            slots: 1,
+            baseline: None,
+            unit: None,
+            defer: false,
+        }
+    }
+
+    /// Takes the arms' features from the server's catalog, if it has one, by their ids.
+    pub fn by_name(mut self) -> Self {
+        self.by_name = true;
+        self
+    }
+
+    /// Describes the visitor or the page.
+    pub fn context(self, context: Features) -> Self {
+        Self { context, ..self }
+    }
+
+    /// Asks for the best `k` arms.
+    pub fn top(self, k: usize) -> Self {
+        Self { slots: k, ..self }
+    }
+
+    /// The arm to serve to the held-out group, and when there is no pool. By default, the first.
+    pub fn baseline(mut self, arm: impl Into<Arc<str>>) -> Self {
+        self.baseline = Some(arm.into());
+        self
+    }
+
+    /// A visitor's id, which keeps that visitor in one group.
+    pub fn unit(mut self, unit: impl Into<Arc<str>>) -> Self {
+        self.unit = Some(unit.into());
+        self
+    }
+
+    /// Whether the decision counts only once it is activated.
+    pub fn defer(self, defer: bool) -> Self {
+        Self { defer, ..self }
+    }
+
+    fn resolve(&mut self, published: Option<&Published>) -> Result<(Request, Naming)> {
+        let catalog = published.and_then(|published| published.catalog.as_ref());
+        Ok(match (self.offer.take(), catalog) {
+            (Some(offer), Some((version, catalog))) if self.by_name => {
+                let arms = offer.arms().iter().map(|named| look_up(catalog, named));
+                let arms: Vec<Arm> = arms.collect::<Result<_>>()?;
+                (Request::new(arms), Naming::Named(*version, offer))
+            }
+            (Some(offer), _) => (offer, Naming::Described),
+            (None, Some((version, catalog))) => (catalog.into(), Naming::Whole(*version)),
+            (None, None) => {
+                ensure!(
+                    published.is_none(),
+                    "the server has no catalog, so name the arms"
+                );
+                let cause = "its catalog has not come yet, and no baseline was named";
+                let baseline = self
+                    .baseline
+                    .clone()
+                    .ok_or(Error::Unavailable(cause.into()))?;
+                self.slots = 1;
+                (Request::new([Arm::new(baseline)]), Naming::Described)
+            }
+        })
+    }
+
+    pub(crate) fn answer(
+        mut self,
+        published: Option<&Published>,
+        id: &str,
+        time: f64,
+    ) -> Result<Made> {
+        self.unit
+            .iter()
+            .try_for_each(|unit| check_id("a unit", unit))?;
+        let (request, naming) = self.resolve(published)?;
+        let request = request.context(self.context).top(self.slots).time(time);
+        let baseline = self.baseline.as_deref();
+        let decision = match published {
+            Some(published) => {
+                ensure!(
+                    self.slots <= 1 || published.settings.reward_range[0] >= 0.0,
+                    "k must be 1 while reward_range starts below 0, as the other slots are learnt as the lowest reward"
+                );
+                let holdout = Holdout {
+                    share: published.holdout,
+                    baseline,
+                    unit: self.unit.as_deref(),
+                    salt: &published.salt,
+                };
+                published.pool.choose_with_holdout(&request, &holdout)?
+            }
+            None => serving::choose_baseline(&request, baseline)?,
+        };
+        Ok(Made {
+            decision: decision.with_id(id),
+            naming,
+            holdout: published.map(|published| published.holdout),
+            baseline: self.baseline,
+            unit: self.unit,
+            defer: self.defer,
+        })
+    }
+}
