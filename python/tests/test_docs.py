@@ -11,16 +11,46 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from serving import KEY, Server
 
 Run = Callable[..., subprocess.CompletedProcess[str]]
 R6A = "ydata-fp-td-clicks-v1_0.20090501.gz"
+# scripts/release-examples names the manual of an earlier release here.
+DOCS = Path(os.environ.get("PGTS_DOCS", Path(__file__).resolve().parents[2] / "docs"))
+GUIDES = sorted(f"guides/{page.name}" for page in DOCS.glob("guides/*.md"))
+ADDRESS = re.compile(r"http://(127\.0\.0\.1|localhost):8080")
+
+# Runs the shell blocks of a page in one shell, between its Python blocks.
+PRELUDE = """
+import subprocess as _subprocess
+
+_shell = _subprocess.Popen(["bash", "-eu", "-o", "pipefail"], stdin=-1, stdout=-1, text=True)
+
+def _sh(block):
+    print(f"{{\\n{block}\\n}} </dev/null >&2; echo done", file=_shell.stdin, flush=True)
+    assert _shell.stdout.readline() == "done\\n", block
+
+_sh('curl() { command curl --silent --show-error --fail-with-body "$@"; }')
+"""
 
 
-def examples(root: Path, page: str, language: str) -> list[str]:
-    """A page's blocks, except benchmarks and those under a `<!-- not run: WHY -->`."""
-    text = (root / "docs" / page).read_text(encoding="utf-8")
-    blocks = re.findall(rf"(<!-- not run[^\n]*\n)?^```{language}\n(.*?)^```", text, re.S | re.M)
-    return [block for excuse, block in blocks if not excuse and "benchmarks/" not in block]
+def blocks(page: str) -> list[tuple[str, str]]:
+    """Each block's language and text, except benchmarks and those under `<!-- not run: WHY -->`."""
+    text = (DOCS / page).read_text(encoding="utf-8")
+    found = re.findall(r"(<!-- not run[^\n]*\n)?^```(\w+)\n(.*?)^```", text, re.S | re.M)
+    return [
+        (kind, code) for excuse, kind, code in found if not excuse and "benchmarks/" not in code
+    ]
+
+
+def examples(page: str, language: str) -> list[str]:
+    return [code for kind, code in blocks(page) if kind == language]
+
+
+@pytest.fixture(autouse=True)
+def users_environment(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
 
 
 @pytest.fixture
@@ -44,16 +74,14 @@ def users_files(tmp_path: Path, run: Run) -> None:
 
 @pytest.mark.usefixtures("users_files")
 @pytest.mark.parametrize("page", ["fit.md", "logs.md", "simulate.md"])
-def test_the_shell_examples_run(root: Path, tmp_path: Path, page: str) -> None:
-    script = "\n".join(examples(root, page, "sh"))
+def test_the_shell_examples_run(tmp_path: Path, page: str) -> None:
+    script = "\n".join(examples(page, "sh"))
     assert "pgts " in script
-    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
     done = subprocess.run(
         ["bash", "-euxc", script],
         capture_output=True,
         text=True,
         cwd=tmp_path,
-        env=os.environ | {"PATH": path},
         timeout=180,
     )
     assert done.returncode == 0, done.stderr
@@ -61,14 +89,30 @@ def test_the_shell_examples_run(root: Path, tmp_path: Path, page: str) -> None:
 
 @pytest.mark.usefixtures("users_files")
 @pytest.mark.parametrize(("page", "least"), [("python.md", 5), ("logs.md", 1)])
-def test_the_python_examples_run(root: Path, run: Run, page: str, least: int) -> None:
-    blocks = examples(root, page, "python")
-    assert len(blocks) >= least
-    run("-W", "error::UserWarning", "-c", "\n".join(blocks))
+def test_the_python_examples_run(run: Run, page: str, least: int) -> None:
+    program = examples(page, "python")
+    assert len(program) >= least
+    run("-W", "error::UserWarning", "-c", "\n".join(program))
 
 
-def test_the_sample_of_each_log_format_is_read(root: Path, tmp_path: Path, run: Run) -> None:
-    [jsonl], [r6a, r6b, vw] = (examples(root, "log-formats.md", kind) for kind in ("json", "text"))
+@pytest.mark.usefixtures("users_files")
+@pytest.mark.parametrize("page", GUIDES)
+def test_a_guide_runs_from_top_to_bottom(page, run, tmp_path, monkeypatch, request) -> None:
+    """A page that calls port 8080 gets a server, which has a key if the page reads one."""
+    steps = {"python": lambda code: code, "sh": lambda code: f"_sh({code!r})"}
+    program = "\n".join(steps[kind](code) for kind, code in blocks(page) if kind in steps)
+    assert "pgts" in program or "curl" in program
+    if ADDRESS.search(program):
+        server = Server(tmp_path, key=KEY if "PGTS_API_KEY" in program else "")
+        request.addfinalizer(server.kill)
+        monkeypatch.setenv("PGTS_API_KEY", server.key)
+        program = ADDRESS.sub(server.url, program)
+    (tmp_path / "guide.py").write_text(PRELUDE + program, encoding="utf-8")
+    run("-W", "error::UserWarning", "guide.py")
+
+
+def test_the_sample_of_each_log_format_is_read(tmp_path: Path, run: Run) -> None:
+    [jsonl], [r6a, r6b, vw] = (examples("log-formats.md", kind) for kind in ("json", "text"))
     for text, flags, arms in (
         (jsonl, ["--format=jsonl"], ["b", "a"]),
         (r6a, ["--format=yahoo"], ["109513"]),
@@ -81,7 +125,7 @@ def test_the_sample_of_each_log_format_is_read(root: Path, tmp_path: Path, run: 
 
 
 def test_every_link_between_pages_leads_somewhere(root: Path) -> None:
-    for page in [root / "README.md", *(root / "docs").glob("*.md")]:
+    for page in [root / "README.md", *(root / "docs").rglob("*.md")]:
         links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8"))
         for name, anchor in links:
             target = page.parent / name if name else page
