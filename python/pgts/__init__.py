@@ -22,8 +22,8 @@ from pgts._log_results import (
     ReplayedPolicy,
 )
 from pgts._logs import evaluate, inspect, replay, train
-from pgts._native import Decision, Slot
-from pgts._polya_gamma import polya_gamma, polya_gamma_cdf, polya_gamma_ln_pdf, polya_gamma_pdf
+from pgts._native import Catalog, Decision, Slot, polya_gamma
+from pgts._polya_gamma import polya_gamma_cdf, polya_gamma_ln_pdf, polya_gamma_pdf
 from pgts._posterior import Fit, Prediction, Summary
 from pgts._regression import ConvergenceWarning, fit
 from pgts._settings import PriorScales, Settings, Span
@@ -35,6 +35,7 @@ __all__ = [
     "ArmRate",
     "ArmTotals",
     "Bandit",
+    "Catalog",
     "Coefficient",
     "ConvergenceWarning",
     "Decision",

@@ -4,7 +4,7 @@ import math
 import numbers
 import operator
 import secrets
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any, SupportsFloat, SupportsIndex, TypeAlias
@@ -110,7 +110,6 @@ def as_seed(seed: Seed) -> int:
     if seed is None:
         return secrets.randbits(64)
     if isinstance(seed, np.random.Generator | np.random.RandomState):
-        # Several times as fast as `integers`, which a Gibbs sampler's short calls would feel.
         return int(seed.random() * 2**32) << 32 | int(seed.random() * 2**32)
     if isinstance(seed, int | np.integer):
         if (number := operator.index(seed)) < 0:
@@ -138,28 +137,9 @@ def since_epoch(times: NDArray[np.datetime64]) -> Floats:
 
 
 def as_value(given: Any) -> Any:
-    """A library's number, boolean or missing value as Python's own. Anything else is unchanged.
-
-    The native module calls this for a feature of a type that it does not know.
-    """
+    """A library's number, boolean or missing value as Python's own, and anything else as it is."""
     if isinstance(given, np.bool_):
         return bool(given)
     if isinstance(given, numbers.Real | Decimal) and not isinstance(given, int | np.timedelta64):
         return int(given) if isinstance(given, np.integer) else real("a feature", given)
     return None if type(given).__name__ in ("NAType", "NaTType", "MaskedConstant") else given
-
-
-def as_dict(features: Any) -> dict[Any, Any]:
-    """Features from a mapping, a row of a frame, or a vector, whose names are x0, x1 and so on.
-
-    The native module calls this for features that are not a `dict`.
-    """
-    if isinstance(features, Mapping) or hasattr(features, "items"):
-        return dict(features.items())
-    if hasattr(features, "_asdict"):
-        return dict(features._asdict())
-    if isinstance(features, np.ndarray) and features.ndim == 1:
-        features = features.tolist() if features.dtype.kind in "biuf" else list(features)
-    if not isinstance(features, list | tuple):
-        raise wrong_type("features", "a mapping or a vector", features)
-    return {f"x{at}": value for at, value in enumerate(features)}

@@ -3,31 +3,21 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from datetime import timedelta
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from numpy.typing import ArrayLike
 
-from pgts import _batches, _native
-from pgts._arguments import (
-    Seed,
-    Time,
-    as_seed,
-    count,
-    flag,
-    per_row,
-    real,
-    seconds,
-    strings,
-    wrong_type,
-)
-from pgts._batches import Arms, Features, Names, offered, worths
+from pgts import _batches, _insight, _native
+from pgts._arguments import Seed, Time, as_seed, count, flag, per_row, real, seconds, strings
+from pgts._batches import Arms, ByArm, Features, Id, Names, read_rewards
 from pgts._display import Records
 from pgts._frames import Frame, Table
-from pgts._insight import Diagnostics, Estimate, Totals, totals_from_native
+from pgts._insight import Diagnostics, Estimate, Totals
 from pgts._native import Decision
-from pgts._settings import DEFAULT, PriorScales, Settings, Span, as_span, from_native, to_native
+from pgts._plain import arm_ids
+from pgts._settings import DEFAULT, PriorScales, Settings, Span, from_native, to_native
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
@@ -37,8 +27,8 @@ if hasattr(os, "register_at_fork"):
     )
 
 
-class Bandit:
-    """A contextual bandit for rewards from 0 to 1, with exact propensities.
+class Bandit(_native.Bandit):
+    """A contextual bandit for clicks or amounts, with exact propensities.
 
     Learning refreshes a pool of draws from the posterior. A decision picks one draw and serves its
     best arm, so the share of the pool under which an arm wins is exactly its probability.
@@ -55,7 +45,12 @@ class Bandit:
         max_rows: The most distinct rows to keep exactly. Others go into an approximate summary.
         half_life: The age at which an event counts half. By default nothing is forgotten.
         retire_after: How long an arm may go without an event. By default arms stay for good.
-        prior: The scales of the prior.
+        prior: Fixed scales for the prior, which make the model "linear".
+        model: "auto", the default, finds curves and learns its own scales. "linear" does neither.
+        outcome: "rate" for rewards from 0 to 1, or "amount" for any amount from 0 up.
+        reward_window: How long a decision that was `shown` waits for its `reward`.
+        background: Whether refreshes run on a thread of their own, beside `learn`.
+        max_coefficients: The most coefficients to keep, past which the least useful leave.
     """
 
     def __init__(
@@ -68,78 +63,14 @@ class Bandit:
         max_rows: int = DEFAULT.max_rows,
         half_life: Span | timedelta | None = None,
         retire_after: Span | timedelta | None = None,
-        prior: PriorScales = DEFAULT.prior,
+        prior: PriorScales | None = None,
+        model: Literal["auto", "linear"] | None = None,
+        outcome: Literal["rate", "amount"] = DEFAULT.outcome,
+        reward_window: timedelta | float | None = None,
+        background: bool = DEFAULT.background,
+        max_coefficients: int = DEFAULT.max_coefficients,
     ) -> None:
-        settings = Settings(
-            draws=draws,
-            floor=floor,
-            exploration=exploration,
-            max_rows=max_rows,
-            half_life=as_span(half_life),
-            retire_after=as_span(retire_after),
-            prior=prior,
-        )
-        self._engine = _native.Bandit(to_native(settings), as_seed(seed))
-
-    def choose(
-        self,
-        arms: Arms,
-        context: Features | None = None,
-        *,
-        k: int = 1,
-        values: Mapping[str, float] | None = None,
-        time: Time | None = None,
-    ) -> Decision:
-        """Decide what to show. This changes nothing but the random stream.
-
-        A number is a numeric feature in any unit, a string or a boolean is a category, and None is
-        absent. Features are never remembered from one call to the next.
-
-        Args:
-            arms: A list of ids, a mapping from id to features, or a frame with a column "arm".
-            context: The features of the visitor or the page.
-            k: The number of slots in the decision's `ranking`.
-            values: What a success is worth for each arm. Arms are ranked by rate times value.
-            time: Seconds since 1970, or a datetime. A bandit that forgets by time reads the clock
-                if there is none.
-        """
-        is_plain = type(arms) is dict or (type(arms) is list and arms and type(arms[0]) is str)
-        return self._engine.choose(
-            arms if is_plain else offered(arms),
-            context,
-            count("k", k),
-            worths(values),
-            None if time is None else seconds(time),
-        )
-
-    def learn(self, decision: Decision, reward: float, arm: str | None = None) -> None:
-        """Learn that the decision's arm earned `reward`, from 0 to 1, and any other slot nothing.
-
-        With a ranking, `arm` names the arm that was clicked. The bandit learns each time this is
-        called, and refreshes when that is due. Learn the decisions that got no click too.
-        """
-        if not isinstance(decision, Decision):
-            raise wrong_type("decision", "a Decision", decision)
-        self._engine.learn(decision, real("reward", reward), arm)
-
-    def observe(
-        self,
-        arm: str,
-        features: Features | None = None,
-        context: Features | None = None,
-        *,
-        successes: float,
-        trials: float = 1,
-        slot: int = 0,
-        time: Time | None = None,
-    ) -> None:
-        """Learn what came of showing an arm, whoever chose it: one event, or counts of many alike.
-
-        `slot` is the arm's place in a ranking, counted from 0.
-        """
-        counts = real("successes", successes), real("trials", trials)
-        moment = None if time is None else seconds(time)
-        self._engine.observe(arm, features, context, counts, count("slot", slot), moment)
+        _native.start(self, to_native(locals()), as_seed(seed))
 
     def choose_batch(
         self,
@@ -147,9 +78,11 @@ class Bandit:
         contexts: Table,
         *,
         k: int = 1,
-        values: Mapping[str, float] | None = None,
+        values: ByArm | None = None,
         time: str | Time | None = None,
         categorical: Names = (),
+        min_share: ByArm | None = None,
+        max_share: ByArm | None = None,
     ) -> list[Decision]:
         """Call `choose` for each row of a frame, a matrix or a list of mappings.
 
@@ -160,16 +93,18 @@ class Bandit:
         names = (name for name in frame.names if not (isinstance(time, str) and name == time))
         columns = frame.columns(names, strings("categorical", categorical))
         batch = _batches.Contexts(frame.rows, columns, _batches.times(frame, time))
-        return self._engine.choose_batch(offered(arms), batch, count("k", k), worths(values))
+        return _native.choose_batch(
+            self, arms, (values, min_share, max_share), count("k", k), batch
+        )
 
     def learn_batch(
         self,
         decisions: Iterable[Decision],
         rewards: ArrayLike,
-        arms: Iterable[str | None] | None = None,
+        arms: Iterable[Id | None] | None = None,
     ) -> None:
         """As `learn` for each decision, with at most one refresh. All are learnt, or none."""
-        self._engine.learn_batch(_batches.read_rewards(decisions, rewards, arms))
+        _native.learn_batch(self, read_rewards(decisions, rewards, arms))
 
     def observe_batch(
         self,
@@ -200,74 +135,73 @@ class Bandit:
             context=frame.columns(strings("context", context), codes),
             features=frame.columns(strings("features", features), codes),
         )
-        self._engine.observe_batch(batch)
+        _native.observe_batch(self, batch)
 
     def refresh(self, time: Time | None = None) -> None:
         """Redraw the whole pool now. With a `time`, first let time pass until then."""
-        self._engine.refresh(None if time is None else seconds(time))
+        _native.refresh(self, None if time is None else seconds(time))
 
-    def retire(self, arms: Names) -> None:
+    def retire(self, arms: Id | Iterable[Id]) -> None:
         """Refresh, and drop these arms' histories. What they taught about shared features stays."""
-        self._engine.retire(strings("arms", arms))
+        _native.retire(self, arm_ids("arms", arms))
 
     def predict(
         self,
         arms: Arms,
         context: Features | None = None,
         *,
-        values: Mapping[str, float] | None = None,
+        values: ByArm | None = None,
         level: float = 0.95,
     ) -> Records[Estimate]:
         """Each arm's rate, with its central interval at `level` and its chance of being best."""
-        rows = self._engine.predict(offered(arms), context, worths(values), real("level", level))
+        rows = _native.predict(self, (arms, context, values), real("level", level))
         return Records(Estimate, (Estimate(*row) for row in rows))
 
     def diagnostics(self) -> Diagnostics:
         """The state of the pool. It waits for any refresh that is running."""
-        return Diagnostics(**self._engine.diagnostics())
+        return _insight.read_diagnostics(_native.diagnostics(self))
 
     def totals(self) -> Totals:
         """What has been learnt from. It waits for any refresh that is running."""
-        return totals_from_native(self._engine.totals())
+        return _insight.read_totals(_native.totals(self))
 
     @property
     def settings(self) -> Settings:
-        """The settings that the bandit was made with."""
-        return from_native(self._engine.settings())
+        """The bandit's settings."""
+        return from_native(_native.settings(self))
 
     def reseed(self, seed: Seed = None) -> None:
         """Start a new random stream: that of `seed`, or one of its own."""
-        self._engine.reseed(as_seed(seed))
+        _native.reseed(self, as_seed(seed))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file, which Rust reads too. `path` gets all of it or stays as it was."""
-        self._engine.save(_path(path))
+        _native.save(self, _path(path))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], resume: bool = False) -> Self:
         """Read a model file. With `resume`, go on exactly as the saved bandit would have."""
-        return cls._around(_native.Bandit.resume(_path(path)), resume)
+        return cls._from(_native.resume, _path(path), resume)
 
     def to_bytes(self) -> bytes:
         """The content of a model file."""
-        return self._engine.to_bytes()
+        return _native.to_bytes(self)
 
     @classmethod
     def from_bytes(cls, data: bytes | bytearray | memoryview, resume: bool = False) -> Self:
         """As `load`, from memory."""
-        return cls._around(_native.Bandit.resume_from_bytes(bytes(memoryview(data))), resume)
+        return cls._from(_native.resume_from_bytes, bytes(memoryview(data)), resume)
 
     @classmethod
-    def _around(cls, engine: _native.Bandit, resume: bool) -> Self:
+    def _from(cls, read: Callable[[Self, Any], None], source: str | bytes, resume: bool) -> Self:
         bandit = cls.__new__(cls)
-        bandit._engine = engine
+        read(bandit, source)
         if not flag("resume", resume):
             bandit.reseed()
         return bandit
 
     def __reduce__(self) -> tuple[Callable[[bytes], Self], tuple[bytes], dict[str, Any]]:
-        others = {name: value for name, value in vars(self).items() if name != "_engine"}
-        return type(self).from_bytes, (self.to_bytes(),), others
+        return type(self).from_bytes, (self.to_bytes(),), vars(self)
 
     def __repr__(self) -> str:
         settings = vars(self.settings).items()

@@ -8,19 +8,27 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from pgts._arguments import Floats, Time, as_value, per_row, seconds, strings, wrong_type
+from pgts._arguments import Floats, Time, as_value, per_row, seconds, wrong_type
 from pgts._frames import Column, Frame, Table, has_names
-from pgts._native import Decision
+from pgts._native import Catalog, Decision
+from pgts._plain import arm_id, arm_ids, plain_features
 
+Id: TypeAlias = str | int | np.integer[Any]
 Features: TypeAlias = Mapping[str, Any] | Sequence[Any] | NDArray[Any]
-Arms: TypeAlias = Iterable[str] | Mapping[str, Features | None] | Table
+Arms: TypeAlias = Catalog | Iterable[Id] | Mapping[Any, Features | None] | Table
+ByArm: TypeAlias = Mapping[Any, float]
 Names: TypeAlias = str | Iterable[str]
 
 
 def offered(arms: Arms) -> list[str] | dict[str, Any]:
     """A list of ids, or each id's features."""
     if isinstance(arms, Mapping):
-        return dict(arms)
+        described = {arm_id(arm): plain_features(features) for arm, features in arms.items()}
+        if len(described) < len(arms):
+            raise ValueError(
+                f"arm {Counter(map(arm_id, arms)).most_common(1)[0][0]!r} is offered twice"
+            )
+        return described
     if has_names(arms):
         frame = Frame(arms, "the table of arms")
         ids = frame.column("arm", categorical=True).cells()
@@ -32,14 +40,7 @@ def offered(arms: Arms) -> list[str] | dict[str, Any]:
         return described
     if isinstance(arms, str | bytes) or not isinstance(arms, Iterable):
         raise wrong_type("arms", "a list of ids, a mapping from id to features, or a frame", arms)
-    # A set's order changes from one process to the next, and a seeded run must not.
-    return sorted(strings("arms", arms)) if isinstance(arms, set | frozenset) else list(arms)
-
-
-def worths(values: Mapping[str, float] | None) -> dict[str, float] | None:
-    if values is not None and not hasattr(values, "items"):
-        raise wrong_type("values", "a mapping from id to number", values)
-    return None if values is None else dict(values.items())
+    return arm_ids("arms", arms)
 
 
 def times(frame: Frame, time: str | Time | None) -> Floats | None:
@@ -76,7 +77,7 @@ class Log:
 
 
 def read_rewards(
-    decisions: Iterable[Decision], rewards: Any, arms: Iterable[str | None] | None
+    decisions: Iterable[Decision], rewards: Any, arms: Iterable[Id | None] | None
 ) -> Rewards:
     made = list(decisions)
     for decision in made:
@@ -84,8 +85,8 @@ def read_rewards(
             raise wrong_type("each of decisions", "a Decision", decision)
     if isinstance(arms, str):
         raise wrong_type("arms", "a list with an id or None for each decision", arms)
-    clicked = [None] * len(made) if arms is None else list(map(as_value, arms))
-    strings("arms", (arm for arm in clicked if arm is not None))
+    given = [None] * len(made) if arms is None else map(as_value, arms)
+    clicked = [None if arm is None else arm_id(arm) for arm in given]
     return Rewards(made, per_row("rewards", rewards, len(made)), clicked)
 
 

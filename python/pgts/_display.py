@@ -2,6 +2,7 @@
 
 import html
 import importlib
+import math
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
@@ -106,6 +107,17 @@ class Records(Shown, Sequence[Record]):
     def _page(self) -> Page:
         rows = ([figure(getattr(record, name)) for name in self._fields] for record in self)
         return Page("", [self._fields, *rows])
+
+
+def build(kind: type[Record], found: Mapping[str, Any]) -> Record:
+    """A record from the engine's JSON, which has null for a number that is NaN."""
+    given = [field for field in fields(kind) if field.name in found]
+    nans = {f.name: math.nan for f in given if f.type is float and found[f.name] is None}
+    return kind(**{field.name: found[field.name] for field in given} | nans)
+
+
+def records(kind: type[Record], rows: Iterable[Mapping[str, Any]]) -> Records[Record]:
+    return Records(kind, (build(kind, row) for row in rows))
 
 
 def figure(value: object) -> str:

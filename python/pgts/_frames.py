@@ -18,7 +18,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from pgts._arguments import Floats, as_dict, as_value, floats, seconds, since_epoch, wrong_type
+from pgts._arguments import Floats, as_value, floats, seconds, since_epoch, wrong_type
+from pgts._plain import as_dict
 
 # A type for these would need their libraries.
 Table: TypeAlias = Any

@@ -1,9 +1,10 @@
 """What a bandit believes, what it has seen, and how its last refresh went."""
 
+import json
+import math
 from dataclasses import dataclass
-from typing import Any
 
-from pgts._display import Page, Records, Shown, figure
+from pgts._display import Page, Records, Shown, build, figure, records
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,8 @@ class Estimate:
         rate: The posterior mean.
         low, high: The central interval.
         chance_best: The chance that no other arm on offer has a higher rate times value.
+        value: The expected reward. For amounts that is the mean amount, and `rate` is the chance
+            of any.
     """
 
     arm: str
@@ -23,6 +26,7 @@ class Estimate:
     low: float
     high: float
     chance_best: float
+    value: float = math.nan
 
 
 @dataclass(frozen=True)
@@ -89,8 +93,102 @@ class Totals(Shown):
         return Page(title, self.arms._page().cells)
 
 
-def totals_from_native(native: dict[str, Any]) -> Totals:
+@dataclass(frozen=True)
+class ComparedArm:
+    """One arm in a `Comparison`.
+
+    Attributes:
+        rate, value: The chance of a reward, and the expected reward.
+        low, high: The 95% interval of the expected reward.
+        chance_best: The chance that it is the best arm, to within 0.01.
+        expected_loss: What keeping only this arm would cost in each decision, on average.
+        trials: How often it has been shown.
+    """
+
+    arm: str
+    rate: float
+    value: float
+    low: float
+    high: float
+    chance_best: float
+    expected_loss: float
+    trials: float
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison(Shown):
+    """The result of `Bandit.compare`.
+
+    Attributes:
+        winner: The arm that is really better than the others, if one is known to be. This stays
+            trustworthy however often it is read, which a high `chance_best` does not.
+        can_stop: Whether little is left to gain by testing on, with or without a winner.
+        arms: By position or by id.
+    """
+
+    winner: str | None
+    can_stop: bool
+    arms: Records[ComparedArm]
+
+    def _page(self) -> Page:
+        winner = "No arm has won." if self.winner is None else f"The winner is {self.winner}."
+        stop = "The test can stop." if self.can_stop else "The test should go on."
+        return Page(f"{winner} {stop}", self.arms._page().cells)
+
+
+@dataclass(frozen=True)
+class Contribution:
+    """What one feature, of the context or else of the arms, adds to an `Explanation`'s lead."""
+
+    feature: str
+    of_context: bool
+    lead: float
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation(Shown):
+    """The result of `Bandit.explain`.
+
+    Attributes:
+        arm, runner_up: The two best arms in this context. A lone arm has no runner-up.
+        lead: How far the first is ahead, in log odds. It is `base` plus all contributions.
+        base: The lead if no feature were known.
+        contributions: By position or by the feature's name.
+    """
+
+    arm: str
+    runner_up: str | None
+    lead: float
+    base: float
+    contributions: Records[Contribution]
+
+    def _page(self) -> Page:
+        title = (
+            f"{self.arm} leads {self.runner_up} by {figure(self.lead)} in log odds. "
+            f"With no feature known, the lead would be {figure(self.base)}."
+        )
+        lone = f"{self.arm} is the only arm."
+        return Page(lone if self.runner_up is None else title, self.contributions._page().cells)
+
+
+def read_comparison(text: str) -> Comparison:
+    found = json.loads(text)
+    return build(Comparison, found | {"arms": records(ComparedArm, found["arms"])})
+
+
+def read_explanation(text: str) -> Explanation:
+    found = json.loads(text)
+    parts = records(Contribution, found["contributions"])
+    return build(Explanation, found | {"contributions": parts})
+
+
+def read_diagnostics(text: str) -> Diagnostics:
+    return build(Diagnostics, json.loads(text))
+
+
+def read_totals(text: str) -> Totals:
+    found = json.loads(text)
     kinds = {"arms": ArmTotals, "context_features": KnownFeature, "arm_features": KnownFeature}
     for name, kind in kinds.items():
-        native[name] = Records(kind, (kind(*row) for row in native[name]))
-    return Totals(**native)
+        found[name] = Records(kind, (kind(*row) for row in found[name]))
+    return Totals(**found | {"period": found["period"] and tuple(found["period"])})

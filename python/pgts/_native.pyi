@@ -1,8 +1,11 @@
-from collections.abc import Iterable
-from typing import Any, Self, final
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Literal, Self, SupportsIndex, TypeAlias, final
 
-from pgts._arguments import Floats
-from pgts._batches import Contexts, Features, Log, Rewards
+from numpy.typing import ArrayLike
+from typing_extensions import disjoint_base
+
+from pgts._arguments import Floats, Seed, Time
+from pgts._batches import Arms, ByArm, Contexts, Features, Id, Log, Rewards
 from pgts._design import Compressed, Design, Encoding
 from pgts._log_reading import Reading
 from pgts._logs import Found
@@ -14,31 +17,52 @@ __all__ = [
     "MAX_MAGNITUDE",
     "VERSION",
     "Bandit",
+    "Catalog",
     "Decision",
     "Slot",
     "after_fork_in_child",
     "after_fork_in_parent",
     "before_fork",
+    "choose_batch",
     "column_names",
     "default_settings",
+    "diagnostics",
     "encode",
     "evaluate",
     "evaluate_polya_gamma",
     "fit",
     "inspect",
     "is_like_an_id",
+    "learn_batch",
+    "observe_batch",
+    "polya_gamma",
+    "predict",
     "printable",
+    "refresh",
     "replay",
+    "reseed",
+    "resume",
+    "resume_from_bytes",
+    "retire",
     "run_command",
-    "sample_polya_gamma",
+    "save",
+    "setting_kinds",
+    "settings",
     "simulate",
     "sorted_levels",
+    "start",
+    "to_bytes",
+    "totals",
     "train",
 ]
 
 MAX_COLUMNS: int
 MAX_MAGNITUDE: float
 VERSION: str
+
+_Plain: TypeAlias = dict[str, float | str | bool | list[str] | list[float] | None]
+_Rules: TypeAlias = tuple[ByArm | None, ByArm | None, ByArm | None]
+_Question: TypeAlias = tuple[Arms, Features | None, ByArm | None]
 
 @final
 class Slot:
@@ -69,11 +93,13 @@ class Decision:
     @property
     def time(self) -> float | None: ...
     @property
+    def group(self) -> Literal["bandit", "baseline"] | None: ...
+    @property
     def model_version(self) -> int: ...
     @property
-    def context(self) -> dict[str, float | str | bool | None]: ...
+    def context(self) -> _Plain: ...
     @property
-    def arms(self) -> dict[str, dict[str, float | str | bool | None]]: ...
+    def arms(self) -> dict[str, _Plain]: ...
     @property
     def values(self) -> dict[str, float]: ...
     def _slot(self, index: int) -> Slot: ...
@@ -84,53 +110,81 @@ class Decision:
     def __hash__(self) -> int: ...
 
 @final
+class Catalog:
+    """Arms and their features, checked and encoded once, to be offered many times."""
+
+    def __new__(
+        cls,
+        arms: Arms,
+        values: ByArm | None = None,
+        *,
+        min_share: ByArm | None = None,
+        max_share: ByArm | None = None,
+    ) -> Self: ...
+    def select(self, ids: Id | Iterable[Id]) -> Catalog: ...
+    @property
+    def arms(self) -> dict[str, _Plain]: ...
+    @classmethod
+    def _from_json(cls, text: str) -> Self: ...
+    def __len__(self) -> int: ...
+    def __contains__(self, id: object, /) -> bool: ...
+    def __iter__(self) -> Iterator[str]: ...
+
+@disjoint_base
 class Bandit:
-    def __new__(cls, settings: dict[str, Any], seed: int) -> Self: ...
+    def __new__(cls, *_arguments: Any, **_keywords: Any) -> Self: ...
     def choose(
         self,
-        arms: Iterable[str],
-        context: Features | None,
-        k: int,
-        values: dict[str, float] | None,
-        time: float | None,
+        arms: Arms,
+        context: Features | None = None,
+        *,
+        k: int = 1,
+        values: ByArm | None = None,
+        time: Time | None = None,
+        min_share: ByArm | None = None,
+        max_share: ByArm | None = None,
     ) -> Decision: ...
-    def choose_batch(
-        self, arms: Iterable[str], contexts: Contexts, k: int, values: dict[str, float] | None
-    ) -> list[Decision]: ...
-    def learn(self, decision: Decision, reward: float, arm: str | None) -> None: ...
-    def learn_batch(self, rewards: Rewards) -> None: ...
+    def learn(self, decision: Decision, reward: float, arm: Id | None = None) -> None: ...
     def observe(
         self,
-        arm: str,
-        features: Features | None,
-        context: Features | None,
-        counts: tuple[float, float],
-        slot: int,
-        time: float | None,
+        arm: Id,
+        features: Features | None = None,
+        context: Features | None = None,
+        *,
+        successes: float,
+        trials: float = 1,
+        slot: int = 0,
+        time: Time | None = None,
+        total: float | None = None,
     ) -> None: ...
-    def observe_batch(self, log: Log) -> None: ...
-    def refresh(self, time: float | None) -> None: ...
-    def retire(self, arms: list[str]) -> None: ...
-    def predict(
-        self,
-        arms: Iterable[str],
-        context: Features | None,
-        values: dict[str, float] | None,
-        level: float,
-    ) -> list[tuple[str, float, float, float, float]]: ...
-    def diagnostics(self) -> dict[str, Any]: ...
-    def totals(self) -> dict[str, Any]: ...
-    def settings(self) -> dict[str, Any]: ...
-    def reseed(self, seed: int) -> None: ...
-    def save(self, path: str) -> None: ...
-    def to_bytes(self) -> bytes: ...
-    @staticmethod
-    def resume(path: str) -> Bandit: ...
-    @staticmethod
-    def resume_from_bytes(data: bytes) -> Bandit: ...
 
-def default_settings() -> dict[str, Any]: ...
-def sample_polya_gamma(b: Floats, c: Floats, out: Floats, method: str, seed: int) -> None: ...
+def start(bandit: Bandit, settings: str, seed: int) -> None: ...
+def resume(bandit: Bandit, path: str) -> None: ...
+def resume_from_bytes(bandit: Bandit, data: bytes) -> None: ...
+def save(bandit: Bandit, path: str) -> None: ...
+def to_bytes(bandit: Bandit) -> bytes: ...
+def reseed(bandit: Bandit, seed: int) -> None: ...
+def refresh(bandit: Bandit, time: float | None) -> None: ...
+def retire(bandit: Bandit, arms: list[str]) -> None: ...
+def choose_batch(
+    bandit: Bandit, arms: Arms, rules: _Rules, k: int, contexts: Contexts
+) -> list[Decision]: ...
+def learn_batch(bandit: Bandit, rewards: Rewards) -> None: ...
+def observe_batch(bandit: Bandit, log: Log) -> None: ...
+def predict(bandit: Bandit, question: _Question, level: float) -> list[tuple[Any, ...]]: ...
+def diagnostics(bandit: Bandit) -> str: ...
+def totals(bandit: Bandit) -> str: ...
+def settings(bandit: Bandit) -> str: ...
+def default_settings() -> str: ...
+def setting_kinds() -> list[tuple[str, str]]: ...
+def polya_gamma(
+    b: ArrayLike,
+    c: ArrayLike,
+    size: SupportsIndex | Sequence[SupportsIndex] | None = None,
+    seed: Seed = None,
+    *,
+    method: Literal["auto", "exact", "saddlepoint"] = "auto",
+) -> Any: ...
 def evaluate_polya_gamma(function: str, x: Floats, b: Floats, c: Floats, out: Floats) -> None: ...
 def column_names(encoding: Encoding) -> list[str]: ...
 def encode(encoding: Encoding, cells: Floats) -> Compressed: ...

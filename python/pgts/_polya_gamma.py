@@ -3,45 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Literal, SupportsIndex
+from typing import Any, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pgts import _native
-from pgts._arguments import Floats, Seed, as_seed, floats, wrong_type
+from pgts._arguments import Floats, floats
 
 
-def polya_gamma(
-    b: ArrayLike,
-    c: ArrayLike,
-    size: SupportsIndex | Sequence[SupportsIndex] | None = None,
-    seed: Seed = None,
-    *,
-    method: Literal["auto", "exact", "saddlepoint"] = "auto",
-) -> Any:
-    """Draw from PG(b, c), whose mean is b tanh(c/2) / 2c.
-
-    Args:
-        b: The shape, above 0. It need not be whole.
-        c: The tilt.
-        size: The shape of the result, to which `b` and `c` must broadcast.
-        seed: An integer or a NumPy generator. Without one, every call differs.
-        method: Every method is exact up to b = 13. Above that, "auto" is within 2e-5 of the true
-            CDF, "exact" takes time in proportion to b, and "saddlepoint" is the approximation of
-            Windle, Polson and Scott (2014).
-
-    Returns:
-        An array, or a float if `b` and `c` are scalars and there is no `size`.
-    """
-    if not isinstance(method, str):
-        raise wrong_type("method", "a string", method)
+def laid_out(
+    b: ArrayLike, c: ArrayLike, size: SupportsIndex | Sequence[SupportsIndex] | None
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """For the native `polya_gamma`: b, c and the result as flat arrays, and the result in shape."""
     shapes, tilts = floats("b", b), floats("c", c)
     out = np.empty(np.broadcast(shapes, tilts).shape if size is None else size)
-    _native.sample_polya_gamma(
-        _flat("b", shapes, out), _flat("c", tilts, out), out.reshape(-1), method, as_seed(seed)
-    )
-    return out.item() if size is None and out.ndim == 0 else out
+    return _flat("b", shapes, out), _flat("c", tilts, out), out.reshape(-1), out
 
 
 def polya_gamma_pdf(x: ArrayLike, b: ArrayLike, c: ArrayLike) -> Any:

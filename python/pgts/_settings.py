@@ -1,13 +1,19 @@
 """How a bandit behaves."""
 
-from dataclasses import asdict, dataclass
+import json
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, Literal, Self
 
-from pgts import _native
-from pgts._arguments import count, real, wrong_type
+import numpy as np
 
-_DEFAULTS = _native.default_settings()
+from pgts import _native
+from pgts._arguments import REALS, count, flag, real, wrong_type
+
+_DEFAULTS = json.loads(_native.default_settings())
+_KINDS = _native.setting_kinds()
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,7 +64,7 @@ class PriorScales:
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """The settings that a `Bandit` was made with. Its constructor explains each."""
+    """The settings of a `Bandit`. Its constructor explains each."""
 
     draws: int
     floor: float
@@ -67,38 +73,85 @@ class Settings:
     half_life: Span | None
     retire_after: Span | None
     prior: PriorScales
+    # Settings that name a prior and no model are linear.
+    model: Literal["auto", "linear"] = "linear"
+    outcome: Literal["rate", "amount"] = _DEFAULTS["outcome"]
+    reward_window: timedelta | None = None
+    background: bool = _DEFAULTS["background"]
+    max_coefficients: int = _DEFAULTS["max_coefficients"]
 
 
-def from_native(native: dict[str, Any]) -> Settings:
-    spans = {name: native[name] and Span(*native[name]) for name in ("half_life", "retire_after")}
-    return Settings(**{**native, **spans, "prior": PriorScales(**native["prior"])})
+def _finite(name: str, given: Any) -> float:
+    if not math.isfinite(number := real(name, given)):
+        raise ValueError(f"{name} is {number}, but must be finite")
+    return number
 
 
-def to_native(settings: Settings) -> dict[str, Any]:
-    if not isinstance(settings.prior, PriorScales):
-        raise wrong_type("prior", "a PriorScales", settings.prior)
-    return {
-        "draws": count("draws", settings.draws),
-        "floor": real("floor", settings.floor),
-        "exploration": real("exploration", settings.exploration),
-        "max_rows": count("max_rows", settings.max_rows),
-        "half_life": _length("half_life", settings.half_life),
-        "retire_after": _length("retire_after", settings.retire_after),
-        "prior": {name: real(name, sd) for name, sd in asdict(settings.prior).items()},
-    }
+def _choice(name: str, given: Any) -> str:
+    if not isinstance(given, str):
+        raise wrong_type(name, "a string", given)
+    return given
 
 
-def as_span(given: Span | timedelta | None) -> Span | None:
-    return Span.seconds(given.total_seconds()) if isinstance(given, timedelta) else given
-
-
-def _length(name: str, span: Span | None) -> tuple[float, str] | None:
-    if span is None:
-        return None
+def _span(name: str, given: Any) -> dict[str, float]:
+    span = Span.seconds(given.total_seconds()) if isinstance(given, timedelta) else given
     # A bare number could be either unit.
     if not isinstance(span, Span) or span.unit not in ("events", "seconds"):
         raise wrong_type(name, "Span.events(n), Span.seconds(n) or a timedelta", span)
-    return real(name, span.length), span.unit
+    return {span.unit: _finite(name, span.length)}
 
 
-DEFAULT = from_native(_DEFAULTS)
+def duration(name: str, given: Any) -> float:
+    """Seconds, from a number of them, a `timedelta` or a `Span` of time."""
+    if isinstance(given, np.timedelta64):
+        given = given / np.timedelta64(1, "s")
+    elif isinstance(given, timedelta):
+        given = given.total_seconds()
+    elif isinstance(given, Span) and given.unit == "seconds":
+        given = given.length
+    elif not isinstance(given, REALS):
+        raise wrong_type(name, "a timedelta or a number of seconds", given)
+    return _finite(name, given)
+
+
+def _scales(name: str, given: Any) -> dict[str, float]:
+    if not isinstance(given, PriorScales):
+        raise wrong_type(name, "a PriorScales", given)
+    return {field: _finite(field, sd) for field, sd in vars(given).items()}
+
+
+def _read_span(span: dict[str, float]) -> Span:
+    return Span.events(span["events"]) if "events" in span else Span.seconds(span["seconds"])
+
+
+_WRITERS: dict[str, Callable[[str, Any], Any]] = {
+    "choice": _choice,
+    "count": count,
+    "duration": duration,
+    "flag": flag,
+    "number": _finite,
+    "scales": _scales,
+    "span": _span,
+}
+_READERS: dict[str, Callable[[Any], Any]] = {
+    "duration": lambda length: timedelta(seconds=min(length, timedelta.max.days * 86_400)),
+    "scales": lambda scales: PriorScales(**scales),
+    "span": _read_span,
+}
+
+
+def to_native(given: Mapping[str, Any]) -> str:
+    """The settings among `given` as JSON. One that is None keeps its default."""
+    named = ((name, kind) for name, kind in _KINDS if given.get(name) is not None)
+    return json.dumps({name: _WRITERS[kind](name, given[name]) for name, kind in named})
+
+
+def from_native(text: str) -> Settings:
+    found = json.loads(text)
+    for name, kind in _KINDS:
+        if kind in _READERS and found[name] is not None:
+            found[name] = _READERS[kind](found[name])
+    return Settings(**found)
+
+
+DEFAULT = from_native(_native.default_settings())

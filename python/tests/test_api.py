@@ -3,7 +3,6 @@
 import dataclasses
 import inspect
 import os
-import re
 import typing
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Any
 import pgts
 
 PROTOCOLS = ("__contains__", "__getitem__", "__iter__", "__len__")
+CONSTRUCTED = (pgts.Bandit, pgts.Catalog, pgts.PriorScales, pgts.Span)
 
 
 def signature(function: Any) -> str:
@@ -19,14 +19,15 @@ def signature(function: Any) -> str:
     found = inspect.signature(function)
     bare = [each.replace(annotation=each.empty) for each in found.parameters.values()]
     text = str(found.replace(parameters=bare, return_annotation=found.empty))
-    return re.sub(r"PriorScales\(.*?\)", "PriorScales()", text)
+    # A native method's self is positional only, which no caller can tell.
+    return text.replace("(self, /, ", "(self, ")
 
 
 def members(kind: type) -> Iterator[str]:
     if typing.is_typeddict(kind):
         yield from (f"[{key!r}]" for key in sorted(kind.__annotations__))
         return
-    if kind in (pgts.Bandit, pgts.PriorScales, pgts.Span):
+    if kind in CONSTRUCTED:
         yield signature(kind)
     names = (
         {field.name for field in dataclasses.fields(kind)}

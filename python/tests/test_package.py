@@ -13,9 +13,10 @@ def test_the_stubs_match_the_module(run):
 
 
 def test_only_numpy_is_needed(run):
-    assert [re.split(r"\W", each)[0] for each in importlib.metadata.requires("pgts")] == ["numpy"]
+    always = [each for each in importlib.metadata.requires("pgts") if "extra" not in each]
+    assert [re.split(r"\W", each)[0] for each in always] == ["numpy"]
     loaded = run("-c", "import sys, pgts; print(*sys.modules)").stdout.split()
-    assert not {"pandas", "polars", "scipy", "arviz"} & set(loaded)
+    assert not {"pandas", "polars", "scipy", "arviz", "pyarrow", "pyspark"} & set(loaded)
 
 
 def test_the_command_is_installed():

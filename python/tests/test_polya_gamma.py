@@ -64,3 +64,17 @@ def test_a_bad_argument_is_located_in_the_whole_array():
         pgts.polya_gamma_cdf(-1, 1, c)
     with pytest.raises(ValueError, match=r"but it is -1\.0$"):
         pgts.polya_gamma(-1, c)
+
+
+@pytest.mark.parametrize("bits", [np.random.PCG64, np.random.MT19937, np.random.Philox])
+def test_short_calls_draw_what_the_general_path_does(bits):
+    class Wrapped(np.random.Generator):
+        """Only a plain generator is read through NumPy's C interface."""
+
+    quick, general = np.random.Generator(bits(1)), Wrapped(bits(1))
+    assert pgts.polya_gamma(2, 0.5, seed=quick) == pgts.polya_gamma(np.int8(2), 0.5, seed=general)
+    tilts = np.array([0.0, 1, -3])
+    assert np.array_equal(
+        pgts.polya_gamma(1, tilts, 3, quick), pgts.polya_gamma(1, list(tilts), (3,), general)
+    )
+    assert quick.random() == general.random()

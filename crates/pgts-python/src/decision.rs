@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString, PyType};
 
 use crate::error::Raise;
-use crate::features::to_dict;
+use crate::objects::{arms_to_dict, to_dict};
 
 /// What was chosen, from what, and with which probabilities.
 ///
@@ -61,7 +61,7 @@ impl Decision {
         (0..this.get().0.ranking().len()).map(slot).collect()
     }
 
-    /// 32 hexadecimal digits from the bandit's random stream.
+    /// The text by which a reward finds this decision.
     #[getter]
     fn id(&self) -> &str {
         self.0.id()
@@ -71,6 +71,15 @@ impl Decision {
     #[getter]
     fn time(&self) -> Option<f64> {
         self.0.time()
+    }
+
+    /// From a client: "baseline" if the decision was held out, and otherwise "bandit".
+    #[getter]
+    fn group(&self) -> Option<&str> {
+        self.0.group().map(|group| match group {
+            pgts::Group::Baseline => "baseline",
+            _ => "bandit",
+        })
     }
 
     /// The version of the pool that decided. It rises with every refresh.
@@ -88,11 +97,7 @@ impl Decision {
     /// The features of each arm on offer, by its id.
     #[getter]
     fn arms<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let arms = PyDict::new(py);
-        for arm in self.0.arms() {
-            arms.set_item(arm.id(), to_dict(py, arm.features())?)?;
-        }
-        Ok(arms)
+        arms_to_dict(py, self.0.arms())
     }
 
     /// The value of each arm that was given one, by its id.

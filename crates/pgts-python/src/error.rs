@@ -1,7 +1,7 @@
 //! Rust's errors as Python's exceptions.
 
 use pyo3::exceptions::{PyOSError, PyValueError};
-use pyo3::{Bound, PyAny, PyErr, prelude::*};
+use pyo3::prelude::*;
 
 /// An error that Python is to see.
 pub trait Raise {
@@ -45,7 +45,11 @@ pub fn in_row(row: usize, cause: &pgts::Error) -> PyErr {
     PyValueError::new_err(format!("row {row}: {cause}"))
 }
 
-pub fn type_name(object: &Bound<'_, PyAny>) -> String {
-    let name = object.get_type().name();
-    name.map_or_else(|_| "object".into(), |name| name.to_string())
+pub fn check_rows(name: &str, length: usize, rows: usize) -> PyResult<()> {
+    if length == rows {
+        return Ok(());
+    }
+    Err(PyValueError::new_err(format!(
+        "{name} has {length} values, but there are {rows} rows"
+    )))
 }

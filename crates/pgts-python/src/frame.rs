@@ -4,10 +4,9 @@ use std::sync::Arc;
 
 use numpy::PyReadonlyArray1;
 use pgts::{Features, Value};
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::features::value;
+use crate::error::check_rows;
 
 /// Without `levels`, the values are numbers. With them, the values are indices into them.
 /// Either way NaN is an absent value.
@@ -32,7 +31,10 @@ impl Frame {
         let copy = |column: Column<'_>| {
             let values = column.values.as_array().to_vec();
             check_rows(&column.name, values.len(), rows)?;
-            let read = |level| value(&column.name, level);
+            let read = |level: &Bound<'_, PyAny>| match level.extract::<bool>() {
+                Ok(flag) => Ok(Value::from(flag)),
+                Err(_) => level.extract::<&str>().map(Value::from),
+            };
             let levels = column.levels.as_ref();
             let levels = levels.map(|levels| levels.iter().map(read).collect());
             Ok(Cells {
@@ -56,15 +58,6 @@ impl Frame {
         let pairs = self.0.iter().map(|cells| (cells.name.clone(), cell(cells)));
         pairs.collect()
     }
-}
-
-pub fn check_rows(name: &str, length: usize, rows: usize) -> PyResult<()> {
-    if length == rows {
-        return Ok(());
-    }
-    Err(PyValueError::new_err(format!(
-        "{name} has {length} values, but there are {rows} rows"
-    )))
 }
 
 /// A copy of an array with one number for each row.

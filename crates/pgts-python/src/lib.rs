@@ -1,17 +1,17 @@
 //! `pgts._native`: the calls under the Python package in `python/pgts`.
 //!
-//! The package checks and converts its users' arguments. Only features are read here as users give
-//! them, because that is on the path of every decision.
+//! The package checks and converts its users' arguments. Only the calls of every round read their
+//! arguments here, as users give them.
 
 mod bandit;
 mod decision;
 mod encoding;
 mod error;
-mod features;
 mod fork;
 mod frame;
-mod insight;
+mod generator;
 mod logs;
+mod objects;
 mod regression;
 mod sampler;
 mod settings;
@@ -20,7 +20,16 @@ mod work;
 
 use pyo3::prelude::*;
 
-#[pymodule]
+// A decision makes several small allocations, and the server frees many on other threads.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn json(result: &impl serde::Serialize) -> String {
+    serde_json::to_string(result).expect("a result holds only text and numbers")
+}
+
+// Objects are read in place, and forks are held off, on the strength of the GIL.
+#[pymodule(gil_used = true)]
 mod _native {
     use std::ffi::OsString;
 
@@ -29,13 +38,19 @@ mod _native {
     #[pymodule_export]
     use crate::{
         bandit::Bandit,
+        bandit::batch::{choose_batch, learn_batch, observe_batch},
+        bandit::insight::{diagnostics, predict, settings, totals},
+        bandit::state::{
+            refresh, reseed, resume, resume_from_bytes, retire, save, start, to_bytes,
+        },
         decision::{Decision, Slot},
         encoding::{column_names, encode, is_like_an_id, sorted_levels},
         fork::{after_fork_in_child, after_fork_in_parent, before_fork},
         logs::{evaluate, inspect, replay, train},
+        objects::Catalog,
         regression::fit,
-        sampler::{evaluate_polya_gamma, sample_polya_gamma},
-        settings::default_settings,
+        sampler::{evaluate_polya_gamma, polya_gamma},
+        settings::{default_settings, setting_kinds},
         simulation::simulate,
     };
 

@@ -5,8 +5,7 @@ use pgts::{Dataset, Prior, Regression, Summary};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::error::{Raise, in_row};
-use crate::frame::{check_rows, numbers};
+use crate::error::{Raise, check_rows, in_row};
 use crate::work::{in_parallel, in_steps};
 
 /// Rows to copy in one step.
@@ -140,4 +139,10 @@ pub fn fit<'py>(
         fit.summaries().iter().map(figures).collect(),
         fit.warnings(),
     ))
+}
+
+/// A copy of an array with one number for each row.
+fn numbers(name: &str, array: &PyReadonlyArray1<'_, f64>, rows: usize) -> PyResult<Vec<f64>> {
+    let values = array.as_array().to_vec();
+    check_rows(name, values.len(), rows).map(|()| values)
 }

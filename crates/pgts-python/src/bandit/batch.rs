@@ -5,12 +5,12 @@ use pgts::{Arm, Error, Observation, Request};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use super::timed;
+use super::{Bandit, timed};
 use crate::decision::Decision;
-use crate::error::{Raise, in_row};
-use crate::features;
+use crate::error::{Raise, check_rows, in_row};
 use crate::fork::Pass;
-use crate::frame::{Column, Frame, check_rows, numbers};
+use crate::frame::{Column, Frame, numbers};
+use crate::objects::{Rules, arm_id, offer};
 use crate::work::in_steps;
 
 type Numbers<'py> = PyReadonlyArray1<'py, f64>;
@@ -130,7 +130,12 @@ pub struct Log<'py> {
 impl Log<'_> {
     pub fn observations(self, py: Python<'_>, now: Option<f64>) -> PyResult<Batch> {
         let rows = self.rows;
-        let ids = self.arm.levels.iter().flatten().map(features::arm);
+        let ids = self
+            .arm
+            .levels
+            .iter()
+            .flatten()
+            .map(|id| arm_id(id).map(Arm::new));
         let arms: Vec<Arm> = ids.collect::<PyResult<_>>()?;
         let codes = numbers("arm", &self.arm.values, rows)?;
         let successes = numbers("successes", &self.successes, rows)?;
@@ -149,4 +154,32 @@ impl Log<'_> {
             Ok([times[row].into_iter().fold(observation, Observation::time)])
         })
     }
+}
+
+type Given<'py> = Option<Bound<'py, PyAny>>;
+
+/// `rules` are the arms' values, least shares and greatest shares.
+#[pyfunction]
+pub fn choose_batch<'py>(
+    bandit: &Bandit,
+    arms: &Bound<'py, PyAny>,
+    rules: (Given<'py>, Given<'py>, Given<'py>),
+    k: usize,
+    contexts: Contexts<'py>,
+) -> PyResult<Vec<Decision>> {
+    let rules = Rules::new(rules.0.as_ref(), rules.1.as_ref(), rules.2.as_ref());
+    let (py, request) = (arms.py(), offer(arms, rules)?.top(k));
+    contexts.choose(py, bandit.engine(py)?, &request, bandit.time(None)?)
+}
+
+#[pyfunction]
+pub fn learn_batch(py: Python<'_>, bandit: &Bandit, rewards: Rewards<'_>) -> PyResult<()> {
+    let batch = rewards.observations(py)?;
+    bandit.update(py, move |engine| batch.teach(engine))
+}
+
+#[pyfunction]
+pub fn observe_batch(py: Python<'_>, bandit: &Bandit, log: Log<'_>) -> PyResult<()> {
+    let batch = log.observations(py, bandit.time(None)?)?;
+    bandit.update(py, move |engine| batch.teach(engine))
 }

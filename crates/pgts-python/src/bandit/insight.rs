@@ -1,0 +1,71 @@
+//! What a bandit reports of itself, as the JSON that `pgts._insight` reads.
+
+use pgts::{KnownFeature, Request};
+use pyo3::prelude::*;
+use serde_json::{Value, json};
+
+use super::Bandit;
+use crate::objects::{Rules, features, offer};
+
+/// The arms, the context, and the arms' values.
+type Question<'py> = (
+    Bound<'py, PyAny>,
+    Bound<'py, PyAny>,
+    Option<Bound<'py, PyAny>>,
+);
+
+fn request((arms, context, values): &Question<'_>) -> PyResult<Request> {
+    let offer = offer(arms, Rules::new(values.as_ref(), None, None))?;
+    Ok(offer.context(features(Some(context))?))
+}
+
+type Estimate = (String, f64, f64, f64, f64);
+
+#[pyfunction]
+pub fn predict(bandit: &Bandit, question: Question<'_>, level: f64) -> PyResult<Vec<Estimate>> {
+    let request = request(&question)?;
+    let estimates =
+        bandit.without_gil(question.0.py(), |engine| engine.predict(&request, level))?;
+    let fields = |of: pgts::Estimate| (of.arm, of.rate, of.low, of.high, of.chance_best);
+    Ok(estimates.into_iter().map(fields).collect())
+}
+
+#[pyfunction]
+pub fn settings(py: Python<'_>, bandit: &Bandit) -> PyResult<String> {
+    Ok(crate::json(&bandit.engine(py)?.settings()))
+}
+
+#[pyfunction]
+pub fn diagnostics(py: Python<'_>, bandit: &Bandit) -> PyResult<String> {
+    let state = bandit.without_gil(py, |engine| Ok(engine.diagnostics()))?;
+    let fields = json!({
+        "model_version": state.model_version,
+        "pending_trials": state.pending_trials,
+        "rows": state.rows,
+        "folded": state.folded,
+        "coefficients": state.coefficients,
+        "acceptance": state.acceptance,
+        "effective_draws": state.effective_draws,
+        "failure": state.failure,
+    });
+    Ok(fields.to_string())
+}
+
+#[pyfunction]
+pub fn totals(py: Python<'_>, bandit: &Bandit) -> PyResult<String> {
+    let totals = bandit.without_gil(py, |engine| Ok(engine.totals()))?;
+    let known = |features: &[KnownFeature]| -> Value {
+        let pair = |feature: &KnownFeature| json!([feature.name, feature.categories]);
+        features.iter().map(pair).collect()
+    };
+    let arms = (totals.arms.iter()).map(|of| json!([of.arm, of.trials, of.successes]));
+    let fields = json!({
+        "trials": totals.trials,
+        "successes": totals.successes,
+        "period": totals.period,
+        "arms": arms.collect::<Value>(),
+        "context_features": known(&totals.context_features),
+        "arm_features": known(&totals.arm_features),
+    });
+    Ok(fields.to_string())
+}

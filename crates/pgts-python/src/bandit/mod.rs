@@ -1,0 +1,223 @@
+//! The base class of `pgts.Bandit`. It holds the calls of every round, so that no Python code runs
+//! in them, and their comments are Python's docstrings. The subclass wraps the functions beside it.
+
+pub mod batch;
+pub mod insight;
+pub mod state;
+
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use pgts::{Arm, Observation, Outcome, Request};
+use pgts_client::process_id;
+use pyo3::exceptions::{PyRuntimeError, PyTypeError};
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyTuple};
+
+use crate::decision::Decision;
+use crate::error::Raise;
+use crate::fork::Pass;
+use crate::objects::{self, Count, Rules, arm_id, count, offer, real, seconds};
+use crate::work::in_background;
+
+/// Up to this many arms, a decision takes far less time than winning the GIL back can.
+pub const QUICK_ARMS: usize = 1024;
+
+struct Started {
+    engine: Arc<pgts::Bandit>,
+    /// The process whose random stream this is.
+    process: AtomicU32,
+    needs_time: bool,
+    outcome: Outcome,
+}
+
+/// A subclass's `__init__` may take any arguments, so the engine comes after `__new__`.
+#[pyclass(module = "pgts._native", frozen, subclass)]
+pub struct Bandit(OnceLock<Started>);
+
+impl Bandit {
+    pub fn start(&self, engine: pgts::Bandit) -> PyResult<()> {
+        let settings = engine.settings();
+        let started = Started {
+            engine: engine.into(),
+            process: process_id().into(),
+            needs_time: settings.needs_time() || settings.reward_window.is_some(),
+            outcome: settings.outcome,
+        };
+        (self.0.set(started)).map_err(|_| PyRuntimeError::new_err("a bandit starts only once"))
+    }
+
+    fn started(&self) -> PyResult<&Started> {
+        (self.0.get()).ok_or_else(|| PyRuntimeError::new_err("Bandit.__init__ was not called"))
+    }
+
+    /// The first use after a fork starts a new stream. The GIL keeps other threads out until then.
+    pub fn engine(&self, _gil: Python<'_>) -> PyResult<&Arc<pgts::Bandit>> {
+        let (started, process) = (self.started()?, process_id());
+        if started.process.load(Relaxed) != process {
+            started.process.store(process, Relaxed);
+            started.engine.reseed(None);
+        }
+        Ok(&started.engine)
+    }
+
+    pub fn without_gil<T: Send>(
+        &self,
+        py: Python<'_>,
+        call: impl FnOnce(&pgts::Bandit) -> Result<T, pgts::Error> + Send,
+    ) -> PyResult<T> {
+        let engine = self.engine(py)?;
+        let result = py.detach(|| {
+            let _pass = Pass::take();
+            call(engine)
+        });
+        result.map_err(Raise::raise)
+    }
+
+    /// An update cannot stop half way, so after Ctrl-C it goes on to its end in the background.
+    fn update(
+        &self,
+        py: Python<'_>,
+        change: impl FnOnce(&pgts::Bandit) -> PyResult<()> + Send + 'static,
+    ) -> PyResult<()> {
+        let engine = Arc::clone(self.engine(py)?);
+        let work = |pass: Pass| {
+            move |_: &_| {
+                let _pass = pass;
+                change(&engine)
+            }
+        };
+        in_background(py, work(py.detach(Pass::take)))
+    }
+
+    fn teach(&self, py: Python<'_>, observations: &[Observation]) -> PyResult<()> {
+        self.without_gil(py, |engine| engine.observe(observations))
+    }
+
+    /// The time given or else, if this bandit needs one, the wall clock.
+    fn time(&self, given: Option<&Bound<'_, PyAny>>) -> PyResult<Option<f64>> {
+        if given.is_some() || !self.started()?.needs_time {
+            return seconds(given);
+        }
+        let since_epoch = SystemTime::now().duration_since(UNIX_EPOCH);
+        Ok(Some(since_epoch.unwrap_or_default().as_secs_f64()))
+    }
+}
+
+fn timed(request: Request, time: Option<f64>) -> Request {
+    time.into_iter().fold(request, Request::time)
+}
+
+fn decision<'a>(given: &'a Bound<'_, PyAny>) -> PyResult<&'a pgts::Decision> {
+    match given.cast_exact::<Decision>() {
+        Ok(decision) => Ok(&decision.get().0),
+        Err(_) => Err(PyTypeError::new_err(format!(
+            "decision must be a Decision, not {}",
+            given.get_type().name()?
+        ))),
+    }
+}
+
+#[pymethods]
+impl Bandit {
+    #[new]
+    #[pyo3(signature = (*_arguments, **_keywords))]
+    fn new(_arguments: &Bound<'_, PyTuple>, _keywords: Option<&Bound<'_, PyDict>>) -> Self {
+        Self(OnceLock::new())
+    }
+
+    /// Decide what to show. This changes nothing but the random stream.
+    ///
+    /// A number is a numeric feature in any unit, a string or a boolean is a category, a list of
+    /// strings is a set of categories, a list or array of numbers is a vector, and None is absent.
+    /// Features are never remembered from one call to the next.
+    ///
+    /// Args:
+    ///     arms: A list of ids, a mapping from id to features, a frame with a column "arm", or a
+    ///         `Catalog`. An integer id means its digits.
+    ///     context: The features of the visitor or the page.
+    ///     k: The number of slots in the decision's `ranking`.
+    ///     values: What a success is worth for each arm. Arms are ranked by rate times value.
+    ///     time: Seconds since 1970, or a datetime. A bandit that forgets by time, or that has a
+    ///         `reward_window`, reads the clock if there is none.
+    ///     min_share, max_share: Bounds on the probability of some of the arms, by their ids.
+    #[pyo3(
+        signature = (arms, context=None, *, k=Count::Known(1), values=None, time=None, min_share=None, max_share=None),
+        text_signature = "($self, arms, context=None, *, k=1, values=None, time=None, min_share=None, max_share=None)"
+    )]
+    #[expect(clippy::too_many_arguments)]
+    fn choose<'py>(
+        &self,
+        arms: &Bound<'py, PyAny>,
+        context: Option<&Bound<'py, PyAny>>,
+        k: Count<'py>,
+        values: Option<&Bound<'py, PyAny>>,
+        time: Option<&Bound<'py, PyAny>>,
+        min_share: Option<&Bound<'py, PyAny>>,
+        max_share: Option<&Bound<'py, PyAny>>,
+    ) -> PyResult<Decision> {
+        let request = offer(arms, Rules::new(values, min_share, max_share))?;
+        let request = request
+            .context(objects::features(context)?)
+            .top(count("k", k)?);
+        let request = timed(request, self.time(time)?);
+        let decision = if request.arms().len() <= QUICK_ARMS {
+            (self.engine(arms.py())?.choose(&request)).map_err(Raise::raise)
+        } else {
+            self.without_gil(arms.py(), |engine| engine.choose(&request))
+        };
+        decision.map(Decision)
+    }
+
+    /// Learn that the decision's arm earned `reward`, and any other slot nothing.
+    ///
+    /// A reward is from 0 to 1 or, with `outcome="amount"`, any amount from 0 up. With a ranking,
+    /// `arm` names the arm that was clicked. The bandit learns each time this is called, and
+    /// refreshes when that is due. Learn the decisions that got no click too.
+    #[pyo3(signature = (decision, reward, arm=None))]
+    fn learn(
+        &self,
+        decision: &Bound<'_, PyAny>,
+        reward: &Bound<'_, PyAny>,
+        arm: Option<&Bound<'_, PyAny>>,
+    ) -> PyResult<()> {
+        let (py, decision) = (decision.py(), self::decision(decision)?);
+        let (reward, arm) = (real("reward", reward)?, arm.map(arm_id).transpose()?);
+        (self.started()?.outcome.check_reward(reward)).map_err(Raise::raise)?;
+        let observations = decision.observations(arm.as_deref().unwrap_or(decision.arm()), reward);
+        self.teach(py, &observations.map_err(Raise::raise)?)
+    }
+
+    /// Learn what came of showing an arm, whoever chose it: one event, or counts of many alike.
+    ///
+    /// With `outcome="amount"`, one event's `successes` is its amount. For counts, `successes` is
+    /// the number of rewards above 0, and `total` is their sum. `slot` is the arm's place in a
+    /// ranking, counted from 0.
+    #[pyo3(
+        signature = (arm, features=None, context=None, *, successes, trials=None, slot=Count::Known(0), time=None, total=None),
+        text_signature = "($self, arm, features=None, context=None, *, successes, trials=1, slot=0, time=None, total=None)"
+    )]
+    #[expect(clippy::too_many_arguments)]
+    fn observe<'py>(
+        &self,
+        arm: &Bound<'py, PyAny>,
+        features: Option<&Bound<'py, PyAny>>,
+        context: Option<&Bound<'py, PyAny>>,
+        successes: &Bound<'py, PyAny>,
+        trials: Option<&Bound<'py, PyAny>>,
+        slot: Count<'py>,
+        time: Option<&Bound<'py, PyAny>>,
+        total: Option<&Bound<'py, PyAny>>,
+    ) -> PyResult<()> {
+        let shown = Arm::new(arm_id(arm)?).with_features(objects::features(features)?);
+        let trials = trials.map_or(Ok(1.0), |trials| real("trials", trials))?;
+        let observation = Observation::new(shown, real("successes", successes)?, trials)
+            .context(objects::features(context)?)
+            .slot(count("slot", slot)?);
+        let total = total.map(|total| real("total", total)).transpose()?;
+        let observation = total.into_iter().fold(observation, Observation::total);
+        let observation = (self.time(time)?.into_iter()).fold(observation, Observation::time);
+        self.teach(arm.py(), &[observation])
+    }
+}

@@ -1,0 +1,55 @@
+//! Numbers and times. Python's own types are read here, and the rest by `pgts._arguments`.
+
+use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyFloat, PyInt};
+
+use super::package;
+
+pub fn real(name: &str, given: &Bound<'_, PyAny>) -> PyResult<f64> {
+    if let Ok(number) = given.cast::<PyFloat>() {
+        return Ok(number.value());
+    }
+    if (given.is_exact_instance_of::<PyInt>() || given.is_instance_of::<PyBool>())
+        && let Ok(whole) = given.extract::<i64>()
+    {
+        return Ok(whole as f64);
+    }
+    package!(given.py(), "_arguments", "real", (name, given))?.extract()
+}
+
+/// A whole number that has a default. It is checked later, by [`count`], which knows its name.
+pub enum Count<'py> {
+    Known(usize),
+    Other(Bound<'py, PyAny>),
+}
+
+impl<'py> FromPyObject<'_, 'py> for Count<'py> {
+    type Error = PyErr;
+
+    fn extract(given: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        let whole = given.is_exact_instance_of::<PyInt>();
+        let known = whole.then(|| given.extract::<u32>().ok()).flatten();
+        Ok(known.map_or_else(
+            || Self::Other(given.to_owned()),
+            |n| Self::Known(n as usize),
+        ))
+    }
+}
+
+pub fn count(name: &str, given: Count<'_>) -> PyResult<usize> {
+    match given {
+        Count::Known(number) => Ok(number),
+        Count::Other(given) => {
+            package!(given.py(), "_arguments", "count", (name, &given))?.extract()
+        }
+    }
+}
+
+/// Seconds since 1970.
+pub fn seconds(given: Option<&Bound<'_, PyAny>>) -> PyResult<Option<f64>> {
+    let read = |time: &Bound<'_, PyAny>| match time.cast::<PyFloat>() {
+        Ok(seconds) => Ok(seconds.value()),
+        Err(_) => package!(time.py(), "_arguments", "seconds", (time,))?.extract(),
+    };
+    given.map(read).transpose()
+}

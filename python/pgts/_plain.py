@@ -1,0 +1,120 @@
+"""Features and ids of any library's types, as the plain objects that the native module reads.
+
+It calls these only for what it cannot read as it is, so they also say what is wrong with bad input.
+"""
+
+import numbers
+from collections.abc import Iterable, Mapping
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
+
+import numpy as np
+
+from pgts._arguments import as_value, real, wrong_type
+
+# From here on a float cannot tell neighbouring whole numbers apart.
+EXACT_FLOATS = 2**53
+
+
+def is_sparse(table: Any) -> bool:
+    return hasattr(table, "tocsr")
+
+
+def text(given: str) -> str:
+    """The same characters as a `str` itself, and not as an enumeration or a NumPy string."""
+    return str.encode(given).decode()
+
+
+def arm_id(given: Any, what: str = "an arm's id") -> str:
+    """A string, or the digits of a whole number."""
+    if isinstance(given, str):
+        return text(given)
+    if isinstance(given, UUID):
+        return str(given)
+    if isinstance(given, numbers.Integral) and not isinstance(given, bool | np.timedelta64):
+        return str(int(given))
+    if isinstance(given, Decimal) and given.is_finite():
+        return f"{given:f}"
+    if (
+        isinstance(given, float | np.floating)
+        and abs(float(given)) < EXACT_FLOATS
+        and given % 1 == 0
+    ):
+        return str(int(given))
+    raise wrong_type(what, "a string or an integer", given)
+
+
+def arm_ids(name: str, given: Any) -> list[str]:
+    """A list of ids. A lone id is a list of one."""
+    if isinstance(given, bytes):
+        raise wrong_type(name, "a list of ids", given)
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        return [arm_id(given)]
+    ids = [arm_id(each) for each in (given.to_pylist() if hasattr(given, "to_pylist") else given)]
+    # A set's order changes from one process to the next, and a seeded run must not.
+    return sorted(ids) if isinstance(given, set | frozenset) else ids
+
+
+def by_arm(name: str, given: Any) -> dict[str, Any]:
+    if not hasattr(given, "items"):
+        raise wrong_type(name, "a mapping from id to number", given)
+    return {arm if type(arm) is str else arm_id(arm): number for arm, number in given.items()}
+
+
+def as_dict(features: Any) -> dict[Any, Any]:
+    """Features from a mapping, a row of a frame, or a vector, whose names are x0, x1 and so on."""
+    # First, because one kind of sparse matrix is a dictionary too.
+    if is_sparse(features):
+        features = features.toarray()
+    if isinstance(features, Mapping) or hasattr(features, "items"):
+        return dict(features.items())
+    for method in ("_asdict", "asDict"):
+        if hasattr(features, method):
+            return dict(getattr(features, method)())
+    if isinstance(features, np.ndarray):
+        if features.ndim == 0 or features.shape[:-1] not in ((), (1,)):
+            raise ValueError(f"features have the shape {features.shape}, but must be one row")
+        row = np.ma.ravel(features) if np.ma.is_masked(features) else np.asarray(features).ravel()
+        features = row.tolist() if row.dtype.kind in "biuf" else list(row)
+    if not isinstance(features, list | tuple):
+        raise wrong_type("features", "a mapping or a vector", features)
+    return {f"x{at}": value for at, value in enumerate(features)}
+
+
+def plain_features(features: Any) -> dict[str, Any]:
+    plain = {}
+    for name, value in ({} if features is None else as_dict(features)).items():
+        if not isinstance(name, str):
+            raise wrong_type("a feature's name", "a string", name)
+        plain[text(name)] = plain_value(f'feature "{name}"', value)
+    return plain
+
+
+def plain_value(what: str, given: Any) -> Any:
+    if type(given) is np.ndarray and given.ndim == 1 and given.size and given.dtype.kind in "iuf":
+        return np.require(given, np.float64, ("C", "A"))
+    for method in ("to_pylist", "tolist", "to_list"):
+        if hasattr(given, "__len__") and hasattr(given, method):
+            given = getattr(given, method)()
+    if not isinstance(given, list | tuple | set | frozenset):
+        return _scalar(what, given, "a number, a string, a boolean, a list or None")
+    items = [_scalar(f"each item of {what}", item, "a string or a number") for item in given]
+    is_set, kinds = isinstance(given, set | frozenset), {type(item) for item in items}
+    if kinds <= {str}:
+        return sorted(items) if is_set else items
+    if kinds == {float} and not is_set:
+        return items
+    odd = "has no order" if kinds == {float} else f"holds {items!r:.80}"
+    raise ValueError(f"{what} must be a list of only strings or of only numbers, but it {odd}")
+
+
+def _scalar(what: str, given: Any, wanted: str) -> str | bool | float | None:
+    value = as_value(given)
+    if isinstance(value, str):
+        return text(value)
+    if value is None or isinstance(value, bool):
+        return value
+    if isinstance(value, int | float):
+        return real(what, value)
+    raise wrong_type(what, wanted, given)
