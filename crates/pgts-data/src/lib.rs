@@ -16,6 +16,7 @@ mod hint;
 pub mod logs;
 pub mod table;
 pub mod text;
+mod time;
 pub mod train;
 
 pub use error::{Error, Place, Result};

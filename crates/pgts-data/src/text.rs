@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::path::Path;
 
+use crate::{Error, Result};
+
 /// Escapes the characters that a terminal would obey instead of showing.
 pub fn printable(text: &str) -> String {
     let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
@@ -102,6 +104,20 @@ pub fn duration(seconds: f64) -> String {
         _ => (1.0, "s"),
     };
     format!("{} {unit}", significant(seconds * scale))
+}
+
+/// The choice that a user's word names, in any letter case.
+pub(crate) fn named<T: Copy>(what: &str, text: &str, choices: &[(&str, T)]) -> Result<T> {
+    let found = choices
+        .iter()
+        .find(|choice| text.eq_ignore_ascii_case(choice.0));
+    found.map(|choice| choice.1).ok_or_else(|| {
+        let known = listed(choices.iter().map(|choice| choice.0));
+        Error::Setting(format!(
+            "unknown {what} {}; use one of {known}",
+            quoted(text)
+        ))
+    })
 }
 
 #[cfg(test)]

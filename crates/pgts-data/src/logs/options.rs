@@ -40,50 +40,6 @@ impl FromStr for Format {
     }
 }
 
-/// How a table writes its times, where they could be read in two ways.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Dates {
-    /// `dmy`: `01/02/2024` is 1 February.
-    DayFirst,
-    /// `mdy`: it is 2 January.
-    MonthFirst,
-    /// `excel`: a number is a spreadsheet's count of days.
-    Excel,
-    /// `unix`: a number is a time since 1970, even if it looks like a date.
-    Unix,
-}
-
-impl FromStr for Dates {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        named(
-            "kind of dates",
-            text,
-            &[
-                ("dmy", Self::DayFirst),
-                ("mdy", Self::MonthFirst),
-                ("excel", Self::Excel),
-                ("unix", Self::Unix),
-            ],
-        )
-    }
-}
-
-fn named<T: Copy>(what: &str, text: &str, choices: &[(&str, T)]) -> Result<T> {
-    let found = choices
-        .iter()
-        .find(|choice| text.eq_ignore_ascii_case(choice.0));
-    found.map(|choice| choice.1).ok_or_else(|| {
-        let known = listed(choices.iter().map(|choice| choice.0));
-        Error::Setting(format!(
-            "unknown {what} {}; use one of {known}",
-            quoted(text)
-        ))
-    })
-}
-
 /// What the costs in a Vowpal Wabbit log mean. As text, `0,-1`.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Costs {

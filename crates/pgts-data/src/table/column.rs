@@ -11,7 +11,7 @@ use crate::text::{grouped, quoted};
 use crate::{Hint, Place, Result, hinted};
 
 const MAX_MAGNITUDE: f64 = pgts::limits::MAGNITUDE;
-pub(super) const MAX_LEVELS: usize = 100_000;
+const MAX_LEVELS: usize = 100_000;
 /// The code of a cell that holds a number, in a column whose type is still open.
 const NUMBER: u32 = u32::MAX;
 
@@ -136,9 +136,8 @@ impl Builder {
     }
 
     pub(super) fn push(&mut self, row: Row<'_>) -> Result<()> {
-        let text = row.text(self.index);
         let number = match self.kind {
-            Kind::Unknown => self.decimal.parse(text),
+            Kind::Unknown => row.as_number(self.index),
             Kind::Numbers => Some(row.number(self.index)?),
             Kind::Categories | Kind::Declared => None,
         };
@@ -152,7 +151,7 @@ impl Builder {
             self.numbers.push_number(number);
         } else {
             self.codes.resize(self.rows, NUMBER);
-            let code = self.code(text, row.place());
+            let code = self.code(row.scalar_text(self.index)?, row.place());
             self.codes.push(code);
             if self.levels.len() > MAX_LEVELS {
                 let limit = grouped(MAX_LEVELS);

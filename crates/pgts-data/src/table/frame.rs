@@ -1,98 +1,60 @@
-//! A table that another program holds in memory, spelt as a text file would spell it.
+//! A table that another program holds in memory.
 
-use std::fmt::Write;
 use std::sync::Arc;
 
-use csv::StringRecord;
+use arrow_array::{ArrayRef, Float64Array, RecordBatch, RecordBatchReader, StringArray};
+use arrow_schema::{Schema, SchemaRef};
 
-use crate::Place;
+use crate::{Error, Place, Result};
 
-/// Named columns of numbers and of text. Errors give its name and the row, counted from 1.
+/// Arrow record batches with a name. Errors give the name and the row, counted from 1.
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct Frame {
-    name: String,
-    columns: Vec<(String, Cells)>,
-}
-
-#[derive(Debug, Clone)]
-enum Cells {
-    Numbers(Vec<f64>),
-    Texts(Vec<Option<String>>),
+    pub(super) name: String,
+    pub(super) schema: SchemaRef,
+    pub(super) batches: Vec<RecordBatch>,
 }
 
 impl Frame {
-    /// A frame with no columns.
+    /// Batches that all have this schema. No data is copied.
+    pub fn from_batches(name: impl Into<String>, schema: SchemaRef, batches: Vec<RecordBatch>) -> Self {
+        Self { name: name.into(), schema, batches }
+    }
+
+    /// All the batches of a stream. A log is read several times, so they are kept.
+    pub fn read(name: impl Into<String>, stream: impl RecordBatchReader) -> Result<Self> {
+        let (name, schema) = (name.into(), stream.schema());
+        let batches = stream.collect::<Result<_, _>>();
+        let batches = batches.map_err(|cause| Error::input(name.as_ref(), Place::File, cause))?;
+        Ok(Self { name, schema, batches })
+    }
+
+    /// A frame with no columns, to be built a column at a time.
     pub fn new(name: impl Into<String>) -> Self {
-        Self {
-            name: name.into(),
-            columns: Vec::new(),
-        }
+        Self::from_batches(name, Schema::empty().into(), Vec::new())
     }
 
-    /// Adds a column of numbers, in which NaN is absent.
-    pub fn numbers(mut self, name: impl Into<String>, cells: Vec<f64>) -> Self {
-        self.columns.push((name.into(), Cells::Numbers(cells)));
-        self
+    /// Adds a column of any type.
+    ///
+    /// # Panics
+    /// If its length is not that of the others, or the frame has several batches.
+    pub fn column(self, name: impl Into<String>, cells: ArrayRef) -> Self {
+        assert!(self.batches.len() <= 1, "the frame has several batches");
+        let names = self.schema.fields().iter().map(|field| field.name().clone());
+        let columns = names.zip(self.batches.iter().flat_map(|batch| batch.columns().to_vec()));
+        let batch = RecordBatch::try_from_iter(columns.chain([(name.into(), cells)]));
+        let batch = batch.expect("the columns have one length");
+        Self::from_batches(self.name, batch.schema(), vec![batch])
     }
 
-    /// Adds a column of text. As a feature it is a category, however its cells look.
-    pub fn texts(mut self, name: impl Into<String>, cells: Vec<Option<String>>) -> Self {
-        self.columns.push((name.into(), Cells::Texts(cells)));
-        self
+    /// Adds a [`column`](Self::column) of numbers, in which NaN is absent.
+    pub fn numbers(self, name: impl Into<String>, cells: Vec<f64>) -> Self {
+        self.column(name, Arc::new(Float64Array::from(cells)))
     }
 
-    pub(crate) fn name(&self) -> &str {
-        &self.name
-    }
-}
-
-pub(super) struct Cursor {
-    frame: Arc<Frame>,
-    row: usize,
-}
-
-impl Cursor {
-    /// Puts the columns' names in `header`.
-    pub(super) fn new(frame: Arc<Frame>, header: &mut StringRecord) -> Self {
-        header.extend(frame.columns.iter().map(|column| &column.0));
-        Self { frame, row: 0 }
-    }
-
-    pub(super) fn is_text(&self, column: usize) -> bool {
-        matches!(self.frame.columns[column].1, Cells::Texts(_))
-    }
-
-    pub(super) fn place(&self) -> Place {
-        match self.row {
-            0 => Place::File,
-            row => Place::Row(row as u64),
-        }
-    }
-
-    /// A column that is shorter than the others makes a row that lacks a cell.
-    pub(super) fn read(&mut self, record: &mut StringRecord) -> bool {
-        record.clear();
-        let mut spelt = String::new();
-        for (_, cells) in &self.frame.columns {
-            spelt.clear();
-            // Writing to a string cannot fail.
-            let written = match cells {
-                Cells::Numbers(numbers) => {
-                    numbers.get(self.row).map(|number| match number.is_nan() {
-                        true => Ok(()),
-                        false => write!(spelt, "{number}"),
-                    })
-                }
-                Cells::Texts(texts) => texts
-                    .get(self.row)
-                    .map(|text| spelt.write_str(text.as_deref().unwrap_or_default())),
-            };
-            if written.is_some() {
-                record.push_field(&spelt);
-            }
-        }
-        self.row += 1;
-        !record.is_empty()
+    /// Adds a [`column`](Self::column) of text. As a feature it is a category, however its cells look.
+    pub fn texts(self, name: impl Into<String>, cells: Vec<Option<String>>) -> Self {
+        self.column(name, Arc::new(StringArray::from(cells)))
     }
 }

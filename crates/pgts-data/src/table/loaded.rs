@@ -30,10 +30,8 @@ impl Selection {
     /// The columns to load: first the `roles`, such as a response, and then the features.
     pub fn plan(&self, reader: &Reader, roles: &[(usize, Kind)]) -> Result<Vec<(usize, Kind)>> {
         let find = |names: &[String]| {
-            names
-                .iter()
-                .map(|name| reader.column(name))
-                .collect::<Result<HashSet<_>>>()
+            let columns = names.iter().map(|name| reader.columns(name));
+Ok::<HashSet<_>, crate::Error>(columns.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
         };
         let (features, ignore, categorical) = (
             find(&self.features)?,
@@ -94,8 +92,8 @@ impl Table {
             .collect();
         // Only the first column may go unnamed with values in it: that is how a row index is saved.
         let unnamed: Vec<_> = (1..reader.names().len())
-            .filter(|&at| reader.names()[at].is_empty())
-            .collect();
+            .filter(|&at| reader.names()[at].is_empty() && reader.data_type(at).is_none()).collect();
+reader.only(plan.iter().map(|&(at, _)| at).chain(unnamed.iter().copied()));
         let (mut rows, mut skipped, mut total) = (0, 0, None);
         while let Some(row) = reader.next_row()? {
             total = row.is_total().then(|| (row.place(), total.is_some()));

@@ -1,26 +1,35 @@
-//! The one table reader: delimited text, plain or gzip, and Parquet.
+//! The one table reader: delimited text, Parquet, folders of either, and Arrow frames.
+//!
+//! A [`Reader`] streams rows in constant memory, and [`FeatureColumns`] makes a bandit's features
+//! of them. A [`Table`] holds chosen columns whole, as numbers or categories.
 
-// A `Reader` streams rows in constant memory. A `Table` holds chosen columns, typed as numbers or
-// categories.
-
+mod batches;
 mod cell;
 mod column;
 mod delimited;
 mod dialect;
 mod encoding;
+mod features;
+mod folder;
 mod frame;
+mod input;
+mod levels;
 mod loaded;
 mod parquet;
+mod part;
 mod reader;
+mod row;
 mod source;
-mod streamed;
+mod typed;
 
-pub(crate) use source::Source;
-pub(crate) use streamed::Streamed;
-pub use {
-    column::{Column, Kind, Value, is_like_an_id, sort_levels},
-    encoding::Encoding,
-    frame::Frame,
-    loaded::{Selection, Table},
-    reader::{Reader, Row},
-};
+pub use column::{Column, Kind, Value, is_like_an_id, sort_levels};
+pub use encoding::Encoding;
+pub(crate) use features::is_named;
+pub use features::{FeatureColumns, Typing};
+pub use frame::Frame;
+pub use input::Input;
+pub(crate) use input::MAX_LINE_BYTES;
+pub(crate) use levels::Levels;
+pub use loaded::{Selection, Table};
+pub use reader::Reader;
+pub use row::Row;

@@ -9,17 +9,17 @@ use flate2::read::MultiGzDecoder;
 
 use super::Frame;
 
-pub(crate) type Stream = Box<dyn Read + Send>;
+pub(super) type Stream = Box<dyn Read + Send>;
 
 /// What a file turned out to hold. Its first bytes decide, so names and pipes do not matter.
-pub(crate) enum Source {
+pub(super) enum Source {
     Text(Stream),
     Parquet(File),
     Frame(Arc<Frame>),
 }
 
 impl Source {
-    pub(crate) fn new(mut file: File) -> io::Result<Self> {
+    pub(super) fn new(mut file: File) -> io::Result<Self> {
         let mut magic = Vec::new();
         file.by_ref().take(4).read_to_end(&mut magic)?;
         let gzip = match magic[..] {

@@ -1,4 +1,4 @@
-//! Where a log comes from. It is read several times.
+//! Where rows come from. They may be read several times.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
@@ -7,17 +7,20 @@ use std::sync::Arc;
 
 use tempfile::NamedTempFile;
 
-use super::event::{Parsed, Sink};
-use crate::table::{Frame, Reader, Source};
+use super::Frame;
+use super::folder::{self, Partition};
+use super::part::Part;
+use super::source::Source;
 use crate::{Error, Message, Place, Result};
 
-pub(super) const MAX_EVENT_BYTES: usize = 16 << 20;
+pub(crate) const MAX_LINE_BYTES: usize = 16 << 20;
 
-/// A file of a log, made from its path.
+/// A file or a folder, made from its path, or a [`Frame`].
 #[derive(Debug, Clone)]
 pub struct Input {
     path: PathBuf,
     content: Content,
+partition: Partition,
 }
 
 #[derive(Debug, Clone)]
@@ -32,26 +35,28 @@ impl<P: AsRef<Path>> From<P> for Input {
         Self {
             path: path.as_ref().into(),
             content: Content::AtPath,
-        }
+partition: Vec::new(),
+}
     }
 }
 
 impl From<Frame> for Input {
     fn from(frame: Frame) -> Self {
         Self {
-            path: frame.name().into(),
+            path: frame.name.as_str().into(),
             content: Content::Frame(frame.into()),
+partition: Vec::new(),
         }
     }
 }
 
 impl Input {
-    pub(super) fn path(&self) -> &Path {
+    pub(crate) fn path(&self) -> &Path {
         &self.path
     }
 
     /// Copies a pipe to a temporary file, as it can be read only once.
-    pub(super) fn rereadable(mut self) -> Result<Self> {
+    pub(crate) fn rereadable(mut self) -> Result<Self> {
         let is_pipe = self
             .path
             .metadata()
@@ -67,7 +72,7 @@ impl Input {
         Ok(self)
     }
 
-    pub(super) fn error(&self, place: Place, cause: impl Into<Message>) -> Error {
+    pub(crate) fn error(&self, place: Place, cause: impl Into<Message>) -> Error {
         Error::input(&self.path, place, cause)
     }
 
@@ -79,13 +84,24 @@ impl Input {
         }
     }
 
-    pub(super) fn table(&self) -> Result<Reader> {
-        Reader::new(&self.path, self.source())
-    }
+    /// The files of a folder, or else this input alone.
+pub(crate) fn parts(&self) -> Result<Vec<Self>> {
+if !(matches!(self.content, Content::AtPath) && self.path.is_dir()) {
+return Ok(vec![self.clone()]);
+}
+let parts = folder::parts(&self.path).map_err(|cause| self.error(Place::File, cause))?;
+let part = |(path, partition)| Self { path, content: Content::AtPath, partition };
+Ok(parts.into_iter().map(part).collect())
+}
+
+pub(super) fn open(&self) -> Result<(Part, Vec<String>)> {
+let source = self.source().map_err(|cause| self.error(Place::File, cause))?;
+Part::open(&self.path, source, self.partition.clone())
+}
 
     /// Visits each line, trimmed, or learns that it is not text. A file that cannot be read to its
     /// end is an error, whatever `visit` forgives.
-    pub(super) fn lines(
+    pub(crate) fn lines(
         &self,
         mut visit: impl FnMut(Place, Result<&str, String>) -> Result<()>,
     ) -> Result<()> {
@@ -101,13 +117,13 @@ impl Input {
             line.clear();
             let read = text
                 .by_ref()
-                .take(MAX_EVENT_BYTES as u64 + 1)
+                .take(MAX_LINE_BYTES as u64 + 1)
                 .read_until(b'\n', &mut line);
             match read.map_err(|cause| self.error(place, cause))? {
                 0 => break,
-                1..=MAX_EVENT_BYTES => {}
+                1..=MAX_LINE_BYTES => {}
                 _ => {
-                    let limit = MAX_EVENT_BYTES >> 20;
+                    let limit = MAX_LINE_BYTES >> 20;
                     return Err(self.error(
                         place,
                         format!("the line is longer than the limit of {limit} MiB"),
@@ -118,22 +134,5 @@ impl Input {
             visit(place, line.map(str::trim))?;
         }
         Ok(())
-    }
-
-    /// Reads a format that has one event a line. Empty lines and `#` comments are passed over.
-    pub(super) fn events(
-        &self,
-        sink: Sink<'_>,
-        mut parse: impl FnMut(&str) -> Parsed,
-    ) -> Result<()> {
-        self.lines(|place, line| match line {
-            Ok(line) if line.is_empty() || line.starts_with('#') => Ok(()),
-            _ => sink(
-                place,
-                line.map_err(Message::from)
-                    .and_then(&mut parse)
-                    .map_err(|cause| self.error(place, cause)),
-            ),
-        })
     }
 }

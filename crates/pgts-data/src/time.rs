@@ -1,10 +1,11 @@
 //! Times as people write them, in seconds since 1970.
 
+use std::str::FromStr;
+
 use chrono::{DateTime, Datelike, FixedOffset, NaiveDate, NaiveTime};
 use pgts::{Span, limits};
 
-use super::Dates;
-use crate::text::quoted;
+use crate::text::{named, quoted};
 use crate::{Error, Hint, Message, Result, hinted};
 
 const PLAIN_DATES: [&str; 11] = [
@@ -34,9 +35,40 @@ const CLOCKS: [&str; 5] = [
 const SERIAL_DAYS: std::ops::Range<f64> = 36_526.0..54_789.0;
 const SERIAL_EPOCH: f64 = 25_569.0;
 
+/// How a table writes its times, where they could be read in two ways.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Dates {
+    /// `dmy`: `01/02/2024` is 1 February.
+    DayFirst,
+    /// `mdy`: it is 2 January.
+    MonthFirst,
+    /// `excel`: a number is a spreadsheet's count of days.
+    Excel,
+    /// `unix`: a number is a time since 1970, even if it looks like a date.
+    Unix,
+}
+
+impl FromStr for Dates {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        named(
+            "kind of dates",
+            text,
+            &[
+                ("dmy", Self::DayFirst),
+                ("mdy", Self::MonthFirst),
+                ("excel", Self::Excel),
+                ("unix", Self::Unix),
+            ],
+        )
+    }
+}
+
 /// How a log writes its times, where one alone does not tell.
 #[derive(Debug, Clone, Copy, Default)]
-pub(super) struct Calendar {
+pub(crate) struct Calendar {
     pub dates: Option<Dates>,
     /// Whether eight digits are a date, not a number of seconds.
     is_compact: bool,
@@ -46,7 +78,7 @@ pub(super) struct Calendar {
 
 impl Calendar {
     /// The calendar of a log that starts at this time, which may be a `number`.
-    pub(super) fn starting(first: &str, number: Option<f64>, dates: Option<Dates>) -> Self {
+    pub(crate) fn starting(first: &str, number: Option<f64>, dates: Option<Dates>) -> Self {
         let date = first
             .get(..8)
             .and_then(|date| NaiveDate::parse_from_str(date, "%Y%m%d").ok());
@@ -60,12 +92,12 @@ impl Calendar {
         }
     }
 
-    pub(super) fn parse(self, text: &str) -> Result<f64, Message> {
+    pub(crate) fn parse(self, text: &str) -> Result<f64, Message> {
         self.read(text, text.parse().ok())
     }
 
     /// A table knows best which `number` its text spells.
-    pub(super) fn read(self, text: &str, number: Option<f64>) -> Result<f64, Message> {
+    pub(crate) fn read(self, text: &str, number: Option<f64>) -> Result<f64, Message> {
         let shown = || quoted(text);
         if self.is_compact {
             return moment(text, &["%Y%m%d"])
@@ -86,7 +118,11 @@ impl Calendar {
             }
             (Some(number), _) => return unix_time(number),
         }
-        let by_order = || match (
+        // The commonest spelling has a parser that is ten times as fast.
+if let Ok(time) = DateTime::parse_from_rfc3339(text) && (1900..5000).contains(&time.year()) {
+return Ok(time.timestamp() as f64 + f64::from(time.timestamp_subsec_nanos()) / 1e9);
+}
+let by_order = || match (
             self.dates,
             moment(text, &DAY_FIRST),
             moment(text, &MONTH_FIRST),
@@ -115,7 +151,7 @@ impl Calendar {
 }
 
 /// Whether `text` is a date that starts with two small numbers, and their order if only one fits.
-pub(super) fn order_of(text: &str) -> Option<Option<Dates>> {
+pub(crate) fn order_of(text: &str) -> Option<Option<Dates>> {
     match (moment(text, &DAY_FIRST), moment(text, &MONTH_FIRST)) {
         (None, None) => None,
         (Some(_), None) => Some(Some(Dates::DayFirst)),
@@ -125,11 +161,19 @@ pub(super) fn order_of(text: &str) -> Option<Option<Dates>> {
 }
 
 /// Seconds. A number too large for that is in milliseconds, microseconds or nanoseconds.
-pub(super) fn unix_time(number: f64) -> Result<f64, Message> {
+pub(crate) fn unix_time(number: f64) -> Result<f64, Message> {
     let mut seconds = [1.0, 1e3, 1e6, 1e9].into_iter().map(|unit| number / unit);
     seconds
         .find(|seconds| seconds.abs() < limits::TIME)
         .ok_or_else(|| format!("{number:e} is not a time since 1970").into())
+}
+
+/// Refuses a typed time that no bandit would take, such as a database's stand-in for never.
+pub(crate) fn within_limit(seconds: f64) -> Result<f64, Message> {
+if seconds.abs() >= limits::TIME {
+return Err(format!("the time {} is too far from today", spelt(seconds)).into());
+}
+Ok(seconds)
 }
 
 fn moment(text: &str, dates: &[&str]) -> Option<f64> {

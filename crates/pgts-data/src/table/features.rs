@@ -1,0 +1,273 @@
+//! From a row's cells to named features. Logs, tables of arms and campaigns all read them here.
+
+use std::ops::Range;
+
+use arrow_array::Array;
+use arrow_schema::DataType;
+use pgts::{Features, FeaturesBuilder, KnownFeature, Symbol, Value, limits};
+use unicode_segmentation::UnicodeSegmentation;
+
+use super::typed::Cell;
+use super::{Levels, Reader, Row, cell};
+use crate::text::{grouped, printable};
+use crate::{Hint, Result, hinted};
+
+/// What the user and a model say of the types of features. A struct's name stands for its fields.
+#[derive(Debug, Clone, Default)]
+pub struct Typing {
+    /// Columns that hold categories, however their cells look.
+    pub categorical: Vec<String>,
+    /// Columns of text to split into lists of words.
+    pub words: Vec<String>,
+    /// The features that a model has learnt, which keep their types.
+    pub known: Vec<KnownFeature>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Reading {
+    /// A typed cell is what its type says. In delimited text, the cells that have been counted
+    /// decide: this is how many are numbers, less how many are other text.
+    Open(i64),
+    Numbers,
+    Categories,
+    List,
+    Vector,
+}
+
+impl Typing {
+    fn reading(&self, name: &str) -> Reading {
+        match self.known.iter().find(|known| known.name == name) {
+            _ if is_named(name, &self.words) => Reading::List,
+            _ if is_named(name, &self.categorical) => Reading::Categories,
+            Some(known) if known.categories.is_some() => Reading::Categories,
+            Some(_) => Reading::Numbers,
+            None => Reading::Open(0),
+        }
+    }
+
+    /// The columns of this table that give the features that the model knows.
+    pub fn known_columns(&self, reader: &Reader) -> Vec<String> {
+        let mut names = Vec::new();
+        for known in &self.known {
+            let is_its_map = |(column, name): &(usize, &String)| {
+                matches!(reader.data_type(*column), Some(DataType::Map(..))) && is_named(&known.name, &[name])
+            };
+            let name = match reader.column(&known.name) {
+                Ok(_) => Some(&known.name),
+                Err(_) => reader.names().iter().enumerate().find(is_its_map).map(|map| map.1),
+            };
+            names.extend(name.filter(|name| !names.contains(*name)).cloned());
+        }
+        names
+    }
+}
+
+/// Whether one of `names` would find the column of this name, or the struct that it is in.
+pub(crate) fn is_named(name: &str, names: &[impl AsRef<str>]) -> bool {
+    let name = cell::folded(name) + ".";
+    names.iter().any(|other| name.starts_with(&(cell::folded(other.as_ref()) + ".")))
+}
+
+/// The columns of a table that are features.
+///
+/// Typed cells can be [`read`](Self::read) at once. For delimited text, first [`count`](Self::count)
+/// the rows, so that their cells decide each column's type.
+#[derive(Debug, Clone)]
+pub struct FeatureColumns(Vec<FeatureColumn>);
+
+#[derive(Debug, Clone)]
+struct FeatureColumn {
+    name: Symbol,
+    column: usize,
+    reading: Reading,
+    levels: Levels,
+}
+
+impl FeatureColumns {
+    /// The columns of these names. A struct's name gives all its fields.
+    pub fn new(reader: &Reader, names: &[String], typing: &Typing) -> Result<Self> {
+        let mut columns = Vec::new();
+        for name in names {
+            let is_struct = reader.column(name).is_err();
+            for column in reader.columns(name)? {
+                let name = if is_struct { &reader.names()[column] } else { name };
+                columns.push(FeatureColumn {
+                    name: Symbol::new(name.as_str()),
+                    column,
+                    reading: typing.reading(name),
+                    levels: Levels::default(),
+                });
+            }
+        }
+        Ok(Self(columns))
+    }
+
+    /// Finds the same columns in another file.
+    pub(crate) fn move_to(&mut self, reader: &Reader) -> Result<()> {
+        self.0.iter_mut().try_for_each(|feature| {
+            feature.column = reader.column(feature.name.as_str())?;
+            Ok(())
+        })
+    }
+
+    /// A copy that shares no text with this one, so that threads do not contend for its counts.
+    pub(crate) fn for_thread(&self) -> Self {
+        let copy = |feature: &FeatureColumn| FeatureColumn {
+            name: Symbol::new(feature.name.as_str()),
+            levels: Levels::default(),
+            ..*feature
+        };
+        Self(self.0.iter().map(copy).collect())
+    }
+
+    /// Where the columns are.
+    pub fn columns(&self) -> impl Iterator<Item = usize> {
+        self.0.iter().map(|feature| feature.column)
+    }
+
+    /// Whether some column's type is up to its cells.
+    pub(crate) fn needs_counting(&self, reader: &Reader) -> bool {
+        let is_open = |feature: &FeatureColumn| matches!(feature.reading, Reading::Open(_));
+        self.0.iter().any(|feature| is_open(feature) && reader.data_type(feature.column).is_none())
+    }
+
+    /// Counts a row's cells toward their columns' types.
+    pub fn count(&mut self, row: Row<'_>) {
+        for &mut FeatureColumn { column, ref mut reading, .. } in &mut self.0 {
+            if let Reading::Open(lead) = reading
+                && row.array(column).is_none()
+                && !row.is_absent(column)
+            {
+                let is_number = row.as_number(column).is_some() || cell::resembles_number(row.text(column));
+                *lead += if is_number { 1 } else { -1 };
+            }
+        }
+    }
+
+    /// A row's features.
+    pub fn read(&mut self, row: Row<'_>) -> Result<Features> {
+        let mut builder = FeaturesBuilder::with_capacity(self.0.len());
+        for feature in &mut self.0 {
+            match row.typed(feature.column) {
+                Some(cell) => feature.add_typed(row, None, cell, &mut builder)?,
+                None => feature.add_text(row, &mut builder)?,
+            }
+        }
+        let features = builder.build();
+        features.check().map_err(|cause| row.error(printable(&cause.to_string())))?;
+        Ok(features)
+    }
+}
+
+impl FeatureColumn {
+    /// `entry` names one entry of a map.
+    fn add_typed(&mut self, row: Row<'_>, entry: Option<&Symbol>, cell: Cell<'_>, into: &mut FeaturesBuilder) -> Result<()> {
+        let (name, column) = (entry.unwrap_or(&self.name), self.column);
+        let refuse = |cause| row.cell_error(column, cause);
+        match (cell, self.reading) {
+            (Cell::Absent, _) => into.set(name, Value::Absent),
+            (Cell::Text(_), Reading::Numbers | Reading::List | Reading::Vector) if entry.is_none() => self.add_text(row, into)?,
+            (Cell::Text(text), _) => into.set_category(name, &self.levels.exact(text)),
+            (Cell::Boolean(truth), Reading::Numbers) => into.set(name, f64::from(truth)),
+            (Cell::Boolean(truth), _) => into.set(name, truth),
+            (Cell::List(items, rows), reading) => {
+                let holds_numbers = items.data_type().is_numeric();
+                if holds_numbers && !matches!(reading, Reading::Categories | Reading::List) {
+                    into.set(name, vector(items, rows).map_err(refuse)?);
+                } else {
+                    into.set_list(name, &list(items, rows, &mut self.levels).map_err(refuse)?);
+                }
+            }
+            (Cell::Map(keys, values, rows), _) if entry.is_none() => {
+                for at in rows {
+                    let name = format!("{}.{}", self.name.as_str(), Cell::of(keys, at).spelling());
+                    self.add_typed(row, Some(&Symbol::new(name)), Cell::of(values, at), into)?;
+                }
+            }
+            (cell, reading) => match cell.number().filter(|_| !matches!(reading, Reading::Categories | Reading::List)) {
+                Some(number) => into.set(name, number),
+                None => {
+                    let symbol = category(&cell, &mut self.levels).map_err(refuse)?;
+                    match reading {
+                        Reading::List => into.set_list(name, &[symbol]),
+                        _ => into.set_category(name, &symbol),
+                    }
+                }
+            },
+        }
+        Ok(())
+    }
+
+    fn add_text(&mut self, row: Row<'_>, into: &mut FeaturesBuilder) -> Result<()> {
+        let (name, column, text) = (&self.name, self.column, row.text(self.column));
+        let truth = || ["false", "true"].iter().position(|word| text.eq_ignore_ascii_case(word));
+        match self.reading {
+            Reading::List => match serde_json::from_str(text) {
+                Ok(list @ Value::List(_)) => into.set(name, list),
+                _ => into.set_list(name, &words(text, &mut self.levels)),
+            },
+            _ if text.is_empty() => into.set(name, Value::Absent),
+            Reading::Categories => match truth() {
+                Some(truth) => into.set(name, truth == 1),
+                None => into.set_category(name, &self.levels.exact(text)),
+            },
+            _ if cell::is_absent(text) => into.set(name, Value::Absent),
+            Reading::Vector => match serde_json::from_str(text) {
+                Ok(vector @ Value::Vector(_)) => into.set(name, vector),
+                _ => return Err(row.cell_error(column, "must hold a vector, such as [0.5, -1]")),
+            },
+            Reading::Numbers | Reading::Open(0..) => {
+                let number = row.as_number(column).ok_or_else(|| {
+                    let (objection, hint) = (row.objection(column), Hint::option("categorical"));
+                    row.cell_error(column, hinted!("{objection}; correct it, or name the column in {}", hint))
+                });
+                into.set(name, number?);
+            }
+            Reading::Open(_) => match truth() {
+                Some(truth) => into.set(name, truth == 1),
+                None => into.set_category(name, &self.levels.checked(row, column, text)?),
+            },
+        }
+        Ok(())
+    }
+}
+
+fn category(cell: &Cell<'_>, levels: &mut Levels) -> Result<Symbol, String> {
+    match (cell, cell.objection_as_id()) {
+        (_, Some(objection)) => Err(objection),
+        (Cell::Text(text), _) => Ok(levels.exact(text)),
+        _ => Ok(levels.exact(&cell.spelling())),
+    }
+}
+
+fn list(items: &dyn Array, rows: Range<usize>, levels: &mut Levels) -> Result<Vec<Symbol>, String> {
+    let item = |row| match Cell::of(items, row) {
+        Cell::Absent => Err("has a list with a null in it".into()),
+        item => category(&item, levels),
+    };
+    within(rows, limits::LIST_ITEMS)?.map(item).collect()
+}
+
+fn vector(items: &dyn Array, rows: Range<usize>) -> Result<Vec<f64>, String> {
+    let number = |(nth, row)| {
+        let number = Cell::of(items, row).number();
+        number.ok_or_else(|| format!("has a vector whose number {nth} is null or NaN"))
+    };
+    within(rows, limits::VECTOR_LENGTH)?.enumerate().map(number).collect()
+}
+
+/// Refuses a huge list before it is copied.
+fn within(rows: Range<usize>, limit: usize) -> Result<Range<usize>, String> {
+    if rows.len() > limit {
+        let [count, limit] = [rows.len(), limit].map(grouped);
+        return Err(format!("has a list of {count} items, but may have at most {limit}"));
+    }
+    Ok(rows)
+}
+
+/// The different words of a text, in lower case, by Unicode's rules for where words end.
+fn words(text: &str, levels: &mut Levels) -> Vec<Symbol> {
+    let text = text.to_lowercase();
+    let different: indexmap::IndexSet<&str, foldhash::fast::RandomState> = text.unicode_words().collect();
+    different.into_iter().map(|word| levels.exact(word)).collect()
+}

@@ -1,0 +1,69 @@
+//! The different texts of a column of categories or ids.
+
+use foldhash::HashMap;
+use pgts::Symbol;
+use unicode_normalization::UnicodeNormalization;
+
+use super::{Row, cell};
+use crate::text::quoted;
+use crate::{Hint, Result, hinted};
+
+/// Later texts are still read, but are not remembered or compared, so that memory stays flat.
+const REMEMBERED: usize = 100_000;
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Levels {
+    /// Each text so far, with the first that is the same but for its Unicode form.
+    symbols: HashMap<Box<str>, Symbol>,
+    by_essence: HashMap<String, Symbol>,
+}
+
+impl Levels {
+    /// The category that is spelt just so.
+    pub(crate) fn exact(&mut self, text: &str) -> Symbol {
+        self.symbols.get(text).cloned().unwrap_or_else(|| self.remember(text, Symbol::new(text)))
+    }
+
+    /// The category in a cell of delimited text, where two spellings of one value are a mistake.
+    pub(crate) fn checked(&mut self, row: Row<'_>, column: usize, text: &str) -> Result<Symbol> {
+        if let Some(symbol) = self.symbols.get(text) {
+            return Ok(symbol.clone());
+        }
+        // A spreadsheet or a frame with gaps turns the code 7 into 7.0.
+        let essence = cell::essence(text.strip_suffix(".0").unwrap_or(text));
+        let symbol = match self.by_essence.get(&essence) {
+            Some(earlier) if earlier.as_str().nfc().eq(text.nfc()) => earlier.clone(),
+            Some(earlier) => {
+                let (text, earlier) = (quoted(text), quoted(earlier.as_str()));
+                return Err(row.cell_error(column, hinted!(
+                    "holds {text}, which may or may not mean {earlier}; correct it, or name the column in {}",
+                    Hint::option("categorical")
+                )));
+            }
+            None => Symbol::new(text),
+        };
+        if self.symbols.len() < REMEMBERED {
+            self.by_essence.entry(essence).or_insert_with(|| symbol.clone());
+        }
+        Ok(self.remember(text, symbol))
+    }
+
+    /// The id in a cell that must have one. `is_declared` takes delimited text just as it is spelt.
+    pub(crate) fn id(&mut self, row: Row<'_>, column: usize, is_declared: bool) -> Result<Symbol> {
+        let (text, is_exact) = (row.scalar_text(column)?, is_declared || row.array(column).is_some());
+        if text.is_empty() || (!is_exact && cell::is_absent(text)) {
+            Err(row.cell_error(column, "has no value"))
+        } else if is_exact {
+            Ok(self.exact(text))
+        } else {
+            self.checked(row, column, text)
+        }
+    }
+
+    fn remember(&mut self, text: &str, symbol: Symbol) -> Symbol {
+        if self.symbols.len() < REMEMBERED {
+            self.symbols.insert(text.into(), symbol.clone());
+        }
+        symbol
+    }
+}
