@@ -3,6 +3,7 @@
 //! The commands and their flags are the public interface. This library is internal: it serves the
 //! binary and the Python package.
 
+mod choose;
 mod columns;
 mod convert;
 mod covertype;
@@ -15,6 +16,7 @@ mod news;
 mod output;
 mod replay;
 mod serve;
+mod settings;
 mod simulate;
 #[cfg(test)]
 mod snapshot;
@@ -47,6 +49,7 @@ enum Command {
     Replay(replay::Arguments),
     Evaluate(evaluate::Arguments),
     Train(train::Arguments),
+    Choose(choose::Arguments),
     Inspect(inspect::Arguments),
     Convert(convert::Arguments),
     Serve(serve::Arguments),
@@ -92,6 +95,7 @@ fn dispatch(arguments: &Arguments, command_line: &str) -> anyhow::Result<()> {
             Command::Replay(arguments) => replay::run(arguments, command_line),
             Command::Evaluate(arguments) => evaluate::run(arguments),
             Command::Train(arguments) => train::run(arguments),
+            Command::Choose(arguments) => choose::run(arguments),
             Command::Inspect(arguments) => inspect::run(arguments),
             Command::Convert(arguments) => convert::run(arguments),
             Command::Serve(serving) => serve::run(serving, arguments.threads),

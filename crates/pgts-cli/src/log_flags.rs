@@ -2,15 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use pgts::Bandit;
-use pgts_eval::logs::{Costs, Dates, Format, Log, Options};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use pgts::{Bandit, Outcome, Span};
+use pgts_data::logs::{Costs, Dates, Format, Log, Options, parse_span};
 
 use crate::terminal;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reading the log")]
 pub struct LogFlags {
-    /// The log's files, plain or gzip, in order of time
+    /// The log's files, plain or gzip, or folders of them, in order of time
     #[arg(value_name = "LOG", required = true, help_heading = None)]
     files: Vec<PathBuf>,
     /// table (CSV, TSV or Parquet), jsonl, yahoo, vw or dsjson
@@ -19,7 +20,7 @@ pub struct LogFlags {
     /// The column of the arm that was shown [default: arm]
     #[arg(long, value_name = "COLUMN")]
     arm: Option<String>,
-    /// The column of the reward, from 0 to 1 [default: reward]
+    /// The column of the reward [default: reward]
     #[arg(long, value_name = "COLUMN")]
     reward: Option<String>,
     /// The column of the shown arm's probability [default: propensity, if there is one]
@@ -37,6 +38,32 @@ pub struct LogFlags {
     /// A column of impressions; the reward is then a count of clicks
     #[arg(long, value_name = "COLUMN")]
     trials: Option<String>,
+    /// For amounts with --trials: a column that counts the rewards above 0; the reward is then their total
+    #[arg(long, value_name = "COLUMN", requires = "trials")]
+    successes: Option<String>,
+    /// What a reward is: a rate from 0 to 1, or an amount such as money [default: the model's, or rate]
+    #[arg(long, value_parser = PossibleValuesParser::new(["rate", "amount"]).map(outcome))]
+    pub outcome: Option<Outcome>,
+    /// The column of the time at which each reward came, so that the log's last events are not read as failures
+    #[arg(long, value_name = "COLUMN", requires = "time")]
+    reward_time: Option<String>,
+    /// How long an event waits for its reward [default: the model's, or the longest delay in the log]
+    #[arg(long, value_name = "7d", value_parser = parse_duration)]
+    pub reward_window: Option<f64>,
+    /// The column of the visitor's id, by which intervals allow for repeat visits
+    #[arg(long, value_name = "COLUMN")]
+    unit: Option<String>,
+    /// The column that says bandit or baseline, in a log with a holdout
+    #[arg(long, value_name = "COLUMN")]
+    group: Option<String>,
+    /// The arms that were on offer, for a table or one-line vw text [default: every arm in the log]
+    #[arg(
+        long,
+        value_name = "A,B",
+        value_delimiter = ',',
+        conflicts_with = "candidates"
+    )]
+    arms: Vec<String>,
     /// A column that lists the arms on offer [default: every arm in the log]
     #[arg(long, value_name = "COLUMN")]
     candidates: Option<String>,
@@ -46,6 +73,9 @@ pub struct LogFlags {
     /// Read these columns as categories, even if they hold numbers
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     categorical: Vec<String>,
+    /// Split these columns of text into lists of words
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    words: Vec<String>,
     /// Use only events from this time on
     #[arg(long, value_name = "TIME")]
     since: Option<String>,
@@ -80,7 +110,19 @@ impl LogFlags {
     }
 
     /// Reads features as the types that they have in `model`.
-    pub fn open(&self, model: Option<&Bandit>) -> pgts_eval::Result<Log> {
+    pub fn open(&self, model: Option<&Bandit>) -> pgts_data::Result<Log> {
+        if let Some((asked, model)) = self.outcome.zip(model)
+            && asked != model.settings().outcome
+        {
+            return Err(pgts_data::Error::Setting(
+                "--outcome is not the model's own; leave it out".into(),
+            ));
+        }
+        self.open_with(&self.options(model))
+    }
+
+    /// The options that [`open`](Self::open) uses, for a command that adds to them.
+    pub fn options(&self, model: Option<&Bandit>) -> Options {
         let mut options = Options::default();
         options.format = self.format;
         options.arm.clone_from(&self.arm);
@@ -100,13 +142,36 @@ impl LogFlags {
         options.assume_uniform = self.assume_uniform;
         options.any_order = self.any_order;
         options.skip_bad_lines = self.skip_bad_lines;
+        options.successes.clone_from(&self.successes);
+        options.outcome = self.outcome.unwrap_or_default();
+        options.reward_time.clone_from(&self.reward_time);
+        options.reward_window = self.reward_window;
+        options.unit.clone_from(&self.unit);
+        options.group.clone_from(&self.group);
+        options.arms.clone_from(&self.arms);
+        options.words.clone_from(&self.words);
         if let Some(model) = model {
             options.follow(model);
         }
-        Log::open_with_progress(
-            &self.files,
-            &options,
-            terminal::progress("Checking the log"),
-        )
+        options
+    }
+
+    pub fn open_with(&self, options: &Options) -> pgts_data::Result<Log> {
+        Log::open_with_progress(&self.files, options, terminal::progress("Checking the log"))
+    }
+}
+
+fn outcome(name: String) -> Outcome {
+    if name == "amount" {
+        Outcome::Amount
+    } else {
+        Outcome::Rate
+    }
+}
+
+pub fn parse_duration(text: &str) -> Result<f64, String> {
+    match parse_span(text) {
+        Ok(Span::Seconds(seconds)) => Ok(seconds),
+        _ => Err("give a length of time with its unit, such as 30s, 10m, 1h or 7d".into()),
     }
 }

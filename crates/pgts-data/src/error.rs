@@ -59,6 +59,14 @@ impl Error {
         }
     }
 
+    pub(crate) fn of_options(cause: Message) -> Self {
+        if cause.hints.is_empty() {
+            Self::Setting(cause.text)
+        } else {
+            Self::Options(cause)
+        }
+    }
+
     /// The options that the message points to.
     pub fn hints(&self) -> &[Hint] {
         match self {

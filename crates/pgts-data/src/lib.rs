@@ -1,4 +1,4 @@
-//! Tables and logs for `pgts`: reading them, and training a bandit from them.
+//! Tables and logs for `pgts`: reading them, training a bandit from a log, and choosing for a table.
 //!
 //! ```no_run
 //! use pgts_data::logs::{Log, Options};
@@ -11,6 +11,7 @@
 //! # Ok::<(), pgts_data::Error>(())
 //! ```
 
+pub mod choose;
 mod error;
 mod hint;
 pub mod logs;

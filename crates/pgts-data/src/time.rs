@@ -119,10 +119,12 @@ impl Calendar {
             (Some(number), _) => return unix_time(number),
         }
         // The commonest spelling has a parser that is ten times as fast.
-if let Ok(time) = DateTime::parse_from_rfc3339(text) && (1900..5000).contains(&time.year()) {
-return Ok(time.timestamp() as f64 + f64::from(time.timestamp_subsec_nanos()) / 1e9);
-}
-let by_order = || match (
+        if let Ok(time) = DateTime::parse_from_rfc3339(text)
+            && (1900..5000).contains(&time.year())
+        {
+            return Ok(time.timestamp() as f64 + f64::from(time.timestamp_subsec_nanos()) / 1e9);
+        }
+        let by_order = || match (
             self.dates,
             moment(text, &DAY_FIRST),
             moment(text, &MONTH_FIRST),
@@ -170,10 +172,10 @@ pub(crate) fn unix_time(number: f64) -> Result<f64, Message> {
 
 /// Refuses a typed time that no bandit would take, such as a database's stand-in for never.
 pub(crate) fn within_limit(seconds: f64) -> Result<f64, Message> {
-if seconds.abs() >= limits::TIME {
-return Err(format!("the time {} is too far from today", spelt(seconds)).into());
-}
-Ok(seconds)
+    if seconds.abs() >= limits::TIME {
+        return Err(format!("the time {} is too far from today", spelt(seconds)).into());
+    }
+    Ok(seconds)
 }
 
 fn moment(text: &str, dates: &[&str]) -> Option<f64> {
@@ -233,4 +235,12 @@ pub fn parse_span(text: &str) -> Result<Span> {
             quoted(text)
         ))
     })
+}
+
+/// A length of time in the unit that suits it.
+pub(crate) fn spelt_span(seconds: f64) -> String {
+    let units = [(86_400.0, "days"), (3_600.0, "hours"), (60.0, "minutes")];
+    let fitting = units.into_iter().find(|unit| seconds >= 2.0 * unit.0);
+    let (size, unit) = fitting.unwrap_or((1.0, "seconds"));
+    format!("{} {unit}", crate::text::significant(seconds / size))
 }

@@ -1,11 +1,14 @@
 //! Teaching a bandit from a log.
 
-use pgts::Bandit;
+use pgts::{Bandit, Request};
 use serde::Serialize;
 
-use crate::logs::{Feeder, Log, Summary, spelt};
+use crate::logs::{Feeder, Log, Progress, Summary, spelt};
 use crate::text::{counted, grouped};
-use crate::{Error, Hint, Result, hinted};
+use crate::{Hint, Result, hinted};
+
+/// The most events that give a first guess at the rates of those that are still waiting.
+const PILOT_EVENTS: usize = 50_000;
 
 /// What a bandit has just been taught.
 #[derive(Debug, Clone, Serialize)]
@@ -19,6 +22,8 @@ pub struct Outcome {
     pub successes: f64,
     /// The arms that it knows.
     pub arms: usize,
+    /// The events that could still have got a reward when the log ended.
+    pub waiting: usize,
     /// What was read.
     pub log: Summary,
     /// What the user should know.
@@ -30,8 +35,15 @@ pub struct Outcome {
 impl Outcome {
     /// A few sentences on what was learnt.
     pub fn description(&self) -> String {
+        let waiting = match self.waiting {
+            0 => String::new(),
+            count => format!(
+                " Still waiting for a reward at the log's end, and so counted in part: {}.",
+                counted(count, "event")
+            ),
+        };
         format!(
-            "{}: {} The model has now learnt {} trials of {}.",
+            "{}: {}{waiting} The model has now learnt {} trials of {}.",
             self.name,
             self.log.description(),
             grouped(self.trials.round() as usize),
@@ -44,7 +56,7 @@ impl Outcome {
 /// `start` itself never changes.
 ///
 /// `progress` is often told the share that is done. If it returns `false`, the result is
-/// [`Error::Cancelled`].
+/// [`Error::Cancelled`](crate::Error::Cancelled).
 pub fn train(
     start: &Bandit,
     log: &Log,
@@ -55,6 +67,11 @@ pub fn train(
             "the model forgets by time, so it needs the time of every event; a table needs {}",
             Hint::option("time")
         )));
+    }
+    if start.settings().outcome != log.options().outcome {
+        return Err(
+            log.error("the log was not read for the model's outcome; call `Options::follow` first")
+        );
     }
     let mut warnings = log.warnings().to_vec();
     warnings.extend(log.missing_features(start));
@@ -67,39 +84,62 @@ pub fn train(
             "the log overlaps the period that the model was trained on ({first} to {last}); an event in both now counts twice"
         ));
     }
-    let (bandit, mut feeder) = (
-        Bandit::resume_from_bytes(&start.to_bytes())?,
-        Feeder::default(),
-    );
-    log.each(&progress, |event, origin| {
-        for (nth, slot) in event.slots().enumerate() {
-            let observation = event.observation(
-                slot.arm,
-                event.weight * slot.reward,
-                event.weight * event.trials,
-            );
-            feeder.push(observation.slot(nth), &event, origin);
-        }
-        if feeder.is_full() {
-            feeder.feed(&bandit)
-        } else {
-            Ok(())
-        }
-    })?;
-    feeder.feed(&bandit)?;
-    let state = bandit.diagnostics();
-    if state.pending_trials > 0.0 || state.failure.is_some() {
-        bandit.refresh().map_err(Error::from)?;
-    }
+    // How much an event's silence means depends on its chance of a reward, which a pilot gives.
+    let pilot = log.end().map(|_| {
+        let step = log.survey.rows.div_ceil(PILOT_EVENTS);
+        taught(start, log, &|_| progress(0.0), step, None)
+    });
+    let pilot = pilot.transpose()?.map(|pilot| pilot.0);
+    let (bandit, waiting) = taught(start, log, &progress, 1, pilot.as_ref())?;
     let totals = bandit.totals();
     let outcome = Outcome {
         events: log.summary().events,
         trials: totals.trials,
         successes: totals.successes,
         arms: totals.arms.len(),
+        waiting: waiting.round() as usize,
         log: log.summary().clone(),
         warnings,
         name: log.name(),
     };
     Ok((bandit, outcome))
+}
+
+/// Teaches a copy of `start` one event in every `step`. Also counts the trials that are waiting.
+fn taught(
+    start: &Bandit,
+    log: &Log,
+    progress: Progress<'_>,
+    step: usize,
+    pilot: Option<&Bandit>,
+) -> Result<(Bandit, f64)> {
+    let bandit = Bandit::resume_from_bytes(&start.to_bytes())?;
+    let (mut feeder, mut seen, mut waiting) = (Feeder::default(), 0, 0.0);
+    log.each(progress, |event, origin| {
+        seen += 1;
+        if seen % step != 0 {
+            return Ok(());
+        }
+        let silent = event.trials - event.shown.successes;
+        let is_waiting = log.maturity(&event) < 1.0 && silent > 0.0;
+        let rate = pilot.filter(|_| is_waiting).map(|pilot| {
+            let request = Request::new([event.arm().clone()]).context(event.context.clone());
+            pilot.predict(&request, 0.5).map(|rates| rates[0].rate)
+        });
+        let rate = rate.transpose().map_err(|cause| origin.error(cause))?;
+        waiting += if is_waiting { silent } else { 0.0 };
+        for observation in event.observations(log.silence(&event, rate)) {
+            feeder.push(observation, &event, origin);
+        }
+        if feeder.is_full() {
+            feeder.feed(&bandit)?;
+        }
+        Ok(())
+    })?;
+    feeder.feed(&bandit)?;
+    let state = bandit.diagnostics();
+    if state.pending_trials > 0.0 || state.failure.is_some() {
+        bandit.refresh()?;
+    }
+    Ok((bandit, waiting))
 }

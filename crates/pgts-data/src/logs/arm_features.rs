@@ -2,24 +2,23 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use indexmap::IndexMap;
 use pgts::{Arm, Features};
 
-use super::event::check_features;
 use super::{Input, Options};
 use crate::Result;
-use crate::table::Streamed;
+use crate::table::{FeatureColumns, Reader};
 use crate::text::{grouped, printable, quoted};
 
-pub(super) struct ArmFeatures {
+pub(crate) struct ArmFeatures {
     path: String,
     pub names: Vec<String>,
-    by_id: HashMap<String, Features>,
+    by_id: IndexMap<String, Features, foldhash::fast::RandomState>,
 }
 
 impl ArmFeatures {
-    pub(super) fn read(input: &Input, options: &Options) -> Result<Self> {
-        let mut reader = input.table()?;
+    pub(crate) fn read(input: &Input, options: &Options) -> Result<Self> {
+        let mut reader = Reader::new(input)?;
         let key = reader
             .column(options.arm.as_deref().unwrap_or("arm"))
             .or_else(|missing| {
@@ -28,29 +27,25 @@ impl ArmFeatures {
                     .or_else(|_| reader.column("id"))
                     .map_err(|_| missing)
             })?;
-        let mut columns = Vec::new();
-        for (at, name) in reader.names().iter().enumerate() {
-            if at != key && !name.is_empty() {
-                let mut column =
-                    Streamed::feature(name, &options.categorical, &options.known_arm_features);
-                column.heed(&reader, reader.column(name)?);
-                columns.push((at, column));
-            }
-        }
+        let names = reader
+            .names()
+            .iter()
+            .enumerate()
+            .filter(|&(at, name)| at != key && !name.is_empty());
+        let names: Vec<_> = names.map(|(_, name)| name.clone()).collect();
+        let mut columns = FeatureColumns::new(
+            &reader,
+            &names,
+            &options.typing(&options.known_arm_features),
+        )?;
         while let Some(row) = reader.next_row()? {
-            columns
-                .iter_mut()
-                .for_each(|(at, column)| column.count(row, *at));
+            columns.count(row);
         }
-        let (mut reader, mut by_id) = (input.table()?, HashMap::default());
+        let (mut reader, mut by_id) = (Reader::new(input)?, IndexMap::default());
         while let Some(row) = reader.next_row()? {
-            let values = columns
-                .iter_mut()
-                .map(|(at, column)| Ok((column.name.clone(), column.value(row, *at)?)));
-            let features = values.collect::<Result<_>>()?;
-            check_features(&features).map_err(|cause| row.error(cause))?;
-            if by_id.insert(row.text(key).to_owned(), features).is_some() {
-                return Err(row.error(format!("arm {} has a row already", quoted(row.text(key)))));
+            let id = row.scalar_text(key)?;
+            if by_id.insert(id.to_owned(), columns.read(row)?).is_some() {
+                return Err(row.error(format!("arm {} has a row already", quoted(id))));
             }
             if by_id.len() > pgts::limits::KNOWN_ARMS {
                 let limit = grouped(pgts::limits::KNOWN_ARMS);
@@ -64,8 +59,16 @@ impl ArmFeatures {
         })
     }
 
+    /// Every arm, in the table's order.
+    pub(crate) fn arms(&self) -> Vec<Arm> {
+        let arm = |(id, features): (&String, &Features)| {
+            Arm::new(id.as_str()).with_features(features.clone())
+        };
+        self.by_id.iter().map(arm).collect()
+    }
+
     /// The arms, with the table's features on top of their own.
-    pub(super) fn join(&self, arms: &[Arm]) -> Result<Arc<[Arm]>, String> {
+    pub(crate) fn join(&self, arms: &[Arm]) -> Result<Arc<[Arm]>, String> {
         let join = |arm: &Arm| {
             let listed = self.by_id.get(arm.id());
             let listed = listed

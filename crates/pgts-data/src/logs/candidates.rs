@@ -3,39 +3,63 @@
 use std::sync::Arc;
 
 use pgts::Arm;
-use serde_json::Value as Json;
 
-use super::event::offer;
+use super::cache::Cache;
+use super::offer::offer;
+use crate::Result;
+use crate::table::Row;
 
-/// Remembers the last list, which the next row most likely repeats.
-#[derive(Default)]
-pub(super) struct Candidates {
-    text: String,
-    arms: Arc<[Arm]>,
+/// Reads such cells, and remembers what each list meant.
+pub(crate) struct Candidates<T> {
+    texts: Cache<T>,
+    lists: Cache<T>,
 }
 
-impl Candidates {
-    pub(super) fn parse(&mut self, text: &str, shown: &str) -> Result<Arc<[Arm]>, String> {
-        // A lone id may have a space or a comma in it.
-        if text == shown {
-            return offer(vec![Arm::new(shown)]);
+impl<T> Default for Candidates<T> {
+    fn default() -> Self {
+        Self {
+            texts: Cache::default(),
+            lists: Cache::default(),
         }
-        if text != self.text {
-            self.arms = offer(split(text))?;
-            text.clone_into(&mut self.text);
-        }
-        Ok(self.arms.clone())
     }
 }
 
+impl<T: Clone> Candidates<T> {
+    /// `is_id` knows a lone id, which may have a space or a comma in it.
+    pub(crate) fn read(
+        &mut self,
+        row: Row<'_>,
+        column: usize,
+        is_id: impl FnOnce(&str) -> bool,
+        meaning: impl FnOnce(Vec<String>) -> Result<T, String>,
+    ) -> Result<T> {
+        if let Some(ids) = row.ids(column).transpose()? {
+            let key = serde_json::to_string(&ids).expect("texts are JSON");
+            return self
+                .lists
+                .get(&key, || meaning(ids))
+                .map_err(|cause| row.error(cause));
+        }
+        match row.scalar_text(column)? {
+            id if is_id(id) => meaning(vec![id.into()]),
+            text => self.texts.get(text, || meaning(split(text))),
+        }
+        .map_err(|cause| row.error(cause))
+    }
+}
+
+pub(super) fn as_offer(ids: Vec<String>) -> Result<Arc<[Arm]>, String> {
+    offer(ids.into_iter().map(Arm::new).collect())
+}
+
 /// Reads a JSON list, a list as Python, NumPy or PostgreSQL prints it, or ids with a separator.
-fn split(text: &str) -> Vec<Arm> {
-    if let Ok(items) = serde_json::from_str::<Vec<Json>>(text) {
-        let arm = |item: Json| match item {
-            Json::String(id) => Arm::new(id),
-            other => Arm::new(other.to_string()),
+fn split(text: &str) -> Vec<String> {
+    if let Ok(items) = serde_json::from_str::<Vec<serde_json::Value>>(text) {
+        let id = |item| match item {
+            serde_json::Value::String(id) => id,
+            other => other.to_string(),
         };
-        return items.into_iter().map(arm).collect();
+        return items.into_iter().map(id).collect();
     }
     let within = |(open, close)| text.strip_prefix(open)?.strip_suffix(close);
     let list = [('[', ']'), ('{', '}'), ('(', ')')]
@@ -48,6 +72,6 @@ fn split(text: &str) -> Vec<Arm> {
     list.split(|c: char| separator.map_or(c.is_whitespace(), |mark| c == mark))
         .map(|id| id.trim().trim_matches(['\'', '"']))
         .filter(|id| !id.is_empty())
-        .map(Arm::new)
+        .map(String::from)
         .collect()
 }

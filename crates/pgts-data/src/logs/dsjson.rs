@@ -1,24 +1,33 @@
 //! DSJSON: the logs of Vowpal Wabbit's decision service and of Azure Personalizer.
 
-use indexmap::IndexMap;
-use indexmap::map::Entry;
-use pgts::{Arm, Features, Value};
-use serde::Deserialize;
-use serde::de::IgnoredAny;
-use serde_json::{Map, Value as Json};
+use std::fmt;
+use std::sync::Arc;
 
-use super::Costs;
-use super::event::{Event, Namer, Parsed, offer};
-use super::jsonl::{ROUNDING, Types, from_json};
-use super::time::Calendar;
-use super::vw::qualified;
+use pgts::{Arm, Features, Value, limits};
+use serde::de::{self, IgnoredAny};
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+
+use super::cache::Cache;
+use super::event::{Event, Parsed, Slot};
+use super::json::{Key, Node, ROUNDING, from_field, from_line};
+use super::offer::{Namer, offer};
+use super::{Costs, Options, namespaces};
+use crate::Message;
 use crate::text::counted;
+use crate::time::Calendar;
+
+/// Personalizer repeats each action's id under this name.
+const ID_FEATURE: &str = "i^id";
 
 #[derive(Deserialize)]
 #[serde(expecting = "an object")]
-struct Line {
+struct Line<'a> {
     #[serde(rename = "_label_cost")]
     cost: Option<f64>,
+    /// The real cost. In apprentice mode the label only says whether the baseline was matched.
+    #[serde(rename = "_original_label_cost")]
+    original_cost: Option<f64>,
     #[serde(rename = "_label_probability")]
     probability: Option<f64>,
     #[serde(rename = "_labelIndex")]
@@ -31,183 +40,288 @@ struct Line {
     pdrop: f64,
     #[serde(rename = "Timestamp")]
     time: Option<String>,
-    #[serde(default)]
-    a: Vec<usize>,
+    a: Option<Vec<usize>>,
     #[serde(default)]
     p: Vec<f64>,
-    c: Option<Map<String, Json>>,
+    #[serde(borrow)]
+    c: Option<Context<'a>>,
     #[serde(rename = "_outcomes")]
-    outcomes: Option<IgnoredAny>,
+    slots: Option<Vec<SlotOutcome>>,
     /// Marks a reward that came too late for its event.
     #[serde(rename = "RewardValue")]
     dangling: Option<IgnoredAny>,
 }
 
-pub(super) fn parse(text: &str, costs: Costs, types: &mut Types) -> Parsed {
-    let line: Line = from_json(text)?;
-    if line.outcomes.is_some() {
-        return Err("events with `_outcomes`, which fill several slots, cannot be read".into());
-    }
-    if line.skip || line.dangling.is_some() {
-        return Ok(None);
-    }
-    let context = line.c.as_ref().ok_or("the context `c` is missing")?;
-    let actions = context.get("_multi").and_then(Json::as_array);
-    let actions = actions.ok_or("the list of actions `c._multi` is missing")?;
-    let Some(cost) = line.cost else {
-        return match line.probability {
-            Some(_) => Err("the event has a label, but no `_label_cost`".into()),
-            None => Ok(None),
-        };
-    };
-    if !(0.0..1.0).contains(&line.pdrop) {
-        return Err(format!(
-            "`pdrop` is {}, but must be at least 0 and below 1",
-            line.pdrop
-        )
-        .into());
-    }
-    let mut namer = Namer::default();
-    let arms = actions.iter().map(|action| arm(action, &mut namer));
-    let arms = offer(arms.collect::<Result<_, _>>()?)?;
-    let shown = line.shown(arms.len())?;
-    let mut event = Event::new(arms, shown, costs.reward(cost)?);
-    event.context = flatten(context);
-    event.shown.probabilities = line.probabilities(shown, event.arms.len())?;
-    event.shown.propensity = line
-        .probability
-        .or(event.shown.probabilities.get(shown).copied());
-    event.weight = (1.0 - line.pdrop).recip();
-    event.time = line
-        .time
-        .map(|time| Calendar::default().parse(&time))
-        .transpose()?;
-    types.check(&event)?;
-    Ok(Some(event))
+/// One slot of a ranking. Its actions are counted from 0, and the shown one comes first.
+#[derive(Deserialize)]
+struct SlotOutcome {
+    #[serde(rename = "_label_cost")]
+    cost: Option<f64>,
+    #[serde(rename = "_original_label_cost")]
+    original_cost: Option<f64>,
+    #[serde(rename = "_a")]
+    actions: Vec<usize>,
+    #[serde(rename = "_p")]
+    probabilities: Vec<f64>,
 }
 
-impl Line {
-    fn shown(&self, count: usize) -> Result<usize, String> {
-        let action = match (self.index.map(|index| index.saturating_add(1)), self.action) {
-            (Some(one), Some(other)) if one != other => {
-                return Err("`_labelIndex` must be one less than `_label_Action`".into());
-            }
-            (one, other) => one.or(other).or(self.a.first().copied()),
-        };
-        match action.ok_or("the event has a cost, but no `_labelIndex`")? {
-            action if (1..=count).contains(&action) => Ok(action - 1),
-            action => Err(format!(
-                "the shown action, number {action}, is not among the {} on offer",
-                counted(count, "action")
-            )),
-        }
+/// The object `c`, with its actions left as text, which most likely has been parsed before.
+struct Context<'a> {
+    shared: Node<'a>,
+    actions: Option<&'a RawValue>,
+}
+
+impl<'de: 'a, 'a> Deserialize<'de> for Context<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(ContextVisitor)
+    }
+}
+
+struct ContextVisitor;
+
+impl<'de> de::Visitor<'de> for ContextVisitor {
+    type Value = Context<'de>;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("the context, as an object")
     }
 
-    /// In the order of `_multi`. A ranking that was cut short, or that the label overrules, gives none.
-    fn probabilities(&self, shown: usize, count: usize) -> Result<Vec<f64>, String> {
-        let mut probabilities = vec![0.0; count];
-        for (&action, &probability) in self.a.iter().zip(&self.p) {
-            let entry = probabilities.get_mut(action.wrapping_sub(1));
-            *entry.ok_or_else(|| format!("`a` ranks action {action}, which is not on offer"))? =
-                probability;
+    fn visit_map<A: de::MapAccess<'de>>(self, mut entries: A) -> Result<Context<'de>, A::Error> {
+        let (mut fields, mut actions) = (Vec::new(), None);
+        while let Some(Key(key)) = entries.next_key()? {
+            match &*key {
+                "_multi" => actions = entries.next_value()?,
+                _ => fields.push((key, entries.next_value()?)),
+            }
         }
-        let is_whole = (probabilities.iter().sum::<f64>() - 1.0).abs() <= ROUNDING;
-        let agrees = self
-            .probability
-            .is_none_or(|label| (label - probabilities[shown]).abs() <= ROUNDING);
-        Ok(if is_whole && agrees {
-            probabilities
-        } else {
-            Vec::new()
+        fields.sort_by(|a, b| a.0.cmp(&b.0));
+        Ok(Context {
+            shared: Node::Object(fields),
+            actions,
         })
     }
 }
 
-fn arm(action: &Json, namer: &mut Namer) -> Result<Arm, String> {
-    let features = flatten(action.as_object().ok_or("each action must be an object")?);
-    let id = match [&action["_tag"], &action["i"]["id"]]
-        .into_iter()
-        .find(|id| !id.is_null())
-    {
-        Some(Json::String(id)) => id.clone(),
-        Some(other) => other.to_string(),
-        None => {
-            let tokens = features.iter().filter_map(|(name, value)| match value {
-                Value::Category(level) => Some(format!("{name}={level}")),
-                Value::Boolean(_) => Some(name.into()),
-                _ => None,
-            });
-            tokens.collect::<Vec<_>>().join(" ")
+pub(super) struct Dsjson<'a> {
+    options: &'a Options,
+    offers: Cache<Arc<[Arm]>>,
+    actions: Cache<(String, Features)>,
+    /// The events whose label is not their real cost.
+    pub apprenticed: usize,
+}
+
+impl<'a> Dsjson<'a> {
+    pub(super) fn new(options: &'a Options) -> Self {
+        Self {
+            options,
+            offers: Cache::default(),
+            actions: Cache::default(),
+            apprenticed: 0,
         }
-    };
-    Ok(Arm::new(namer.name(id)).with_features(features))
-}
+    }
 
-/// Nested objects as flat features, named as a DSJSON log's are.
-pub fn flatten(object: &Map<String, Json>) -> Features {
-    let mut flat = Flat::default();
-    flat.object("", object);
-    flat.0.into_iter().collect()
-}
-
-/// Features named by their innermost namespace, as in Vowpal Wabbit. The JSON parser limits the
-/// depth.
-#[derive(Default)]
-struct Flat(IndexMap<String, Value>);
-
-impl Flat {
-    fn object(&mut self, namespace: &str, object: &Map<String, Json>) {
-        for (key, value) in object {
-            match value {
-                Json::String(text) if key == "_text" => {
-                    for word in text.split_ascii_whitespace() {
-                        self.add(qualified(namespace, word), true.into());
-                    }
+    pub(super) fn parse(&mut self, text: &str) -> Parsed {
+        // The service writes its checkpoints between the events. A line that was cut is no such thing.
+        if !text.starts_with('{') && serde_json::from_str::<IgnoredAny>(text).is_ok() {
+            return Ok(None);
+        }
+        let line: Line = from_line(text)?;
+        if line.skip || line.dangling.is_some() || line.a.as_ref().is_some_and(Vec::is_empty) {
+            return Ok(None);
+        }
+        let listed = line.c.as_ref().and_then(|context| context.actions);
+        let arms = listed.map(|listed| self.arms(listed.get())).transpose()?;
+        let (Some(context), Some(arms)) = (&line.c, arms.filter(|arms| !arms.is_empty())) else {
+            return match line.a {
+                Some(_) => {
+                    Err("`a` ranks actions, but the list of actions `c._multi` is missing".into())
                 }
-                _ if key.starts_with('_') => {}
-                Json::Object(inner) => self.object(key, inner),
-                Json::Array(items) => self.array(key, items),
-                scalar => self.scalar(qualified(namespace, key), scalar),
-            }
-        }
-    }
-
-    fn array(&mut self, namespace: &str, items: &[Json]) {
-        for (nth, item) in items.iter().enumerate() {
-            match item {
-                Json::Object(inner) => self.object(namespace, inner),
-                Json::Array(inner) => self.array(&format!("{namespace}[{nth}]"), inner),
-                Json::String(word) => self.add(qualified(namespace, word), true.into()),
-                scalar => self.scalar(format!("{namespace}^[{nth}]"), scalar),
-            }
-        }
-    }
-
-    fn scalar(&mut self, name: String, scalar: &Json) {
-        match scalar {
-            Json::String(level) => self.add(name, level.as_str().into()),
-            Json::Number(number) => self.add(name, number.as_f64().into()),
-            Json::Bool(true) => self.add(name, true.into()),
-            _ => {}
-        }
-    }
-
-    /// A name may come again: numbers then add up, and a second category becomes an indicator.
-    fn add(&mut self, name: String, value: Value) {
-        let mut taken = match self.0.entry(name) {
-            Entry::Vacant(free) => {
-                free.insert(value);
-                return;
-            }
-            Entry::Occupied(taken) => taken,
+                None => Ok(None),
+            };
         };
-        match (taken.get_mut(), value) {
-            (Value::Number(sum), Value::Number(number)) => *sum += number,
-            (_, Value::Category(level)) => {
-                let name = format!("{}={level}", taken.key());
-                self.0.insert(name, true.into());
-            }
-            _ => {}
+        if !(0.0..1.0).contains(&line.pdrop) {
+            return Err(format!(
+                "`pdrop` is {}, but must be at least 0 and below 1",
+                line.pdrop
+            )
+            .into());
         }
+        let mut slots = match &line.slots {
+            Some(outcomes) => self.ranking(outcomes, arms.len())?,
+            None => self.only_slot(&line, arms.len())?.into_iter().collect(),
+        };
+        if slots.is_empty() {
+            return Ok(None);
+        }
+        let mut event = Event::new(arms, 0, 0.0);
+        (event.shown, event.later) = (slots.remove(0), slots);
+        event.context = namespaces::features(self.options.model(), &context.shared)?;
+        event.weight = (1.0 - line.pdrop).recip();
+        event.time = line
+            .time
+            .map(|time| Calendar::default().parse(&time))
+            .transpose()?;
+        Ok(Some(event))
     }
+
+    fn reward(&mut self, cost: f64, original: Option<f64>) -> Result<f64, Message> {
+        let real = original.unwrap_or(cost);
+        self.apprenticed += usize::from((real - cost).abs() > 1e-6 * real.abs());
+        self.options
+            .costs
+            .unwrap_or(Costs::NEGATED)
+            .reward(real, self.options.outcome)
+    }
+
+    fn only_slot(&mut self, line: &Line<'_>, count: usize) -> Result<Option<Slot>, Message> {
+        let Some(cost) = line.cost else {
+            return match line.probability {
+                Some(_) => Err("the event has a label, but no `_label_cost`".into()),
+                None => Ok(None),
+            };
+        };
+        let ranked = line.a.as_deref().unwrap_or_default();
+        // Some loggers count `a` from 0. A ranking that was cut short shows it only by its label.
+        let is_zero_based = ranked.contains(&0)
+            || (ranked.len() < count
+                && line.index.is_some()
+                && ranked.first() == line.index.as_ref());
+        let first = usize::from(!is_zero_based);
+        let arm = match (line.index, line.action) {
+            (Some(index), Some(action))
+                if action.checked_sub(1) != Some(index)
+                    && action.checked_sub(first) != Some(index) =>
+            {
+                return Err("`_labelIndex` must be one less than `_label_Action`".into());
+            }
+            (Some(index), _) => index,
+            (None, Some(action)) if ranked.first() != Some(&action) => action.wrapping_sub(1),
+            (None, _) => ranked
+                .first()
+                .ok_or("the event has a cost, but no `_labelIndex`")?
+                .wrapping_sub(first),
+        };
+        let mut slot = slot(
+            arm,
+            count,
+            ranked.iter().map(|action| action.wrapping_sub(first)),
+            &line.p,
+        )?;
+        let agrees = |label: f64| {
+            slot.propensity
+                .is_some_and(|listed| (label - listed).abs() <= ROUNDING)
+        };
+        if !line.probability.is_none_or(agrees) {
+            slot.probabilities.clear();
+        }
+        slot.propensity = line.probability.or(slot.propensity);
+        slot.reward = self.reward(cost, line.original_cost)?;
+        Ok(Some(slot))
+    }
+
+    /// A later slot's logged probability is given the slots before it, so it is no propensity.
+    fn ranking(&mut self, outcomes: &[SlotOutcome], count: usize) -> Result<Vec<Slot>, Message> {
+        if outcomes.len() > limits::SLOTS {
+            return Err(format!("a ranking has at most {} slots", limits::SLOTS).into());
+        }
+        let mut slots = Vec::<Slot>::new();
+        for outcome in outcomes {
+            let (Some(cost), Some(&arm)) = (outcome.cost, outcome.actions.first()) else {
+                break;
+            };
+            if slots.iter().any(|earlier| earlier.arm == arm) {
+                return Err("an action fills two slots; slates, whose slots have their own actions, cannot be read".into());
+            }
+            let mut slot = slot(
+                arm,
+                count,
+                outcome.actions.iter().copied(),
+                &outcome.probabilities,
+            )?;
+            slot.propensity = outcome.probabilities.first().copied();
+            if !slots.is_empty() {
+                (slot.propensity, slot.probabilities) = (None, Vec::new());
+            }
+            slot.reward = self.reward(cost, outcome.original_cost)?;
+            slots.push(slot);
+        }
+        Ok(slots)
+    }
+
+    fn arms(&mut self, text: &str) -> Result<Arc<[Arm]>, String> {
+        self.offers.get(text, || {
+            let mut namer = Namer::default();
+            let arm = |text: &RawValue| {
+                let (id, features) = self
+                    .actions
+                    .get(text.get(), || action(text.get(), self.options))?;
+                Ok::<_, String>(Arm::new(namer.name(id)).with_features(features))
+            };
+            let actions: Vec<&RawValue> = from_field("_multi", text)?;
+            offer(actions.into_iter().map(arm).collect::<Result<_, _>>()?)
+        })
+    }
+}
+
+/// A slot with its probabilities in the order of `_multi`. A ranking that was cut short gives none.
+fn slot(
+    arm: usize,
+    count: usize,
+    ranked: impl Iterator<Item = usize>,
+    listed: &[f64],
+) -> Result<Slot, String> {
+    let missing = |what: &str, position: usize| {
+        let (number, actions) = (position.wrapping_add(1), counted(count, "action"));
+        format!("{what} action, number {number}, is not among the {actions} on offer")
+    };
+    if arm >= count {
+        return Err(missing("the shown", arm));
+    }
+    let mut probabilities = vec![0.0; count];
+    for (position, &probability) in ranked.zip(listed) {
+        *probabilities
+            .get_mut(position)
+            .ok_or_else(|| missing("a ranked", position))? = probability;
+    }
+    if (probabilities.iter().sum::<f64>() - 1.0).abs() > ROUNDING {
+        probabilities.clear();
+    }
+    Ok(Slot {
+        arm,
+        propensity: probabilities.get(arm).copied(),
+        probabilities,
+        ..Slot::default()
+    })
+}
+
+fn action(text: &str, options: &Options) -> Result<(String, Features), String> {
+    let action @ Node::Object(_) = from_field("_multi", text)? else {
+        return Err("each action must be an object".into());
+    };
+    if action.get("_slot_id").is_some() {
+        return Err("slates, whose slots have their own actions, cannot be read".into());
+    }
+    let features = namespaces::features(options.model(), &action)?;
+    let own_id = action.get("i").and_then(|about| about.get("id")?.id());
+    let Some(id) = action.get("_tag").and_then(Node::id).or(own_id.clone()) else {
+        // Named as a linear model sees it, so that the kind of model changes no id.
+        let linear = namespaces::features(pgts::Model::Linear, &action)?;
+        let tokens = linear.iter().filter_map(|(name, value)| match value {
+            Value::Category(level) => Some(format!("{name}={level}")),
+            Value::Boolean(_) => Some(name.into()),
+            _ => None,
+        });
+        return Ok((tokens.collect::<Vec<_>>().join(" "), features));
+    };
+    // An arm has coefficients of its own, so its id would only repeat them. An older model may have learnt it.
+    let is_learnt = options
+        .known_arm_features
+        .iter()
+        .any(|known| known.name == ID_FEATURE);
+    let is_repeat = |name: &str| name == ID_FEATURE && !is_learnt && own_id.as_ref() == Some(&id);
+    let kept = features.iter().filter(|(name, _)| !is_repeat(name));
+    Ok((
+        id.to_string(),
+        kept.map(|(name, value)| (name, value.clone())).collect(),
+    ))
 }

@@ -3,14 +3,20 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use foldhash::{HashSet, HashSetExt};
-use pgts::{Arm, Features, Observation, Value, limits};
+use pgts::{Arm, Features, Group, Observation, Outcome, limits};
 
-use crate::text::{grouped, listed, quoted};
-use crate::{Error, Message, Place, Result};
+use crate::text::printable;
+use crate::time::spelt;
+use crate::{Error, Hint, Message, Place, Result, hinted};
 
 /// The squares of importance weights then stay finite.
 const MIN_PROPENSITY: f64 = 1e-100;
+
+/// A logger that works in single precision writes 1 as anything up to this.
+const ROUNDED_ONE: f64 = 1.0 + 1e-6;
+
+/// Two machines' clocks, or a time that was cut to the second, can put a reward this far early.
+const CLOCK_SKEW: f64 = 60.0;
 
 /// An event, nothing where a line has no outcome, or what is wrong with the line.
 pub(super) type Parsed = Result<Option<Event>, Message>;
@@ -36,6 +42,14 @@ pub struct Event {
     pub trials: f64,
     /// How many events this one stands for, in a log that was thinned.
     pub weight: f64,
+    /// What kind of number the rewards are.
+    pub outcome: Outcome,
+    /// The visitor. Events of one unit are not independent.
+    pub unit: Option<Arc<str>>,
+    /// Who decided, in a log with a holdout.
+    pub group: Option<Group>,
+    /// The cells that [`Options::keep`](super::Options::keep) names, spelt as ids are.
+    pub kept: Vec<Option<Arc<str>>>,
 }
 
 /// One place of a ranking, or the only choice.
@@ -43,12 +57,16 @@ pub struct Event {
 pub struct Slot {
     /// A position in the event's arms.
     pub arm: usize,
-    /// The arm's probability, given the slots before it.
+    /// The probability that this arm got this slot.
     pub propensity: Option<f64>,
     /// Every arm's probability, or none.
     pub probabilities: Vec<f64>,
     /// Summed over the event's trials.
     pub reward: f64,
+    /// For amounts, how many of the rewards were above 0. For a rate it equals `reward`.
+    pub successes: f64,
+    /// When the reward came, if there was one and the log says.
+    pub reward_time: Option<f64>,
 }
 
 /// Where an event was read.
@@ -82,6 +100,10 @@ impl Event {
             later: Vec::new(),
             trials: 1.0,
             weight: 1.0,
+            outcome: Outcome::Rate,
+            unit: None,
+            group: None,
+            kept: Vec::new(),
         }
     }
 
@@ -105,9 +127,45 @@ impl Event {
         pgts::Request::new(self.arms.clone()).context(self.context.clone())
     }
 
-    /// These counts of one of the event's arms, in its context and at its time.
-    pub fn observation(&self, arm: usize, successes: f64, trials: f64) -> Observation {
-        let counts = Observation::new(self.arms[arm].clone(), successes, trials);
+    pub(super) fn slots_mut(&mut self) -> impl Iterator<Item = &mut Slot> {
+        [&mut self.shown].into_iter().chain(&mut self.later)
+    }
+
+    /// These rewards and trials of one of the event's arms, in its context and at its time.
+    /// For amounts, as large a share of the trials earned something as did in the arm's slot.
+    pub fn observation(&self, arm: usize, reward: f64, trials: f64) -> Observation {
+        let shown = self.arms[arm].clone();
+        let counts = if self.outcome == Outcome::Amount && reward > 0.0 {
+            let slot = self
+                .slots()
+                .find(|slot| slot.arm == arm && slot.successes > 0.0);
+            let share = slot.map_or(1.0, |slot| slot.successes / self.trials);
+            Observation::new(shown, share * trials, trials).total(reward)
+        } else {
+            Observation::new(shown, reward, trials)
+        };
+        self.placed(counts)
+    }
+
+    /// What a bandit learns from each slot, with the event's weight. A trial that has earned
+    /// nothing counts as `silence`, which is 1 unless a reward [may yet come](super::Log::silence).
+    pub fn observations(&self, silence: f64) -> impl Iterator<Item = Observation> {
+        self.slots().enumerate().map(move |(nth, slot)| {
+            let trials = self.trials - (1.0 - silence) * (self.trials - slot.successes);
+            let counts = Observation::new(
+                self.arms[slot.arm].clone(),
+                self.weight * slot.successes,
+                self.weight * trials.max(slot.successes),
+            )
+            .slot(nth);
+            self.placed(match self.outcome {
+                Outcome::Rate => counts,
+                _ => counts.total(self.weight * slot.reward),
+            })
+        })
+    }
+
+    fn placed(&self, counts: Observation) -> Observation {
         let observation = counts.context(self.context.clone());
         match self.time {
             Some(time) => observation.time(time),
@@ -115,132 +173,108 @@ impl Event {
         }
     }
 
-    /// The checks that are the same in every format.
-    pub(super) fn check(&self) -> Result<(), String> {
-        let trials = self.trials;
+    /// Makes the checks that are the same in every format, and fills in what follows from the rest.
+    pub(super) fn settle(&mut self, outcome: Outcome) -> Result<(), Message> {
+        let (trials, time) = (self.trials, self.time);
         if !(0.0..=limits::TRIALS).contains(&trials) {
             return Err(format!(
                 "the number of trials is {trials}, but must be from 0 to {:e}",
                 limits::TRIALS
-            ));
+            )
+            .into());
         }
-        for slot in self.slots() {
-            let reward = slot.reward;
-            if !(0.0..=trials).contains(&reward) {
-                return Err(if trials == 1.0 {
-                    format!(
-                        "the reward is {reward}, but must be from 0 to 1 unless it is a count with its trials"
-                    )
-                } else {
-                    format!(
-                        "the reward is {reward}, but must be from 0 to the number of trials ({trials})"
-                    )
-                });
+        self.outcome = outcome;
+        check_features(&self.context)?;
+        self.slots_mut().try_for_each(|slot| {
+            match outcome {
+                Outcome::Rate => slot.settle_rate(trials)?,
+                _ => slot.settle_amount(trials)?,
             }
-            if let Some(bad) = slot
-                .propensity
-                .filter(|p| !(MIN_PROPENSITY..=1.0).contains(p))
-            {
-                return Err(format!(
-                    "the propensity is {bad:?}, but must be above 0 and at most 1"
-                ));
-            }
-            if let Some(bad) = slot
-                .probabilities
-                .iter()
-                .find(|p| !(0.0..=1.0).contains(*p))
-            {
-                return Err(format!("a probability is {bad:?}, but must be from 0 to 1"));
-            }
+            slot.settle_time(time)?;
+            Ok(slot.settle_probabilities()?)
+        })
+    }
+}
+
+impl Slot {
+    fn settle_rate(&mut self, trials: f64) -> Result<(), Message> {
+        let (reward, amounts) = (self.reward, Hint::set("outcome", "amount"));
+        self.successes = reward;
+        if (0.0..=trials).contains(&reward) {
+            Ok(())
+        } else if trials == 1.0 {
+            Err(hinted!(
+                "the reward is {reward}, but must be from 0 to 1 unless it is a count with its trials; for money and other amounts, use {}",
+                amounts
+            ))
+        } else {
+            Err(hinted!(
+                "the reward is {reward}, but must be from 0 to the number of trials ({trials}); for money and other amounts, use {}",
+                amounts
+            ))
+        }
+    }
+
+    fn settle_amount(&mut self, trials: f64) -> Result<(), Message> {
+        Outcome::Amount.check_reward(self.reward)?;
+        if self.successes == 0.0 && self.reward > 0.0 && trials == 1.0 {
+            self.successes = 1.0;
+        }
+        let Self {
+            reward, successes, ..
+        } = *self;
+        if !(0.0..=trials).contains(&successes) || (successes > 0.0) != (reward > 0.0) {
+            return Err(format!("{trials} trials with a total of {reward} cannot have {successes} successes, which count the rewards above 0").into());
         }
         Ok(())
     }
-}
 
-/// Checks the arms that one event has on offer.
-pub(super) fn offer(arms: Vec<Arm>) -> Result<Arc<[Arm]>, String> {
-    if arms.len() > limits::OFFERED_ARMS {
-        let [count, limit] = [arms.len(), limits::OFFERED_ARMS].map(grouped);
-        return Err(format!(
-            "{count} arms on offer are more than the limit of {limit}"
-        ));
-    }
-    let mut seen = HashSet::with_capacity(arms.len());
-    for arm in &arms {
-        check_text(arm.id())?;
-        if !seen.insert(arm.id()) {
-            return Err(format!("arm {} is on offer twice", quoted(arm.id())));
+    fn settle_time(&mut self, shown: Option<f64>) -> Result<(), String> {
+        let times = shown.zip(self.reward_time).filter(|_| self.reward > 0.0);
+        if let Some((shown, came)) = times.filter(|(shown, came)| came + CLOCK_SKEW < *shown) {
+            return Err(format!(
+                "the reward came at {}, before its event at {}",
+                spelt(came),
+                spelt(shown)
+            ));
         }
+        self.reward_time = times.map(|(shown, came)| came.max(shown));
+        Ok(())
     }
-    drop(seen);
-    Ok(arms.into())
-}
 
-pub(super) fn position(arms: &[Arm], shown: &str) -> Result<usize, String> {
-    arms.iter()
-        .position(|arm| arm.id() == shown)
-        .ok_or_else(|| {
-            let offered = match arms {
-                [] => "none".into(),
-                _ => listed(arms.iter().map(Arm::id)),
-            };
-            format!(
-                "the shown arm {} is not among those on offer: {offered}",
-                quoted(shown)
-            )
-        })
-}
-
-fn check_text(text: &str) -> Result<(), String> {
-    if text.len() > limits::TEXT_BYTES {
-        let limit = grouped(limits::TEXT_BYTES);
-        return Err(format!(
-            "{} is longer than the limit of {limit} bytes",
-            quoted(text)
-        ));
-    }
-    Ok(())
-}
-
-/// Refuses the values that no bandit would take.
-pub(super) fn check_features(features: &Features) -> Result<(), String> {
-    features.iter().try_for_each(|(name, value)| {
-        check_text(name)?;
-        match value {
-            Value::Category(level) => check_text(level),
-            Value::Number(number) if number.is_nan() || number.abs() > limits::MAGNITUDE => {
-                Err(format!(
-                    "feature {} is {number:e}, but must be a number within ±{:e}",
-                    quoted(name),
-                    limits::MAGNITUDE
-                ))
+    fn settle_probabilities(&mut self) -> Result<(), String> {
+        for probability in self.propensity.iter_mut().chain(&mut self.probabilities) {
+            if (1.0..=ROUNDED_ONE).contains(probability) {
+                *probability = 1.0;
             }
-            _ => Ok(()),
         }
-    })
-}
-
-/// Makes ids for actions that may have none of their own, or the same as another's.
-#[derive(Default)]
-pub(super) struct Namer(foldhash::HashMap<String, usize>);
-
-impl Namer {
-    pub(super) fn name(&mut self, mut id: String) -> String {
-        if id.is_empty() {
-            id.push_str("action");
-        } else if id.len() > limits::TEXT_BYTES / 2 {
-            let mut sum = flate2::Crc::new();
-            sum.update(id.as_bytes());
-            id = format!("{}…{:08x}", &id[..id.floor_char_boundary(100)], sum.sum());
-        }
-        match *self
-            .0
-            .entry(id.clone())
-            .and_modify(|count| *count += 1)
-            .or_insert(1)
+        if let Some(bad) = self
+            .propensity
+            .filter(|p| !(MIN_PROPENSITY..=1.0).contains(p))
         {
-            1 => id,
-            count => format!("{id}#{count}"),
+            return Err(format!(
+                "the propensity is {bad:?}, but must be above 0 and at most 1"
+            ));
+        }
+        match self
+            .probabilities
+            .iter()
+            .find(|p| !(0.0..=1.0).contains(*p))
+        {
+            Some(bad) => Err(format!("a probability is {bad:?}, but must be from 0 to 1")),
+            None => Ok(()),
         }
     }
+}
+
+pub(super) fn group(text: &str) -> Option<Group> {
+    [Group::Bandit, Group::Baseline]
+        .into_iter()
+        .find(|group| text.eq_ignore_ascii_case(group.as_str()))
+}
+
+pub(super) fn check_features(features: &Features) -> Result<(), String> {
+    features
+        .check()
+        .map_err(|cause| printable(&cause.to_string()))
 }

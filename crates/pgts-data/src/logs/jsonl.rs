@@ -1,80 +1,90 @@
-//! Our own JSON Lines: a decision's fields, and its reward.
+//! Reads our own JSON Lines: a decision's fields, and its reward.
 
 use std::collections::BTreeMap;
-use std::io::{self, Write};
 
-use foldhash::HashMap;
-use pgts::{Arm, Decision, Features, Value};
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
-use super::event::{Event, Parsed, Slot, check_features, offer, position};
-use super::time::{Calendar, unix_time};
-use super::vocabulary::MAX_COLUMNS;
-use crate::Result;
-use crate::text::{counted, printable, quoted};
+use pgts::{Arm, Features, limits};
+use serde::{Deserialize, Deserializer, de};
+use serde_json::value::RawValue;
 
-/// Writers round their probabilities.
-pub(super) const ROUNDING: f64 = 0.01;
+use super::Options;
+use super::cache::Cache;
+use super::event::{Event, Parsed, Slot, group};
+use super::json::{Node, ROUNDING, from_field, from_line};
+use super::offer::{offer, position};
+use crate::text::{counted, quoted};
+use crate::time::{Calendar, unix_time};
+use crate::{Message, Result};
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 #[serde(expecting = "an object")]
-struct Line {
-    #[serde(skip_serializing_if = "Option::is_none")]
+struct Line<'a> {
     time: Option<Time>,
     context: Option<Features>,
-    arms: Vec<Offered>,
-    #[serde(default)]
+    /// Left as text, which most likely has been parsed before.
+    #[serde(borrow)]
+    arms: &'a RawValue,
     ranking: Option<Vec<Ranked>>,
     reward: Reward,
     /// The arm that earned the reward. With no ranking, that is the one shown.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    arm: Option<String>,
-    #[serde(skip_serializing)]
+    arm: Option<Id>,
     propensity: Option<f64>,
-    #[serde(skip_serializing)]
     probabilities: Option<Probabilities>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     trials: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    successes: Option<f64>,
     weight: Option<f64>,
+    reward_time: Option<Time>,
+    unit: Option<Node<'a>>,
+    group: Option<Node<'a>>,
 }
 
-#[derive(Serialize, Deserialize)]
+/// An arm's id, which may be written as an integer.
+struct Id(Arc<str>);
+
+impl<'de> Deserialize<'de> for Id {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let id = Some(Node::deserialize(deserializer)?)
+            .filter(|node| matches!(node, Node::Text(_) | Node::Integer(_)));
+        let id = id.and_then(|node| node.id()).map(Self);
+        id.ok_or_else(|| de::Error::custom("an arm's id must be a string or an integer"))
+    }
+}
+
+#[derive(Deserialize)]
 #[serde(untagged, expecting = "`time` must be a number or a string")]
 enum Time {
     Unix(f64),
     Text(String),
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 #[serde(untagged, expecting = "`reward` must be a number or a boolean")]
 enum Reward {
     Number(f64),
     Click(bool),
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(
-    untagged,
-    expecting = "an arm must be a string, or an object with a string `id` and flat `features`"
-)]
-enum Offered {
-    Id(String),
-    Described(Arm),
+impl Time {
+    fn seconds(self) -> Result<f64, Message> {
+        match self {
+            Self::Unix(number) => unix_time(number),
+            Self::Text(text) => Calendar::default().parse(&text),
+        }
+    }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 #[serde(expecting = "a slot, with its `arm`")]
 struct Ranked {
-    arm: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    arm: Id,
     propensity: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     probabilities: Option<Probabilities>,
+    /// For a ranking in which several slots earned something.
+    reward: Option<f64>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 #[serde(
     untagged,
     expecting = "`probabilities` must be a list of numbers, or an object of them by arm"
@@ -84,102 +94,107 @@ enum Probabilities {
     ByArm(BTreeMap<String, f64>),
 }
 
-/// One line of a [`Format::Jsonl`](super::Format::Jsonl) log, without its line end: all of the
-/// decision, and that `arm` earned `reward` while any other slot earned nothing.
-pub fn json_line(decision: &Decision, arm: &str, reward: f64) -> Result<String> {
-    #[derive(Serialize)]
-    struct Rewarded<'a> {
-        #[serde(flatten)]
-        decision: &'a Decision,
-        arm: &'a str,
-        reward: f64,
-    }
-    decision.observations(arm, reward)?;
-    let line = Rewarded {
-        decision,
-        arm,
-        reward,
-    };
-    Ok(serde_json::to_string(&line).expect("a decision holds only text and numbers"))
+pub(super) struct Jsonl<'a> {
+    options: &'a Options,
+    offers: Cache<Arc<[Arm]>>,
 }
 
-pub(super) fn from_json<T: DeserializeOwned>(text: &str) -> Result<T, String> {
-    if !text.starts_with('{') {
-        return Err("each line must be one JSON object".into());
+impl<'a> Jsonl<'a> {
+    pub(super) fn new(options: &'a Options) -> Self {
+        Self {
+            options,
+            offers: Cache::default(),
+        }
     }
-    serde_json::from_str(text).map_err(|error| {
-        let cause = error
-            .to_string()
-            .replace(" at line 1 column ", " at column ");
-        printable(&cause[..cause.floor_char_boundary(300)])
-    })
+
+    pub(super) fn parse(&mut self, text: &str) -> Parsed {
+        let line: Line = from_line(text)?;
+        let arms = self.offers.get(line.arms.get(), || {
+            offer(from_field("arms", line.arms.get())?)
+        })?;
+        let rewarded = line.arm.as_ref().map(|arm| arm.0.clone());
+        let alone = line.arm.map(|arm| Ranked {
+            arm,
+            propensity: line.propensity,
+            probabilities: line.probabilities,
+            reward: None,
+        });
+        let mut slots = slots(
+            line.ranking.unwrap_or_else(|| alone.into_iter().collect()),
+            &arms,
+        )?;
+        let slot = slots.iter_mut().find(|slot| {
+            rewarded
+                .as_deref()
+                .is_none_or(|id| id == arms[slot.arm].id())
+        });
+        let slot =
+            slot.ok_or("the shown arm is missing: give `arm`, or a `ranking` that holds it")?;
+        slot.reward = match line.reward {
+            Reward::Number(reward) => reward,
+            Reward::Click(click) => click.into(),
+        };
+        slot.successes = line.successes.unwrap_or_default();
+        slot.reward_time = line.reward_time.map(Time::seconds).transpose()?;
+        let mut event = Event::new(arms, 0, 0.0);
+        (event.shown, event.later) = (slots.remove(0), slots);
+        event.time = line.time.map(Time::seconds).transpose()?;
+        event.context = line.context.unwrap_or_default();
+        (event.trials, event.weight) = (line.trials.unwrap_or(1.0), line.weight.unwrap_or(1.0));
+        if !(1e-6..=1e12).contains(&event.weight) {
+            return Err(format!(
+                "`weight` is {}, but must be from 1e-6 to 1e12",
+                event.weight
+            )
+            .into());
+        }
+        event.unit = line.unit.and_then(|unit| unit.id());
+        event.group = line.group.and_then(|name| group(&name.id()?));
+        if self.options.unit.is_some() || !self.options.keep.is_empty() {
+            let whole: Node = from_line(text)?;
+            let field = |name: &String| {
+                whole
+                    .get(name)
+                    .or_else(|| whole.get("context")?.get(name))?
+                    .id()
+            };
+            event.unit = self.options.unit.as_ref().map_or(event.unit, field);
+            event.kept = self.options.keep.iter().map(field).collect();
+        }
+        Ok(Some(event))
+    }
 }
 
-pub(super) fn parse(text: &str, types: &mut Types) -> Parsed {
-    let line: Line = from_json(text)?;
-    let arms = line.arms.into_iter().map(|arm| match arm {
-        Offered::Id(id) => Arm::new(id),
-        Offered::Described(arm) => arm,
-    });
-    let arms = offer(arms.collect())?;
-    let alone = line.arm.clone().map(|arm| Ranked {
-        arm,
-        propensity: line.propensity,
-        probabilities: line.probabilities,
-    });
-    let ranking = line.ranking.unwrap_or_else(|| alone.into_iter().collect());
-    if ranking.len() > pgts::limits::SLOTS {
-        return Err(format!("a ranking has at most {} slots", pgts::limits::SLOTS).into());
+fn slots(ranking: Vec<Ranked>, arms: &[Arm]) -> Result<Vec<Slot>, String> {
+    if ranking.len() > limits::SLOTS {
+        return Err(format!("a ranking has at most {} slots", limits::SLOTS));
     }
     let mut slots: Vec<Slot> = Vec::with_capacity(ranking.len());
     for ranked in ranking {
-        let slot = ranked.into_slot(&arms)?;
+        let slot = ranked.into_slot(arms)?;
         if slots.iter().any(|earlier| earlier.arm == slot.arm) {
-            return Err(format!("arm {} is ranked twice", quoted(arms[slot.arm].id())).into());
+            return Err(format!(
+                "arm {} is ranked twice",
+                quoted(arms[slot.arm].id())
+            ));
         }
         slots.push(slot);
     }
-    let rewarded = slots
-        .iter_mut()
-        .find(|slot| line.arm.as_ref().is_none_or(|id| id == arms[slot.arm].id()));
-    rewarded
-        .ok_or("the shown arm is missing: give `arm`, or a `ranking` that holds it")?
-        .reward = match line.reward {
-        Reward::Number(reward) => reward,
-        Reward::Click(click) => click.into(),
-    };
-    let event = Event {
-        time: match line.time {
-            Some(Time::Unix(number)) => Some(unix_time(number)?),
-            Some(Time::Text(text)) => Some(Calendar::default().parse(&text)?),
-            None => None,
-        },
-        context: line.context.unwrap_or_default(),
-        arms,
-        shown: slots.remove(0),
-        later: slots,
-        trials: line.trials.unwrap_or(1.0),
-        weight: line.weight.unwrap_or(1.0),
-    };
-    if !(1e-6..=1e12).contains(&event.weight) {
-        return Err(format!(
-            "`weight` is {}, but must be from 1e-6 to 1e12",
-            event.weight
-        )
-        .into());
-    }
-    types.check(&event)?;
-    Ok(Some(event))
+    Ok(slots)
 }
 
 impl Ranked {
     fn into_slot(self, arms: &[Arm]) -> Result<Slot, String> {
-        let arm = position(arms, &self.arm)?;
+        let (arm, reward) = (
+            position(arms, &self.arm.0)?,
+            self.reward.unwrap_or_default(),
+        );
         let probabilities = match self.probabilities {
             None => {
                 return Ok(Slot {
                     arm,
                     propensity: self.propensity,
+                    reward,
                     ..Slot::default()
                 });
             }
@@ -208,69 +223,8 @@ impl Ranked {
             arm,
             propensity: Some(propensity),
             probabilities,
-            reward: 0.0,
+            reward,
+            ..Slot::default()
         })
-    }
-}
-
-pub(super) fn write(event: &Event, out: &mut impl Write) -> io::Result<()> {
-    let id = |slot: &Slot| event.arms[slot.arm].id().to_owned();
-    let ranked = |slot: &Slot| Ranked {
-        arm: id(slot),
-        propensity: slot.propensity,
-        probabilities: (!slot.probabilities.is_empty())
-            .then(|| Probabilities::InOrder(slot.probabilities.clone())),
-    };
-    let rewarded = event
-        .slots()
-        .find(|slot| slot.reward > 0.0)
-        .unwrap_or(&event.shown);
-    let line = Line {
-        time: event.time.map(Time::Unix),
-        context: Some(event.context.clone()),
-        arms: event.arms.iter().cloned().map(Offered::Described).collect(),
-        ranking: Some(event.slots().map(ranked).collect()),
-        reward: Reward::Number(rewarded.reward),
-        arm: Some(id(rewarded)),
-        propensity: None,
-        probabilities: None,
-        trials: Some(event.trials).filter(|&trials| trials != 1.0),
-        weight: Some(event.weight).filter(|&weight| weight != 1.0),
-    };
-    serde_json::to_writer(&mut *out, &line)?;
-    writeln!(out)
-}
-
-/// Whether each feature of the context, and of the arms, has been a number.
-#[derive(Default)]
-pub(super) struct Types([HashMap<Box<str>, bool>; 2]);
-
-impl Types {
-    /// JSON lets a feature be anything from line to line, but a model does not.
-    pub(super) fn check(&mut self, event: &Event) -> Result<(), String> {
-        let arms = event.arms.iter().map(|arm| (1, arm.features()));
-        for (side, features) in arms.chain([(0, &event.context)]) {
-            check_features(features)?;
-            let types = &mut self.0[side];
-            for (name, value) in features
-                .iter()
-                .filter(|(_, value)| **value != Value::Absent)
-            {
-                let is_number = matches!(value, Value::Number(_));
-                match types.get(name) {
-                    Some(&was_number) if was_number != is_number => {
-                        let [was, is] = [was_number, is_number]
-                            .map(|number| if number { "number" } else { "category" });
-                        return Err(format!(
-                            "feature {} has been a {was}, but is now a {is}",
-                            quoted(name)
-                        ));
-                    }
-                    None if types.len() < MAX_COLUMNS => drop(types.insert(name.into(), is_number)),
-                    _ => {}
-                }
-            }
-        }
-        Ok(())
     }
 }

@@ -1,19 +1,26 @@
 use std::io::{self, Write};
 
-use pgts::Bandit;
+use pgts::{Bandit, Observation};
 
-use super::stream::{Omitted, Pulse, Stream};
-use super::{Event, Input, Options, Origin, Progress, Summary, Survey, jsonl, spelt};
+use super::delays::{Arrivals, Delays};
+use super::pass::Omitted;
+use super::stream::{Pulse, Stream};
+use super::{Event, Input, Options, Origin, Progress, Summary, Survey, export, spelt};
 use crate::text::{counted, file_name, listed, quoted};
+use crate::time::spelt_span;
 use crate::{Error, Message, Place, Result};
 
 /// A log that has been read through once and found good.
 ///
 /// It holds no events: each job streams the files again, so they must not change meanwhile.
 pub struct Log {
+    given: Vec<Input>,
     stream: Stream,
     summary: Summary,
     warnings: Vec<String>,
+    delays: Option<Delays>,
+    /// The chance of a reward in the first slot, over the whole log.
+    rate: f64,
     /// What the first pass counted.
     pub survey: Survey,
 }
@@ -34,33 +41,100 @@ impl Log {
         options: &Options,
         progress: impl Fn(f64) -> bool + Sync,
     ) -> Result<Self> {
-        let stream = Stream::new(
-            inputs.into_iter().map(Into::into).collect(),
-            options,
-            &progress,
-        )?;
-        let (mut survey, mut pulse) = (Survey::default(), Pulse::new(&progress));
-        let omitted = stream.each(|event, origin| {
-            survey.add(&event).map_err(|cause| origin.error(cause))?;
-            pulse.beat(0.0)
-        })?;
-        let refuse = |cause| stream.inputs[0].error(Place::File, cause);
-        survey.settle().map_err(refuse)?;
+        let given: Vec<Input> = inputs.into_iter().map(Into::into).collect();
+        let mut stream = Stream::new(&given, options, &progress)?;
+        let (survey, omitted) = loop {
+            let (survey, mut omitted) = survey(&stream, &progress)?;
+            // A far-off time shows only at the next event, so a second pass must refuse or skip its line.
+            if omitted.far_ahead.is_empty() || !stream.far_ahead.is_empty() {
+                break (survey, omitted);
+            }
+            omitted.far_ahead.sort_unstable();
+            stream.far_ahead = omitted.far_ahead;
+        };
         if survey.rows == 0 {
-            return Err(refuse(why_empty(&omitted)));
+            return Err(given[0].error(Place::File, why_empty(&omitted)));
         }
-        let skipped = omitted.first_fault.iter().map(|fault| {
-            format!(
-                "skipped {}; the first was {fault}",
-                counted(omitted.bad_lines, "bad line")
-            )
-        });
-        Ok(Self {
-            warnings: skipped.collect(),
+        stream.is_sound = omitted.bad_lines == 0;
+        let mut log = Self {
+            warnings: warnings(&omitted, &survey),
             summary: Summary::new(&survey, &omitted),
+            delays: None,
+            rate: 0.0,
+            given,
             stream,
             survey,
-        })
+        };
+        if let Some((shown, came)) = omitted.timeline.end().zip(omitted.reward_times.robust()) {
+            log.find_delays(shown.max(came), &progress)?;
+        }
+        Ok(log)
+    }
+
+    fn find_delays(&mut self, end: f64, progress: Progress<'_>) -> Result<()> {
+        let (mut arrivals, mut successes) = (Arrivals::new(end, self.options().window()), 0.0);
+        self.each(&|_| progress(0.0), |event, _| {
+            arrivals.add(&event);
+            successes += event.shown.successes;
+            Ok(())
+        })?;
+        let delays = arrivals.finish();
+        if let Some((first, last)) = self.survey.period
+            && delays.maturity(last) < 0.99
+            && end - first < 1.5 * delays.window
+        {
+            let [span, window] = [end - first, delays.window].map(spelt_span);
+            self.warnings.push(format!(
+                "the log covers {span}, which is too short to show how many rewards take up to {window}; rates may be too low, though arms can still be compared"
+            ));
+        }
+        (self.delays, self.rate) = (Some(delays), successes / self.survey.trials);
+        Ok(())
+    }
+
+    /// How it was read.
+    pub fn options(&self) -> &Options {
+        &self.stream.options
+    }
+
+    /// How many seconds an event waits for its reward, if that is known.
+    pub fn reward_window(&self) -> Option<f64> {
+        let longest = self.delays.as_ref().map(|delays| delays.window);
+        self.options().window().or(longest)
+    }
+
+    /// The time at which the log was cut, if it has reward times: that of its last event or reward.
+    pub fn end(&self) -> Option<f64> {
+        self.delays.as_ref().map(|delays| delays.end)
+    }
+
+    /// The share of its rewards that an event can have had by the log's [end](Self::end).
+    pub fn maturity(&self, event: &Event) -> f64 {
+        let timed = self.delays.as_ref().zip(event.time);
+        timed.map_or(1.0, |(delays, shown)| delays.maturity(shown))
+    }
+
+    /// How much of a failure it is that a trial of this event has earned nothing so far, if its
+    /// chance of a reward is about `rate`. Without one, the whole log's is taken.
+    ///
+    /// With maturity F, silence has the likelihood 1 - F × rate. A failure of this weight has the
+    /// same slope in log odds, so both lead to the same estimate.
+    pub fn silence(&self, event: &Event, rate: Option<f64>) -> f64 {
+        let (maturity, rate) = (self.maturity(event), rate.unwrap_or(self.rate));
+        if maturity == 1.0 {
+            return 1.0;
+        }
+        maturity * (1.0 - rate) / (1.0 - maturity * rate)
+    }
+
+    /// All that a bandit would learn, in memory.
+    pub fn observations(&self) -> Result<Vec<Observation>> {
+        let mut all = Vec::with_capacity(self.survey.rows);
+        self.each(&|_| true, |event, _| {
+            all.extend(event.observations(self.silence(&event, None)));
+            Ok(())
+        })?;
+        Ok(all)
     }
 
     /// What the log holds.
@@ -77,7 +151,7 @@ impl Log {
     pub fn write_jsonl(&self, mut out: impl Write) -> Result<io::Result<()>> {
         let mut written = Ok(());
         let read = self.each(&|_| true, |event, _| {
-            written = jsonl::write(&event, &mut out);
+            written = export::write(&event, &mut out);
             written.as_ref().map_or(Err(Error::Cancelled), |()| Ok(()))
         });
         match written {
@@ -88,8 +162,8 @@ impl Log {
 
     /// The first file's name, for a title.
     pub fn name(&self) -> String {
-        let first = file_name(self.stream.inputs[0].path());
-        match self.stream.inputs.len() - 1 {
+        let first = file_name(self.given[0].path());
+        match self.given.len() - 1 {
             0 => first,
             others => format!("{first} and {}", counted(others, "more file")),
         }
@@ -97,7 +171,7 @@ impl Log {
 
     /// An error about the log as a whole.
     pub fn error(&self, cause: impl Into<Message>) -> Error {
-        self.stream.inputs[0].error(Place::File, cause)
+        self.given[0].error(Place::File, cause)
     }
 
     /// Visits every event in order. `progress` is as in [`train`](crate::train::train).
@@ -130,9 +204,6 @@ impl Log {
             let events = counted(survey.without_propensity as usize, "event");
             warnings.push(format!("left out {events} with no propensity"));
         }
-        if survey.has_rankings {
-            warnings.push("only the first slot of each ranking is used".into());
-        }
         warnings
     }
 
@@ -153,7 +224,7 @@ impl Log {
             });
             known
                 .map(|known| known.name.as_str())
-                .filter(|name| !seen.features.contains_key(*name))
+                .filter(|name| seen.is_complete && !seen.features.contains_key(*name))
         });
         let missing: Vec<_> = missing.collect();
         (!missing.is_empty()).then(|| {
@@ -165,8 +236,50 @@ impl Log {
     }
 }
 
+fn survey(stream: &Stream, progress: Progress<'_>) -> Result<(Survey, Omitted)> {
+    let (mut survey, mut pulse) = (Survey::default(), Pulse::new(progress));
+    let omitted = stream.each(|event, origin| {
+        survey.add(&event).map_err(|cause| origin.error(cause))?;
+        pulse.beat(0.0)
+    })?;
+    survey
+        .settle()
+        .map_err(|cause| stream.inputs[0].error(Place::File, cause))?;
+    Ok((survey, omitted))
+}
+
+fn warnings(omitted: &Omitted, survey: &Survey) -> Vec<String> {
+    let mut warnings = Vec::new();
+    if let Some(fault) = &omitted.first_fault {
+        warnings.push(format!(
+            "skipped {}; the first was {fault}",
+            counted(omitted.bad_lines, "bad line")
+        ));
+    }
+    // Among a few events, any may stand apart.
+    if let Some(time) = omitted.timeline.outlier().filter(|_| survey.rows >= 20) {
+        warnings.push(format!(
+            "one event is dated {}, long after all the others",
+            spelt(time)
+        ));
+    }
+    if omitted.late_rewards > 0 {
+        warnings.push(format!(
+            "{} came after the window, and count as none",
+            counted(omitted.late_rewards, "reward")
+        ));
+    }
+    if omitted.apprenticed > 0 {
+        warnings.push(format!(
+            "{} are from apprentice mode, so their rewards are read from `_original_label_cost`; in that mode visitors saw your own first action, and the log cannot tell how others would have done",
+            counted(omitted.apprenticed, "label")
+        ));
+    }
+    warnings
+}
+
 fn why_empty(omitted: &Omitted) -> String {
-    match (&omitted.first_fault, omitted.period) {
+    match (&omitted.first_fault, omitted.timeline.period()) {
         (_, Some((first, last))) if omitted.out_of_range > 0 => {
             let [first, last] = [first, last].map(|time| quoted(&spelt(time)));
             format!("no event is in range: the log runs from {first} to {last}")

@@ -12,35 +12,45 @@
 //! ```
 
 mod arm_features;
+mod cache;
 mod candidates;
+mod delays;
 mod dsjson;
 mod event;
+mod export;
 mod feeder;
-mod input;
+mod json;
 mod jsonl;
 mod log;
+mod namespaces;
+mod offer;
 mod options;
+mod pass;
+mod roles;
 mod rows;
 mod stream;
 mod summary;
 mod survey;
-mod time;
+mod timeline;
+mod types;
 mod vocabulary;
 mod vw;
 mod yahoo;
 
-pub use dsjson::flatten;
+pub(crate) use arm_features::ArmFeatures;
+pub(crate) use candidates::Candidates;
 pub use event::{Event, Origin, Slot};
+pub use export::json_line;
 pub use feeder::Feeder;
-pub use input::Input;
-pub use jsonl::json_line;
 pub use log::Log;
-pub use options::{Costs, Dates, Format, Options};
+pub use namespaces::{flatten, flatten_for};
+pub use options::{Costs, Format, Options};
 pub use summary::{FeatureType, Summary};
 pub use survey::{ArmCounts, Survey};
-pub use time::parse_span;
-pub use time::spelt;
 pub use vocabulary::{Seen, Vocabulary};
+
+pub use crate::table::Input;
+pub use crate::time::{Dates, parse_span, spelt};
 
 /// Is told the share of a job that is done, and returns whether to go on.
 pub type Progress<'a> = &'a (dyn Fn(f64) -> bool + Sync);

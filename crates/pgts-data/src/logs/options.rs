@@ -2,24 +2,26 @@
 
 use std::str::FromStr;
 
-use pgts::{Bandit, KnownFeature};
+use foldhash::HashSet;
+use pgts::{Bandit, KnownFeature, Model, Outcome};
 
-use super::Input;
-use crate::text::{listed, quoted};
+use super::{Dates, Input};
+use crate::table::Typing;
+use crate::text::named;
 use crate::{Error, Hint, Message, Result, hinted};
 
 /// The format of a log's files. Any of them may be compressed with gzip.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Format {
-    /// Delimited text or Parquet, with a header.
+    /// Delimited text with a header, Parquet, or a frame.
     #[default]
     Table,
     /// One [`pgts::Decision`] and its reward a line: see [`json_line`](super::json_line).
     Jsonl,
     /// Yahoo!'s R6A and R6B click logs.
     Yahoo,
-    /// Vowpal Wabbit's `cb_adf` text.
+    /// Vowpal Wabbit's text, for `--cb_adf` or `--cb`.
     Vw,
     /// The JSON lines of Vowpal Wabbit and Azure Personalizer.
     Dsjson,
@@ -64,8 +66,11 @@ impl Costs {
         Ok(Self { nothing, full })
     }
 
-    pub(super) fn reward(self, cost: f64) -> Result<f64, Message> {
+    pub(super) fn reward(self, cost: f64, outcome: Outcome) -> Result<f64, Message> {
         let reward = (cost - self.nothing) / (self.full - self.nothing);
+        if outcome == Outcome::Amount && reward > 1.0 {
+            return Ok(reward);
+        }
         // The logs are written from single precision.
         if !(-1e-6..=1.0 + 1e-6).contains(&reward) {
             let Self { nothing, full } = self;
@@ -110,8 +115,28 @@ pub struct Options {
     pub time: Option<String>,
     /// A column of impressions. The reward is then a count.
     pub trials: Option<String>,
-    /// A column that lists the arms on offer. Without it, they are all the arms in the log.
+    /// For amounts with `trials`, the column that counts the rewards above 0. The reward is then their total.
+    pub successes: Option<String>,
+    /// A column that lists the arms on offer. Without it, they are `arms`.
     pub candidates: Option<String>,
+    /// The arms on offer in a table or in `--cb` text. Empty means all that the log shows.
+    pub arms: Vec<String>,
+    /// The column of the time at which each reward came. An event near the log's end may then still be waiting.
+    pub reward_time: Option<String>,
+    /// How many seconds an event waits for its reward. A later reward counts as none.
+    pub reward_window: Option<f64>,
+    /// What kind of number the rewards are.
+    pub outcome: Outcome,
+    /// The kind of model to read DSJSON's arrays for: [linear](super::flatten_for) by default.
+    pub model: Option<Model>,
+    /// The column, or the field of JSON Lines, of the visitor's id.
+    pub unit: Option<String>,
+    /// The column that says `bandit` or `baseline`, in a log with a holdout.
+    pub group: Option<String>,
+    /// Other columns, or fields of JSON Lines, to hand on as [`Event::kept`](super::Event::kept).
+    pub keep: Vec<String>,
+    /// Columns of text, of the log or of the arms' table, to split into lists of words.
+    pub words: Vec<String>,
     /// The columns of the context.
     pub context: Vec<String>,
     /// Columns, of the log or of the arms' table, that hold categories however their cells look.
@@ -136,15 +161,43 @@ pub struct Options {
     pub skip_bad_lines: bool,
     pub(super) known_context: Vec<KnownFeature>,
     pub(super) known_arm_features: Vec<KnownFeature>,
+    pub(super) known_arms: HashSet<String>,
+    known_window: Option<f64>,
 }
 
 impl Options {
-    /// Reads features as the types that they have in this model. If `context` is empty, a table's
+    /// Reads features and rewards as the types that they have in this model. If `context` is empty, a table's
     /// context is then the columns that the model knows.
     pub fn follow(&mut self, model: &Bandit) {
         let totals = model.totals();
         (self.known_context, self.known_arm_features) =
             (totals.context_features, totals.arm_features);
+        self.known_arms = totals.arms.into_iter().map(|arm| arm.arm).collect();
+        let settings = model.settings();
+        (self.outcome, self.model, self.known_window) = (
+            settings.outcome,
+            Some(settings.model),
+            settings.reward_window,
+        );
+    }
+
+    pub(super) fn model(&self) -> Model {
+        self.model.unwrap_or(Model::Linear)
+    }
+
+    /// The model's own window holds only where the user has named a column of reward times.
+    pub(super) fn window(&self) -> Option<f64> {
+        self.reward_window
+            .or(self.known_window.filter(|_| self.reward_time.is_some()))
+    }
+
+    pub(super) fn typing(&self, known: &[KnownFeature]) -> Typing {
+        Typing {
+            categorical: self.categorical.clone(),
+            words: self.words.clone(),
+            known: known.to_vec(),
+            finds_lists: self.model() != Model::Linear,
+        }
     }
 
     /// Refuses an option that the format would ignore.
@@ -157,6 +210,14 @@ impl Options {
             ("trials", self.trials.is_some()),
             ("candidates", self.candidates.is_some()),
             ("context", !self.context.is_empty()),
+            ("successes", self.successes.is_some()),
+            ("reward_time", self.reward_time.is_some()),
+            ("group", self.group.is_some()),
+            ("unit", self.unit.is_some() && self.format != Format::Jsonl),
+            (
+                "words",
+                !self.words.is_empty() && self.arm_features.is_none(),
+            ),
             (
                 "categorical",
                 !self.categorical.is_empty() && self.arm_features.is_none(),
@@ -185,6 +246,47 @@ impl Options {
                     "{} is for {} and dsjson",
                     Hint::option("costs"),
                     Hint::set("format", "vw")
+                )
+            }
+            _ if !self.keep.is_empty() && !matches!(self.format, Format::Table | Format::Jsonl) => {
+                "only a table or JSON Lines has a column of a rule's choices".into()
+            }
+            _ if !self.arms.is_empty() && !matches!(self.format, Format::Table | Format::Vw) => {
+                hinted!(
+                    "{} is for tables and {}",
+                    Hint::option("arms"),
+                    Hint::set("format", "vw")
+                )
+            }
+            _ if self.reward_time.is_some() && self.time.is_none() => hinted!(
+                "{} needs {} too",
+                Hint::option("reward_time"),
+                Hint::option("time")
+            ),
+            _ if self
+                .reward_window
+                .is_some_and(|window| window.is_nan() || window <= 0.0) =>
+            {
+                hinted!("{} must be above 0", Hint::option("reward_window"))
+            }
+            _ if self.successes.is_some()
+                && (self.outcome == Outcome::Rate || self.trials.is_none()) =>
+            {
+                hinted!(
+                    "{} is for {} with {}",
+                    Hint::option("successes"),
+                    Hint::set("outcome", "amount"),
+                    Hint::option("trials")
+                )
+            }
+            _ if self.successes.is_none()
+                && self.outcome == Outcome::Amount
+                && self.trials.is_some() =>
+            {
+                hinted!(
+                    "amounts with {} need {}, a column that counts the rewards above 0",
+                    Hint::option("trials"),
+                    Hint::option("successes")
                 )
             }
             _ => return Ok(()),

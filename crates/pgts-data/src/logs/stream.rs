@@ -1,32 +1,33 @@
-//! One pass over a log's files, with the checks that all formats share.
+//! One pass over a log's files, in any format.
 
 use std::ops::Range;
-use std::sync::Arc;
-
-use foldhash::HashSet;
-use pgts::{Arm, Features, Value};
 
 use super::arm_features::ArmFeatures;
-use super::event::Sink;
-use super::jsonl::Types;
+use super::dsjson::Dsjson;
+use super::event::{Parsed, Sink};
+use super::jsonl::Jsonl;
+use super::pass::{Omitted, Pass};
 use super::rows::{self, Schema};
-use super::time::{Calendar, spelt};
-use super::vocabulary::MAX_COLUMNS;
 use super::vw::Vw;
 use super::yahoo::Yahoo;
-use super::{Costs, Event, Format, Input, Options, Origin, Progress, dsjson, jsonl};
-use crate::table::Streamed;
-use crate::text::{grouped, quoted};
+use super::{Event, Format, Input, Options, Origin, Progress};
+use crate::table::{Reader, is_named};
+use crate::time::Calendar;
 use crate::{Error, Hint, Message, Result, hinted};
 
 const EVENTS_BETWEEN_REPORTS: u32 = 1024;
 
 pub(super) struct Stream {
+    /// A folder has been replaced by its parts.
     pub inputs: Vec<Input>,
     pub options: Options,
-    range: Range<f64>,
+    pub range: Range<f64>,
+    pub arm_features: Option<ArmFeatures>,
+    /// The timed events, by number, whose times are faults.
+    pub far_ahead: Vec<u64>,
+    /// Whether a pass has found no bad line.
+    pub is_sound: bool,
     parser: Parser,
-    arm_features: Option<ArmFeatures>,
 }
 
 enum Parser {
@@ -34,18 +35,7 @@ enum Parser {
     Jsonl,
     Yahoo,
     Vw(Vw),
-    Dsjson(Costs),
-}
-
-/// What a pass left out.
-#[derive(Debug, Default)]
-pub(super) struct Omitted {
-    pub bad_lines: usize,
-    pub first_fault: Option<String>,
-    pub no_outcome: usize,
-    pub out_of_range: usize,
-    /// The times of all good lines, in range or not.
-    pub period: Option<(f64, f64)>,
+    Dsjson,
 }
 
 /// Tells a progress callback now and then.
@@ -66,16 +56,12 @@ impl<'a> Pulse<'a> {
 }
 
 impl Stream {
-    pub(super) fn new(
-        inputs: Vec<Input>,
-        options: &Options,
-        progress: Progress<'_>,
-    ) -> Result<Self> {
+    pub(super) fn new(given: &[Input], options: &Options, progress: Progress<'_>) -> Result<Self> {
         options.check()?;
-        let inputs: Vec<_> = inputs
-            .into_iter()
-            .map(Input::rereadable)
-            .collect::<Result<_>>()?;
+        let mut inputs = Vec::new();
+        for input in given {
+            inputs.extend(input.clone().rereadable()?.parts()?);
+        }
         let first = inputs
             .first()
             .ok_or_else(|| Error::Setting("there is no log to read".into()))?;
@@ -84,84 +70,49 @@ impl Stream {
             .clone()
             .map(|input| ArmFeatures::read(&input.rereadable()?, options));
         let arm_features = arm_features.transpose()?;
-        for name in &options.categorical {
-            if !arm_features
-                .as_ref()
-                .is_some_and(|table| Streamed::is_named(name, &table.names))
-            {
-                first.table()?.column(name)?;
+        for name in options.categorical.iter().chain(&options.words) {
+            let mut of_arms = arm_features.iter().flat_map(|table| &table.names);
+            if !of_arms.any(|column| is_named(column, &[name])) {
+                Reader::new(first)?.columns(name)?;
             }
         }
-        let calendar = rows::calendar(&inputs, options)?;
+        let calendar = rows::calendar(&inputs, options.time.as_deref(), options)?;
         let bound = |text: &Option<String>, open: f64| {
             let parse = |text: &str| {
                 Calendar::starting(text, None, calendar.dates.or(options.dates)).parse(text)
             };
-            text.as_ref()
-                .map_or(Ok(open), |text| parse(text.trim()).map_err(Error::Options))
+            text.as_ref().map_or(Ok(open), |text| {
+                parse(text.trim()).map_err(Error::of_options)
+            })
         };
         let range =
             bound(&options.since, f64::NEG_INFINITY)?..bound(&options.until, f64::INFINITY)?;
         if range.is_empty() {
+            let (since, until) = (Hint::option("since"), Hint::option("until"));
             return Err(Error::Options(hinted!(
                 "{} must be earlier than {}",
-                Hint::option("since"),
-                Hint::option("until")
+                since,
+                until
             )));
         }
-        let costs = options.costs.unwrap_or(Costs::NEGATED);
         let parser = match options.format {
             Format::Table => {
                 Parser::Table(Schema::new(&inputs, options, calendar, &range, progress)?.into())
             }
             Format::Jsonl => Parser::Jsonl,
             Format::Yahoo => Parser::Yahoo,
-            Format::Vw => Parser::Vw(Vw {
-                costs,
-                numbers: None,
-            }),
-            Format::Dsjson => Parser::Dsjson(costs),
+            Format::Vw => Parser::Vw(Vw::new(&inputs, options, progress)?),
+            Format::Dsjson => Parser::Dsjson,
         };
-        let mut stream = Self {
+        Ok(Self {
             inputs,
             options: options.clone(),
             range,
-            parser,
             arm_features,
-        };
-        if options.format == Format::Vw {
-            let numbers = Some(stream.numbers(progress)?);
-            stream.parser = Parser::Vw(Vw { costs, numbers });
-        }
-        Ok(stream)
-    }
-
-    /// The features that are numbers to the model, or have a value other than 1.
-    fn numbers(&self, progress: Progress<'_>) -> Result<HashSet<String>> {
-        let known = self
-            .options
-            .known_context
-            .iter()
-            .chain(&self.options.known_arm_features);
-        let known = known.filter(|known| known.categories.is_none());
-        let mut numbers: HashSet<_> = known.map(|known| known.name.clone()).collect();
-        let mut pulse = Pulse::new(progress);
-        self.each(|event, origin| {
-            let all = event.arms.iter().map(Arm::features).chain([&event.context]);
-            for (name, value) in all.flat_map(Features::iter) {
-                if *value != Value::Number(1.0) && !numbers.contains(name) {
-                    numbers.insert(name.into());
-                }
-            }
-            if numbers.len() > MAX_COLUMNS {
-                return Err(origin.error(format!(
-                    "there are more than the limit of {} features",
-                    grouped(MAX_COLUMNS)
-                )));
-            }
-            pulse.beat(0.0)
-        })?;
-        Ok(numbers)
+            far_ahead: Vec::new(),
+            is_sound: false,
+            parser,
+        })
     }
 
     /// Visits each good event that is in range.
@@ -169,13 +120,9 @@ impl Stream {
         &'a self,
         mut visit: impl FnMut(Event, Origin<'a>) -> Result<()>,
     ) -> Result<Omitted> {
-        let mut pass = Pass {
-            stream: self,
-            omitted: Omitted::default(),
-            offered: Arc::default(),
-            joined: Arc::default(),
-        };
-        let (mut types, mut yahoo, mut schema) = (Types::default(), Yahoo::default(), None);
+        let (options, mut pass, mut schema) = (&self.options, Pass::new(self), None);
+        let (mut jsonl, mut dsjson, mut yahoo) =
+            (Jsonl::new(options), Dsjson::new(options), Yahoo::default());
         for input in &self.inputs {
             let sink: Sink<'_> = &mut |place, parsed| {
                 let origin = Origin {
@@ -186,7 +133,7 @@ impl Stream {
                     .and_then(|event| pass.admit(event).map_err(|cause| origin.error(cause)))
                 {
                     Ok(event) => event.map_or(Ok(()), |event| visit(event, origin)),
-                    Err(fault) if self.options.skip_bad_lines => {
+                    Err(fault) if options.skip_bad_lines => {
                         pass.omitted.bad_lines += 1;
                         pass.omitted
                             .first_fault
@@ -199,83 +146,34 @@ impl Stream {
             match &self.parser {
                 Parser::Table(fresh) => schema.get_or_insert_with(|| fresh.clone()).read(
                     input,
-                    &self.options,
+                    options,
                     &self.range,
                     sink,
                 ),
-                Parser::Jsonl => input.events(sink, |line| jsonl::parse(line, &mut types)),
-                Parser::Yahoo => input.events(sink, |line| yahoo.parse(line)),
-                Parser::Vw(vw) => vw.read(input, sink),
-                Parser::Dsjson(costs) => {
-                    input.events(sink, |line| dsjson::parse(line, *costs, &mut types))
-                }
+                Parser::Jsonl => read_lines(input, sink, |line| jsonl.parse(line)),
+                Parser::Yahoo => read_lines(input, sink, |line| yahoo.parse(line)),
+                Parser::Vw(vw) => vw.read(input, options, sink),
+                Parser::Dsjson => read_lines(input, sink, |line| dsjson.parse(line)),
             }?;
         }
-        Ok(pass.omitted)
+        Ok(Omitted {
+            apprenticed: dsjson.apprenticed,
+            ..pass.omitted
+        })
     }
 }
 
-struct Pass<'a> {
-    stream: &'a Stream,
-    omitted: Omitted,
-    /// The last offer as read, and with the table of arms joined.
-    offered: Arc<[Arm]>,
-    joined: Arc<[Arm]>,
-}
-
-impl Pass<'_> {
-    fn admit(&mut self, event: Option<Event>) -> Result<Option<Event>, Message> {
-        let Some(mut event) = event else {
-            self.omitted.no_outcome += 1;
-            return Ok(None);
-        };
-        event.check()?;
-        let options = &self.stream.options;
-        if !self.is_in_range(event.time)? {
-            self.omitted.out_of_range += 1;
-            return Ok(None);
+/// Reads a format that has one event a line. Empty lines and `#` comments are passed over.
+pub(super) fn read_lines(
+    input: &Input,
+    sink: Sink<'_>,
+    mut parse: impl FnMut(&str) -> Parsed,
+) -> Result<()> {
+    input.lines(|place, line| match line {
+        Ok(line) if line.is_empty() || line.starts_with('#') => Ok(()),
+        _ => {
+            let parsed = line.map_err(Message::from).and_then(&mut parse);
+            sink(place, parsed.map_err(|cause| input.error(place, cause)))
         }
-        if let Some(table) = &self.stream.arm_features {
-            if !Arc::ptr_eq(&self.offered, &event.arms) {
-                self.joined = table.join(&event.arms)?;
-                self.offered = event.arms;
-            }
-            event.arms = self.joined.clone();
-        }
-        if options.no_context {
-            event.context = Features::new();
-        }
-        if options.assume_uniform {
-            event.shown.propensity = event.shown.propensity.or(Some(event.uniform()));
-        }
-        Ok((event.trials > 0.0).then_some(event))
-    }
-
-    fn is_in_range(&mut self, time: Option<f64>) -> Result<bool, Message> {
-        let options = &self.stream.options;
-        let Some(time) = time else {
-            return match options
-                .since
-                .as_ref()
-                .or(options.until.as_ref())
-                .map(|bound| quoted(bound))
-            {
-                Some(bound) => Err(hinted!(
-                    "the event has no time to compare with {bound}; a table needs {}",
-                    Hint::option("time")
-                )),
-                None => Ok(true),
-            };
-        };
-        let (earliest, latest) = self.omitted.period.unwrap_or((time, time));
-        if time < latest && !options.any_order {
-            let [latest, time] = [latest, time].map(spelt);
-            return Err(hinted!(
-                "time runs backwards, from {latest} to {time}; put the events and the files in order, or pass {}",
-                Hint::switch("any_order")
-            ));
-        }
-        self.omitted.period = Some((earliest.min(time), latest.max(time)));
-        Ok(self.stream.range.contains(&time))
-    }
+    })
 }

@@ -1,13 +1,14 @@
 //! What was read, for people and for JSON.
 
-use serde::Serialize;
+use foldhash::HashSet;
+use serde::{Deserialize, Deserializer, Serialize, de};
 
-use super::stream::Omitted;
+use super::pass::Omitted;
 use super::{Seen, Survey, Vocabulary, spelt};
 use crate::text::{counted, listed, significant};
 
 /// What a log holds, and what of it was left out.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Summary {
     /// The events in use. A row of counts is as many as its trials.
@@ -36,12 +37,51 @@ pub struct Summary {
 pub struct FeatureType {
     /// Its name.
     pub name: String,
-    /// `"number"` or `"category"`.
+    /// `"number"`, `"category"`, `"list"` or `"vector"`.
     #[serde(rename = "type")]
     pub kind: &'static str,
 }
 
+/// Each type of feature, and its plural.
+const KINDS: [(&str, &str); 4] = [
+    ("number", "numbers"),
+    ("category", "categories"),
+    ("list", "lists"),
+    ("vector", "vectors"),
+];
+
+impl<'de> Deserialize<'de> for FeatureType {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        struct Written {
+            name: String,
+            r#type: String,
+        }
+        let Written { name, r#type } = Written::deserialize(deserializer)?;
+        let kind = KINDS.into_iter().find(|kind| kind.0 == r#type);
+        Ok(Self {
+            name,
+            kind: kind
+                .ok_or_else(|| de::Error::custom("unknown type of feature"))?
+                .0,
+        })
+    }
+}
+
 impl FeatureType {
+    fn of_seen(name: &str, seen: &Seen) -> Self {
+        let kind = match seen {
+            Seen::Number(..) => "number",
+            Seen::Category(..) => "category",
+            Seen::List(_) => "list",
+            Seen::Vector(_) => "vector",
+        };
+        Self {
+            name: name.into(),
+            kind,
+        }
+    }
+
     /// A number, or else a category.
     pub fn new(name: &str, is_number: bool) -> Self {
         Self {
@@ -53,22 +93,20 @@ impl FeatureType {
     /// A sentence on the types of the context's features, and one on the arms'.
     pub fn describe(context: &[Self], arms: &[Self]) -> String {
         let side = |whose: &str, features: &[Self]| {
-            let kinds = [("number", "numbers"), ("category", "categories")]
-                .into_iter()
-                .filter_map(|(kind, plural)| {
-                    let names: Vec<_> = features
-                        .iter()
-                        .filter(|feature| feature.kind == kind)
-                        .map(|feature| &feature.name)
-                        .collect();
-                    (!names.is_empty()).then(|| {
-                        format!(
-                            "{} {}",
-                            if names.len() == 1 { kind } else { plural },
-                            listed(names)
-                        )
-                    })
-                });
+            let kinds = KINDS.into_iter().filter_map(|(kind, plural)| {
+                let names: Vec<_> = features
+                    .iter()
+                    .filter(|feature| feature.kind == kind)
+                    .map(|feature| &feature.name)
+                    .collect();
+                (!names.is_empty()).then(|| {
+                    format!(
+                        "{} {}",
+                        if names.len() == 1 { kind } else { plural },
+                        listed(names)
+                    )
+                })
+            });
             match kinds.collect::<Vec<_>>().join("; ") {
                 kinds if kinds.is_empty() => format!("{whose}: none."),
                 kinds => format!("{whose}: {kinds}."),
@@ -87,7 +125,7 @@ impl Summary {
         let types = |vocabulary: &Vocabulary| {
             let features = vocabulary.features.iter();
             features
-                .map(|(name, seen)| FeatureType::new(name, matches!(seen, Seen::Number(..))))
+                .map(|(name, seen)| FeatureType::of_seen(name, seen))
                 .collect()
         };
         Self {
@@ -100,6 +138,33 @@ impl Summary {
             out_of_range: omitted.out_of_range,
             context_features: types(&survey.context),
             arm_features: types(&survey.arm_features),
+        }
+    }
+
+    /// Adds another part of the same log. `arms` stays exact if the parts had the same arms on offer.
+    pub fn merge(&mut self, other: &Self) {
+        self.events += other.events;
+        self.successes += other.successes;
+        self.arms = self.arms.max(other.arms);
+        self.period = self
+            .period
+            .into_iter()
+            .chain(other.period)
+            .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+        self.skipped += other.skipped;
+        self.no_outcome += other.no_outcome;
+        self.out_of_range += other.out_of_range;
+        for (own, others) in [
+            (&mut self.context_features, &other.context_features),
+            (&mut self.arm_features, &other.arm_features),
+        ] {
+            let known: HashSet<_> = own.iter().map(|feature| feature.name.clone()).collect();
+            own.extend(
+                others
+                    .iter()
+                    .filter(|feature| !known.contains(&feature.name))
+                    .cloned(),
+            );
         }
     }
 

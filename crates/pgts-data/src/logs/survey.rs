@@ -70,9 +70,9 @@ impl Survey {
             let counts = self.counts(arm.id())?;
             counts.trials += event.weight * event.trials;
             counts.successes += event.weight * slot.reward;
-            self.arm_features.add(arm.features())?;
+            self.arm_features.add(arm.features());
         }
-        self.context.add(&event.context)?;
+        self.context.add(&event.context);
         self.rows += 1;
         self.trials += event.trials;
         self.successes += event.slots().map(|slot| slot.reward).sum::<f64>();

@@ -3,18 +3,18 @@
 use indexmap::{IndexMap, IndexSet};
 use pgts::{Features, Value};
 
-use crate::text::{grouped, quoted};
-
-/// Numbers and values of categories, in the context or over all arms.
-pub(super) const MAX_COLUMNS: usize = 100_000;
+/// Numbers and values of categories that are listed, in the context or over all arms.
+const MAX_COLUMNS: usize = 100_000;
 
 type Hasher = foldhash::fast::RandomState;
 
 /// The features of a log's contexts, or of its arms.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone)]
 pub struct Vocabulary {
     /// Each feature by name, in the order of first sight.
     pub features: IndexMap<Box<str>, Seen, Hasher>,
+    /// False if the log has more than 100,000 numbers and values, of which the rest are not listed.
+    pub is_complete: bool,
     columns: usize,
     rows: usize,
 }
@@ -26,6 +26,10 @@ pub enum Seen {
     Number(f64, usize),
     /// The values, and the number of rows that had the first.
     Category(IndexSet<Box<str>, Hasher>, usize),
+    /// The items.
+    List(IndexSet<Box<str>, Hasher>),
+    /// The length.
+    Vector(usize),
 }
 
 impl Seen {
@@ -43,56 +47,78 @@ impl Seen {
     pub fn width(&self) -> usize {
         match self {
             Self::Number(..) => 1,
-            Self::Category(levels, _) => levels.len(),
+            Self::Category(levels, _) | Self::List(levels) => levels.len(),
+            Self::Vector(length) => *length,
+        }
+    }
+
+    fn first(value: &Value) -> Option<Self> {
+        match value {
+            Value::Number(number) => Some(Self::Number(*number, 0)),
+            Value::Vector(numbers) => Some(Self::Vector(numbers.len())),
+            Value::List(items) if !items.is_empty() => Some(Self::List(IndexSet::default())),
+            _ => Self::level(value).map(|_| Self::Category(IndexSet::default(), 0)),
+        }
+    }
+}
+
+impl Default for Vocabulary {
+    fn default() -> Self {
+        Self {
+            features: IndexMap::default(),
+            is_complete: true,
+            columns: 0,
+            rows: 0,
         }
     }
 }
 
 impl Vocabulary {
-    pub(crate) fn add(&mut self, features: &Features) -> Result<(), String> {
+    pub(crate) fn add(&mut self, features: &Features) {
         self.rows += 1;
-        for (name, value) in features.iter() {
-            let at = match (self.features.get_index_of(name), value) {
-                (_, Value::Absent) => continue,
-                (Some(at), _) => at,
-                (None, &Value::Number(number)) => {
-                    self.columns += 1;
-                    self.features
-                        .insert_full(name.into(), Seen::Number(number, 0))
-                        .0
-                }
-                (None, _) => {
-                    self.features
-                        .insert_full(name.into(), Seen::Category(IndexSet::default(), 0))
-                        .0
-                }
+        for (nth, (name, value)) in features.iter().enumerate() {
+            // A table's features come in the same order on every row.
+            let usual = self
+                .features
+                .get_index(nth)
+                .filter(|known| **known.0 == *name)
+                .map(|_| nth);
+            let Some(at) = usual
+                .or_else(|| self.features.get_index_of(name))
+                .or_else(|| self.admit(name, value))
+            else {
+                continue;
             };
-            match (&mut self.features[at], Seen::level(value)) {
-                (Seen::Number(first, count), None) => {
-                    *count += usize::from(*value == Value::Number(*first))
+            let mut code = |levels: &mut IndexSet<_, _>, level: &str| {
+                levels.get_index_of(level).or_else(|| {
+                    self.is_complete &= self.columns < MAX_COLUMNS;
+                    self.columns += usize::from(self.is_complete);
+                    self.is_complete.then(|| levels.insert_full(level.into()).0)
+                })
+            };
+            match (&mut self.features[at], value, Seen::level(value)) {
+                (Seen::Number(first, count), Value::Number(number), _) => {
+                    *count += usize::from(number == first)
                 }
-                (Seen::Category(levels, count), Some(level)) => {
-                    let code = levels.get_index_of(level).unwrap_or_else(|| {
-                        self.columns += 1;
-                        levels.insert_full(level.into()).0
-                    });
-                    *count += usize::from(code == 0);
+                (Seen::Category(levels, count), _, Some(level)) => {
+                    *count += usize::from(code(levels, level) == Some(0))
                 }
-                _ => {
-                    return Err(format!(
-                        "feature {} is a number on some lines and a category on others",
-                        quoted(name)
-                    ));
+                (Seen::List(levels), Value::List(items), _) => {
+                    items.iter().for_each(|item| _ = code(levels, item))
                 }
-            }
-            if self.columns > MAX_COLUMNS {
-                let (name, limit) = (quoted(name), grouped(MAX_COLUMNS));
-                return Err(format!(
-                    "feature {name} takes the log past the limit of {limit} numbers and categories"
-                ));
+                _ => {}
             }
         }
-        Ok(())
+    }
+
+    fn admit(&mut self, name: &str, value: &Value) -> Option<usize> {
+        let seen = Seen::first(value)?;
+        if self.features.len() == MAX_COLUMNS {
+            self.is_complete = false;
+            return None;
+        }
+        self.columns += seen.width();
+        Some(self.features.insert_full(name.into(), seen).0)
     }
 
     /// Whether some column has one value, other than 0, on every row.
@@ -100,6 +126,7 @@ impl Vocabulary {
         self.features.values().any(|seen| match *seen {
             Seen::Number(first, count) => first != 0.0 && count == self.rows,
             Seen::Category(_, count) => count == self.rows,
+            Seen::List(_) | Seen::Vector(_) => false,
         })
     }
 }

@@ -7,9 +7,10 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use pgts::{Arm, Features, Value};
 
-use super::event::{Event, Parsed, check_features, offer, position};
-use super::time::unix_time;
+use super::event::{Event, Parsed, check_features};
+use super::offer::{offer, position};
 use crate::text::quoted;
+use crate::time::unix_time;
 
 /// A cache is emptied at this size, so that memory does not grow with the log.
 const CACHED: usize = 4096;

@@ -8,7 +8,6 @@ use arrow_schema::{DataType, Fields, Schema};
 
 use super::Frame;
 use super::parquet::Parquet;
-
 use crate::Place;
 
 /// A column that is not a struct.
@@ -38,10 +37,11 @@ pub(super) struct Batches {
     visited: usize,
     end: usize,
     rows_before: u64,
+    rows: usize,
 }
 
 impl Batches {
-    fn new(schema: &Schema, supply: Supply) -> Self {
+    fn new(schema: &Schema, rows: usize, supply: Supply) -> Self {
         let mut leaves = Vec::new();
         find_leaves(schema.fields(), "", &[], &mut leaves);
         Self {
@@ -52,15 +52,17 @@ impl Batches {
             visited: 0,
             end: 0,
             rows_before: 0,
+            rows,
         }
     }
 
     pub(super) fn of_parquet(file: Parquet) -> Self {
-        Self::new(&file.schema(), Supply::Unstarted(file.into()))
+        Self::new(&file.schema(), file.rows(), Supply::Unstarted(file.into()))
     }
 
     pub(super) fn of_frame(frame: Arc<Frame>) -> Self {
         let schema = frame.schema.clone();
+        let rows = frame.batches.iter().map(RecordBatch::num_rows).sum();
         let batches = (0..frame.batches.len()).map(move |at| {
             let batch = &frame.batches[at];
             let kinds = frame.schema.fields().iter().map(|field| field.data_type());
@@ -69,7 +71,7 @@ impl Batches {
                 false => Err("a batch does not have the frame's types".into()),
             }
         });
-        Self::new(&schema, Supply::Started(Box::new(batches)))
+        Self::new(&schema, rows, Supply::Started(Box::new(batches)))
     }
 
     /// Lets a file leave the other leaves undecoded.
@@ -86,6 +88,14 @@ impl Batches {
             0 => Place::File,
             row => Place::Row(row),
         }
+    }
+
+    pub(super) fn share_read(&self) -> f64 {
+        (self.rows_before + self.visited as u64) as f64 / self.rows.max(1) as f64
+    }
+
+    pub(super) fn rows_held(&self) -> usize {
+        self.end - self.visited
     }
 
     /// Moves to the next row. False at the end.
@@ -110,6 +120,7 @@ impl Batches {
             visited: start,
             end: self.visited,
             rows_before: self.rows_before,
+            rows: self.rows,
         }))
     }
 
@@ -129,7 +140,11 @@ impl Batches {
             (self.visited, self.end) = (0, batch.num_rows());
             let array = |leaf: &Leaf| {
                 let root = batch.column(self.roots.binary_search(&leaf.path[0]).ok()?);
-                Some(leaf.path[1..].iter().fold(root.clone(), |parent, &at| field(parent.as_struct(), at)))
+                Some(
+                    leaf.path[1..]
+                        .iter()
+                        .fold(root.clone(), |parent, &at| field(parent.as_struct(), at)),
+                )
             };
             self.arrays = self.leaves.iter().map(array).collect();
         }
@@ -138,14 +153,20 @@ impl Batches {
 
     /// A leaf's cells in this batch, and the position of the current row among them.
     pub(super) fn array(&self, leaf: usize) -> Option<(&ArrayRef, usize)> {
-        Some((self.arrays.get(leaf)?.as_ref()?, self.visited.checked_sub(1)?))
+        Some((
+            self.arrays.get(leaf)?.as_ref()?,
+            self.visited.checked_sub(1)?,
+        ))
     }
 }
 
 /// A field of a struct, which is null wherever the struct is.
 fn field(parent: &StructArray, at: usize) -> ArrayRef {
     let cells = parent.column(at);
-    let Some(nulls) = parent.nulls().filter(|_| cells.data_type() != &DataType::Null) else {
+    let Some(nulls) = parent
+        .nulls()
+        .filter(|_| cells.data_type() != &DataType::Null)
+    else {
         return cells.clone();
     };
     let is_null = arrow_array::BooleanArray::new(!nulls.inner(), None);
@@ -159,7 +180,11 @@ fn find_leaves(fields: &Fields, prefix: &str, above: &[usize], leaves: &mut Vec<
             DataType::Struct(inner) => find_leaves(inner, &format!("{name}."), &path, leaves),
             kind => leaves.push(Leaf {
                 // pandas stores an unnamed index under such a name.
-                name: if name.starts_with("__index_level_") { String::new() } else { name },
+                name: if name.starts_with("__index_level_") {
+                    String::new()
+                } else {
+                    name
+                },
                 kind: kind.clone(),
                 path,
             }),

@@ -75,6 +75,29 @@ pub(super) fn is_absent(text: &str) -> bool {
         .any(|word| text.eq_ignore_ascii_case(word))
 }
 
+/// The items of a list in square brackets, as JSON, Python, NumPy, DuckDB and Spark print one.
+pub(super) fn items(text: &str) -> Option<Vec<String>> {
+    let inner = text.strip_prefix('[')?.strip_suffix(']')?.trim();
+    if let Ok(items) = serde_json::from_str(text) {
+        return Some(items);
+    }
+    let (mut items, mut rest) = (Vec::new(), inner);
+    // NumPy parts its items with spaces alone.
+    let first = inner.split_whitespace().next().unwrap_or_default();
+    let is_spaced = !inner.contains(',') && first.parse::<f64>().is_ok();
+    let is_gap = |c: char| c == ',' || (is_spaced && c.is_whitespace());
+    while let Some(mark) = rest.chars().next() {
+        let (item, after) = match mark {
+            '"' | '\'' => rest[1..].split_once(mark)?,
+            _ => Some(rest.split_once(is_gap).unwrap_or((rest, "")))
+                .filter(|parts| !parts.0.contains(['[', ']']))?,
+        };
+        items.push(item.trim().into());
+        rest = after.trim_start_matches(|c: char| c == ',' || c.is_whitespace());
+    }
+    Some(items)
+}
+
 /// 1 for a word that means yes, and 0 for one that means no.
 pub(super) fn truth(text: &str) -> Option<f64> {
     [("true", 1.0), ("false", 0.0), ("yes", 1.0), ("no", 0.0)]

@@ -21,6 +21,8 @@ pub struct Typing {
     pub words: Vec<String>,
     /// The features that a model has learnt, which keep their types.
     pub known: Vec<KnownFeature>,
+    /// Whether delimited text that is mostly in square brackets holds lists or vectors.
+    pub finds_lists: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -30,8 +32,16 @@ enum Reading {
     Open(i64),
     Numbers,
     Categories,
+    /// Categories that a model has learnt, among which is no `NA` or the like.
+    Learnt,
     List,
     Vector,
+}
+
+impl Reading {
+    fn takes_numbers(self) -> bool {
+        !matches!(self, Self::Categories | Self::Learnt | Self::List)
+    }
 }
 
 impl Typing {
@@ -39,8 +49,13 @@ impl Typing {
         match self.known.iter().find(|known| known.name == name) {
             _ if is_named(name, &self.words) => Reading::List,
             _ if is_named(name, &self.categorical) => Reading::Categories,
-            Some(known) if known.categories.is_some() => Reading::Categories,
-            Some(_) => Reading::Numbers,
+            Some(known) => match &known.categories {
+                Some(levels) if levels.iter().any(|level| cell::is_absent(level)) => {
+                    Reading::Categories
+                }
+                Some(_) => Reading::Learnt,
+                None => Reading::Numbers,
+            },
             None => Reading::Open(0),
         }
     }
@@ -50,11 +65,17 @@ impl Typing {
         let mut names = Vec::new();
         for known in &self.known {
             let is_its_map = |(column, name): &(usize, &String)| {
-                matches!(reader.data_type(*column), Some(DataType::Map(..))) && is_named(&known.name, &[name])
+                matches!(reader.data_type(*column), Some(DataType::Map(..)))
+                    && is_named(&known.name, &[name])
             };
             let name = match reader.column(&known.name) {
                 Ok(_) => Some(&known.name),
-                Err(_) => reader.names().iter().enumerate().find(is_its_map).map(|map| map.1),
+                Err(_) => reader
+                    .names()
+                    .iter()
+                    .enumerate()
+                    .find(is_its_map)
+                    .map(|map| map.1),
             };
             names.extend(name.filter(|name| !names.contains(*name)).cloned());
         }
@@ -65,7 +86,9 @@ impl Typing {
 /// Whether one of `names` would find the column of this name, or the struct that it is in.
 pub(crate) fn is_named(name: &str, names: &[impl AsRef<str>]) -> bool {
     let name = cell::folded(name) + ".";
-    names.iter().any(|other| name.starts_with(&(cell::folded(other.as_ref()) + ".")))
+    names
+        .iter()
+        .any(|other| name.starts_with(&(cell::folded(other.as_ref()) + ".")))
 }
 
 /// The columns of a table that are features.
@@ -80,6 +103,9 @@ struct FeatureColumn {
     name: Symbol,
     column: usize,
     reading: Reading,
+    /// Of the cells counted, how many are printed lists less how many are not, if those are sought.
+    lists: Option<i64>,
+    has_words: bool,
     levels: Levels,
 }
 
@@ -90,11 +116,17 @@ impl FeatureColumns {
         for name in names {
             let is_struct = reader.column(name).is_err();
             for column in reader.columns(name)? {
-                let name = if is_struct { &reader.names()[column] } else { name };
+                let name = if is_struct {
+                    &reader.names()[column]
+                } else {
+                    name
+                };
                 columns.push(FeatureColumn {
                     name: Symbol::new(name.as_str()),
                     column,
                     reading: typing.reading(name),
+                    lists: typing.finds_lists.then_some(0),
+                    has_words: false,
                     levels: Levels::default(),
                 });
             }
@@ -120,6 +152,10 @@ impl FeatureColumns {
         Self(self.0.iter().map(copy).collect())
     }
 
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|feature| feature.name.as_str())
+    }
+
     /// Where the columns are.
     pub fn columns(&self) -> impl Iterator<Item = usize> {
         self.0.iter().map(|feature| feature.column)
@@ -128,20 +164,38 @@ impl FeatureColumns {
     /// Whether some column's type is up to its cells.
     pub(crate) fn needs_counting(&self, reader: &Reader) -> bool {
         let is_open = |feature: &FeatureColumn| matches!(feature.reading, Reading::Open(_));
-        self.0.iter().any(|feature| is_open(feature) && reader.data_type(feature.column).is_none())
+        self.0
+            .iter()
+            .any(|feature| is_open(feature) && reader.data_type(feature.column).is_none())
     }
 
     /// Counts a row's cells toward their columns' types.
     pub fn count(&mut self, row: Row<'_>) {
-        for &mut FeatureColumn { column, ref mut reading, .. } in &mut self.0 {
-            if let Reading::Open(lead) = reading
+        for feature in &mut self.0 {
+            let column = feature.column;
+            if let Reading::Open(lead) = &mut feature.reading
                 && row.array(column).is_none()
                 && !row.is_absent(column)
             {
-                let is_number = row.as_number(column).is_some() || cell::resembles_number(row.text(column));
+                let text = row.text(column);
+                let is_number = row.as_number(column).is_some() || cell::resembles_number(text);
                 *lead += if is_number { 1 } else { -1 };
+                if let Some(lists) = &mut feature.lists {
+                    let items = cell::items(text);
+                    *lists += if items.is_some() { 1 } else { -1 };
+                    let first = items.iter().flatten().next();
+                    feature.has_words |= first.is_some_and(|first| {
+                        first.parse::<f64>().is_err() || text.contains(['"', '\''])
+                    });
+                }
             }
         }
+    }
+
+    /// Whether delimited text in this column is read as numbers.
+    pub(crate) fn is_numeric(&self, column: usize) -> bool {
+        let mut features = self.0.iter();
+        features.any(|feature| feature.column == column && feature.reading == Reading::Numbers)
     }
 
     /// A row's features.
@@ -154,25 +208,40 @@ impl FeatureColumns {
             }
         }
         let features = builder.build();
-        features.check().map_err(|cause| row.error(printable(&cause.to_string())))?;
+        features
+            .check()
+            .map_err(|cause| row.error(printable(&cause.to_string())))?;
         Ok(features)
     }
 }
 
 impl FeatureColumn {
     /// `entry` names one entry of a map.
-    fn add_typed(&mut self, row: Row<'_>, entry: Option<&Symbol>, cell: Cell<'_>, into: &mut FeaturesBuilder) -> Result<()> {
+    fn add_typed(
+        &mut self,
+        row: Row<'_>,
+        entry: Option<&Symbol>,
+        cell: Cell<'_>,
+        into: &mut FeaturesBuilder,
+    ) -> Result<()> {
         let (name, column) = (entry.unwrap_or(&self.name), self.column);
         let refuse = |cause| row.cell_error(column, cause);
         match (cell, self.reading) {
             (Cell::Absent, _) => into.set(name, Value::Absent),
-            (Cell::Text(_), Reading::Numbers | Reading::List | Reading::Vector) if entry.is_none() => self.add_text(row, into)?,
+            (Cell::Text(text), Reading::Numbers) if cell::is_absent(text) => {
+                into.set(name, Value::Absent)
+            }
+            (Cell::Text(_), Reading::Numbers | Reading::List | Reading::Vector)
+                if entry.is_none() =>
+            {
+                self.add_text(row, into)?
+            }
             (Cell::Text(text), _) => into.set_category(name, &self.levels.exact(text)),
             (Cell::Boolean(truth), Reading::Numbers) => into.set(name, f64::from(truth)),
             (Cell::Boolean(truth), _) => into.set(name, truth),
             (Cell::List(items, rows), reading) => {
                 let holds_numbers = items.data_type().is_numeric();
-                if holds_numbers && !matches!(reading, Reading::Categories | Reading::List) {
+                if holds_numbers && reading.takes_numbers() {
                     into.set(name, vector(items, rows).map_err(refuse)?);
                 } else {
                     into.set_list(name, &list(items, rows, &mut self.levels).map_err(refuse)?);
@@ -184,7 +253,7 @@ impl FeatureColumn {
                     self.add_typed(row, Some(&Symbol::new(name)), Cell::of(values, at), into)?;
                 }
             }
-            (cell, reading) => match cell.number().filter(|_| !matches!(reading, Reading::Categories | Reading::List)) {
+            (cell, reading) => match cell.number().filter(|_| reading.takes_numbers()) {
                 Some(number) => into.set(name, number),
                 None => {
                     let symbol = category(&cell, &mut self.levels).map_err(refuse)?;
@@ -200,26 +269,48 @@ impl FeatureColumn {
 
     fn add_text(&mut self, row: Row<'_>, into: &mut FeaturesBuilder) -> Result<()> {
         let (name, column, text) = (&self.name, self.column, row.text(self.column));
-        let truth = || ["false", "true"].iter().position(|word| text.eq_ignore_ascii_case(word));
-        match self.reading {
-            Reading::List => match serde_json::from_str(text) {
-                Ok(list @ Value::List(_)) => into.set(name, list),
-                _ => into.set_list(name, &words(text, &mut self.levels)),
-            },
-            _ if text.is_empty() => into.set(name, Value::Absent),
-            Reading::Categories => match truth() {
+        let truth = || {
+            ["false", "true"]
+                .iter()
+                .position(|word| text.eq_ignore_ascii_case(word))
+        };
+        let reading = match self.lists {
+            Some(1..) if self.has_words => Reading::List,
+            Some(1..) => Reading::Vector,
+            _ => self.reading,
+        };
+        let is_absent = match reading {
+            Reading::Categories => text.is_empty(),
+            _ => row.is_absent(column),
+        };
+        match reading {
+            _ if is_absent => into.set(name, Value::Absent),
+            Reading::List => {
+                let items = match cell::items(text) {
+                    Some(items) => items.iter().map(|item| self.levels.exact(item)).collect(),
+                    None => words(text, &mut self.levels),
+                };
+                into.set_list(name, &items);
+            }
+            Reading::Categories | Reading::Learnt => match truth() {
                 Some(truth) => into.set(name, truth == 1),
                 None => into.set_category(name, &self.levels.exact(text)),
             },
-            _ if cell::is_absent(text) => into.set(name, Value::Absent),
-            Reading::Vector => match serde_json::from_str(text) {
-                Ok(vector @ Value::Vector(_)) => into.set(name, vector),
-                _ => return Err(row.cell_error(column, "must hold a vector, such as [0.5, -1]")),
-            },
+            Reading::Vector => {
+                let numbers = cell::items(text).and_then(|items| {
+                    let numbers = items.iter().map(|item| item.parse().ok());
+                    numbers.collect::<Option<Vec<f64>>>()
+                });
+                let refusal = || row.cell_error(column, "must hold a vector, such as [0.5, -1]");
+                into.set(name, numbers.ok_or_else(refusal)?);
+            }
             Reading::Numbers | Reading::Open(0..) => {
                 let number = row.as_number(column).ok_or_else(|| {
                     let (objection, hint) = (row.objection(column), Hint::option("categorical"));
-                    row.cell_error(column, hinted!("{objection}; correct it, or name the column in {}", hint))
+                    row.cell_error(
+                        column,
+                        hinted!("{objection}; correct it, or name the column in {}", hint),
+                    )
                 });
                 into.set(name, number?);
             }
@@ -253,14 +344,19 @@ fn vector(items: &dyn Array, rows: Range<usize>) -> Result<Vec<f64>, String> {
         let number = Cell::of(items, row).number();
         number.ok_or_else(|| format!("has a vector whose number {nth} is null or NaN"))
     };
-    within(rows, limits::VECTOR_LENGTH)?.enumerate().map(number).collect()
+    within(rows, limits::VECTOR_LENGTH)?
+        .enumerate()
+        .map(number)
+        .collect()
 }
 
 /// Refuses a huge list before it is copied.
 fn within(rows: Range<usize>, limit: usize) -> Result<Range<usize>, String> {
     if rows.len() > limit {
         let [count, limit] = [rows.len(), limit].map(grouped);
-        return Err(format!("has a list of {count} items, but may have at most {limit}"));
+        return Err(format!(
+            "has a list of {count} items, but may have at most {limit}"
+        ));
     }
     Ok(rows)
 }
@@ -268,6 +364,10 @@ fn within(rows: Range<usize>, limit: usize) -> Result<Range<usize>, String> {
 /// The different words of a text, in lower case, by Unicode's rules for where words end.
 fn words(text: &str, levels: &mut Levels) -> Vec<Symbol> {
     let text = text.to_lowercase();
-    let different: indexmap::IndexSet<&str, foldhash::fast::RandomState> = text.unicode_words().collect();
-    different.into_iter().map(|word| levels.exact(word)).collect()
+    let different: indexmap::IndexSet<&str, foldhash::fast::RandomState> =
+        text.unicode_words().collect();
+    different
+        .into_iter()
+        .map(|word| levels.exact(word))
+        .collect()
 }

@@ -27,7 +27,11 @@ pub(super) fn parts(folder: &Path) -> io::Result<Vec<(PathBuf, Partition)>> {
     }
     let mut types = BTreeMap::new();
     for (name, text) in found.iter().flat_map(|part| &part.1) {
-        let fits: &mut Fits = types.entry(name.clone()).or_insert(Fits { integer: true, float: true, boolean: true });
+        let fits: &mut Fits = types.entry(name.clone()).or_insert(Fits {
+            integer: true,
+            float: true,
+            boolean: true,
+        });
         text.iter().for_each(|text| fits.narrow(text));
     }
     let column = |(name, text): Key| {
@@ -41,9 +45,16 @@ pub(super) fn parts(folder: &Path) -> io::Result<Vec<(PathBuf, Partition)>> {
 /// A folder's `name=value`.
 type Key = (String, Option<String>);
 
-fn walk(folder: &Path, keys: &[Key], depth: usize, found: &mut Vec<(PathBuf, Vec<Key>)>) -> io::Result<()> {
+fn walk(
+    folder: &Path,
+    keys: &[Key],
+    depth: usize,
+    found: &mut Vec<(PathBuf, Vec<Key>)>,
+) -> io::Result<()> {
     if depth > MAX_DEPTH {
-        return Err(io::Error::other(format!("folders nest deeper than the limit of {MAX_DEPTH}")));
+        return Err(io::Error::other(format!(
+            "folders nest deeper than the limit of {MAX_DEPTH}"
+        )));
     }
     let names = folder.read_dir()?.map(|entry| Ok(entry?.file_name()));
     let mut names = names.collect::<io::Result<Vec<_>>>()?;
@@ -62,7 +73,12 @@ fn walk(folder: &Path, keys: &[Key], depth: usize, found: &mut Vec<(PathBuf, Vec
         let about = path.metadata()?;
         if about.is_dir() {
             let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
-            let key = name.split_once('=').map(|(name, text)| (decoded(name), (!NULLS.contains(&text)).then(|| decoded(text))));
+            let key = name.split_once('=').map(|(name, text)| {
+                (
+                    decoded(name),
+                    (!NULLS.contains(&text)).then(|| decoded(text)),
+                )
+            });
             let keys: Vec<_> = keys.iter().cloned().chain(key).collect();
             walk(&path, &keys, depth + 1, found)?;
         } else if about.len() > 0 {
@@ -74,8 +90,20 @@ fn walk(folder: &Path, keys: &[Key], depth: usize, found: &mut Vec<(PathBuf, Vec
 
 /// Puts `day=9` before `day=10`.
 fn natural_order(name: &OsStr) -> Vec<(usize, Vec<u8>)> {
-    let runs = name.as_encoded_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
-    runs.map(|run| (if run[0].is_ascii_digit() { run.len() } else { 0 }, run.to_vec())).collect()
+    let runs = name
+        .as_encoded_bytes()
+        .chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
+    runs.map(|run| {
+        (
+            if run[0].is_ascii_digit() {
+                run.len()
+            } else {
+                0
+            },
+            run.to_vec(),
+        )
+    })
+    .collect()
 }
 
 /// The types that could hold every value of a key, and would spell each as its folder does.
@@ -87,7 +115,9 @@ struct Fits {
 
 impl Fits {
     fn narrow(&mut self, text: &str) {
-        self.integer &= text.parse().is_ok_and(|number: i64| number.to_string() == text);
+        self.integer &= text
+            .parse()
+            .is_ok_and(|number: i64| number.to_string() == text);
         self.float &= text.parse().is_ok_and(|number: f64| {
             number.is_finite() && number.to_string() == text.strip_suffix(".0").unwrap_or(text)
         });
@@ -96,11 +126,17 @@ impl Fits {
 
     fn array(&self, text: Option<&str>) -> ArrayRef {
         if self.integer {
-            Arc::new(Int64Array::from(vec![text.and_then(|text| text.parse().ok())]))
+            Arc::new(Int64Array::from(vec![
+                text.and_then(|text| text.parse().ok()),
+            ]))
         } else if self.float {
-            Arc::new(Float64Array::from(vec![text.and_then(|text| text.parse().ok())]))
+            Arc::new(Float64Array::from(vec![
+                text.and_then(|text| text.parse().ok()),
+            ]))
         } else if self.boolean {
-            Arc::new(BooleanArray::from(vec![text.map(|text| text.eq_ignore_ascii_case("true"))]))
+            Arc::new(BooleanArray::from(vec![
+                text.map(|text| text.eq_ignore_ascii_case("true")),
+            ]))
         } else {
             Arc::new(StringArray::from(vec![text]))
         }

@@ -18,8 +18,16 @@ pub struct Frame {
 
 impl Frame {
     /// Batches that all have this schema. No data is copied.
-    pub fn from_batches(name: impl Into<String>, schema: SchemaRef, batches: Vec<RecordBatch>) -> Self {
-        Self { name: name.into(), schema, batches }
+    pub fn from_batches(
+        name: impl Into<String>,
+        schema: SchemaRef,
+        batches: Vec<RecordBatch>,
+    ) -> Self {
+        Self {
+            name: name.into(),
+            schema,
+            batches,
+        }
     }
 
     /// All the batches of a stream. A log is read several times, so they are kept.
@@ -27,7 +35,11 @@ impl Frame {
         let (name, schema) = (name.into(), stream.schema());
         let batches = stream.collect::<Result<_, _>>();
         let batches = batches.map_err(|cause| Error::input(name.as_ref(), Place::File, cause))?;
-        Ok(Self { name, schema, batches })
+        Ok(Self {
+            name,
+            schema,
+            batches,
+        })
     }
 
     /// A frame with no columns, to be built a column at a time.
@@ -41,8 +53,16 @@ impl Frame {
     /// If its length is not that of the others, or the frame has several batches.
     pub fn column(self, name: impl Into<String>, cells: ArrayRef) -> Self {
         assert!(self.batches.len() <= 1, "the frame has several batches");
-        let names = self.schema.fields().iter().map(|field| field.name().clone());
-        let columns = names.zip(self.batches.iter().flat_map(|batch| batch.columns().to_vec()));
+        let names = self
+            .schema
+            .fields()
+            .iter()
+            .map(|field| field.name().clone());
+        let columns = names.zip(
+            self.batches
+                .iter()
+                .flat_map(|batch| batch.columns().to_vec()),
+        );
         let batch = RecordBatch::try_from_iter(columns.chain([(name.into(), cells)]));
         let batch = batch.expect("the columns have one length");
         Self::from_batches(self.name, batch.schema(), vec![batch])

@@ -20,7 +20,7 @@ pub(crate) const MAX_LINE_BYTES: usize = 16 << 20;
 pub struct Input {
     path: PathBuf,
     content: Content,
-partition: Partition,
+    partition: Partition,
 }
 
 #[derive(Debug, Clone)]
@@ -35,8 +35,8 @@ impl<P: AsRef<Path>> From<P> for Input {
         Self {
             path: path.as_ref().into(),
             content: Content::AtPath,
-partition: Vec::new(),
-}
+            partition: Vec::new(),
+        }
     }
 }
 
@@ -45,7 +45,7 @@ impl From<Frame> for Input {
         Self {
             path: frame.name.as_str().into(),
             content: Content::Frame(frame.into()),
-partition: Vec::new(),
+            partition: Vec::new(),
         }
     }
 }
@@ -76,28 +76,38 @@ impl Input {
         Error::input(&self.path, place, cause)
     }
 
-    fn source(&self) -> io::Result<Source> {
-        match &self.content {
-            Content::AtPath => Source::new(File::open(&self.path)?),
-            Content::Copy(copy) => Source::new(copy.reopen()?),
-            Content::Frame(frame) => Ok(Source::Frame(frame.clone())),
-        }
+    /// Also gives a second handle on a file, which tells how far it has been read.
+    fn source(&self) -> io::Result<(Source, Option<File>)> {
+        let file = match &self.content {
+            Content::AtPath => File::open(&self.path)?,
+            Content::Copy(copy) => copy.reopen()?,
+            Content::Frame(frame) => return Ok((Source::Frame(frame.clone()), None)),
+        };
+        let handle = file.try_clone().ok();
+        Ok((Source::new(file)?, handle))
     }
 
     /// The files of a folder, or else this input alone.
-pub(crate) fn parts(&self) -> Result<Vec<Self>> {
-if !(matches!(self.content, Content::AtPath) && self.path.is_dir()) {
-return Ok(vec![self.clone()]);
-}
-let parts = folder::parts(&self.path).map_err(|cause| self.error(Place::File, cause))?;
-let part = |(path, partition)| Self { path, content: Content::AtPath, partition };
-Ok(parts.into_iter().map(part).collect())
-}
+    pub(crate) fn parts(&self) -> Result<Vec<Self>> {
+        if !(matches!(self.content, Content::AtPath) && self.path.is_dir()) {
+            return Ok(vec![self.clone()]);
+        }
+        let parts = folder::parts(&self.path).map_err(|cause| self.error(Place::File, cause))?;
+        let part = |(path, partition)| Self {
+            path,
+            content: Content::AtPath,
+            partition,
+        };
+        Ok(parts.into_iter().map(part).collect())
+    }
 
-pub(super) fn open(&self) -> Result<(Part, Vec<String>)> {
-let source = self.source().map_err(|cause| self.error(Place::File, cause))?;
-Part::open(&self.path, source, self.partition.clone())
-}
+    pub(super) fn open(&self) -> Result<(Part, Vec<String>)> {
+        let (source, file) = self
+            .source()
+            .map_err(|cause| self.error(Place::File, cause))?;
+        let (part, names) = Part::open(&self.path, source, self.partition.clone())?;
+        Ok((Part { file, ..part }, names))
+    }
 
     /// Visits each line, trimmed, or learns that it is not text. A file that cannot be read to its
     /// end is an error, whatever `visit` forgives.
@@ -105,7 +115,7 @@ Part::open(&self.path, source, self.partition.clone())
         &self,
         mut visit: impl FnMut(Place, Result<&str, String>) -> Result<()>,
     ) -> Result<()> {
-        let Source::Text(text) = self
+        let (Source::Text(text), _) = self
             .source()
             .map_err(|cause| self.error(Place::File, cause))?
         else {

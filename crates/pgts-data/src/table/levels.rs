@@ -21,7 +21,10 @@ pub(crate) struct Levels {
 impl Levels {
     /// The category that is spelt just so.
     pub(crate) fn exact(&mut self, text: &str) -> Symbol {
-        self.symbols.get(text).cloned().unwrap_or_else(|| self.remember(text, Symbol::new(text)))
+        self.symbols
+            .get(text)
+            .cloned()
+            .unwrap_or_else(|| self.remember(text, Symbol::new(text)))
     }
 
     /// The category in a cell of delimited text, where two spellings of one value are a mistake.
@@ -43,14 +46,19 @@ impl Levels {
             None => Symbol::new(text),
         };
         if self.symbols.len() < REMEMBERED {
-            self.by_essence.entry(essence).or_insert_with(|| symbol.clone());
+            self.by_essence
+                .entry(essence)
+                .or_insert_with(|| symbol.clone());
         }
         Ok(self.remember(text, symbol))
     }
 
     /// The id in a cell that must have one. `is_declared` takes delimited text just as it is spelt.
     pub(crate) fn id(&mut self, row: Row<'_>, column: usize, is_declared: bool) -> Result<Symbol> {
-        let (text, is_exact) = (row.scalar_text(column)?, is_declared || row.array(column).is_some());
+        let (text, is_exact) = (
+            row.scalar_text(column)?,
+            is_declared || row.array(column).is_some(),
+        );
         if text.is_empty() || (!is_exact && cell::is_absent(text)) {
             Err(row.cell_error(column, "has no value"))
         } else if is_exact {

@@ -31,7 +31,13 @@ impl Selection {
     pub fn plan(&self, reader: &Reader, roles: &[(usize, Kind)]) -> Result<Vec<(usize, Kind)>> {
         let find = |names: &[String]| {
             let columns = names.iter().map(|name| reader.columns(name));
-Ok::<HashSet<_>, crate::Error>(columns.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+            Ok::<HashSet<_>, crate::Error>(
+                columns
+                    .collect::<Result<Vec<_>>>()?
+                    .into_iter()
+                    .flatten()
+                    .collect(),
+            )
         };
         let (features, ignore, categorical) = (
             find(&self.features)?,
@@ -92,8 +98,13 @@ impl Table {
             .collect();
         // Only the first column may go unnamed with values in it: that is how a row index is saved.
         let unnamed: Vec<_> = (1..reader.names().len())
-            .filter(|&at| reader.names()[at].is_empty() && reader.data_type(at).is_none()).collect();
-reader.only(plan.iter().map(|&(at, _)| at).chain(unnamed.iter().copied()));
+            .filter(|&at| reader.names()[at].is_empty() && reader.data_type(at).is_none())
+            .collect();
+        reader.only(
+            plan.iter()
+                .map(|&(at, _)| at)
+                .chain(unnamed.iter().copied()),
+        );
         let (mut rows, mut skipped, mut total) = (0, 0, None);
         while let Some(row) = reader.next_row()? {
             total = row.is_total().then(|| (row.place(), total.is_some()));

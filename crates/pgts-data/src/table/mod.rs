@@ -33,3 +33,4 @@ pub(crate) use levels::Levels;
 pub use loaded::{Selection, Table};
 pub use reader::Reader;
 pub use row::Row;
+pub(crate) use typed::spell;

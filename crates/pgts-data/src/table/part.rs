@@ -1,5 +1,7 @@
 //! The rows of one file or frame, whether they are text or typed.
 
+use std::fs::File;
+use std::io::Seek;
 use std::path::{Path, PathBuf};
 use std::vec;
 
@@ -18,6 +20,7 @@ const MAX_COLUMNS: usize = 100_000;
 
 pub(super) struct Part {
     pub path: PathBuf,
+    pub file: Option<File>,
     pub rows: Rows,
     pub partition: Partition,
     pub decimal: Decimal,
@@ -37,7 +40,11 @@ pub(super) enum Rows {
 
 impl Part {
     /// Reads the header. Also returns the names of the columns, with the partition's last.
-    pub(super) fn open(path: &Path, source: Source, partition: Partition) -> Result<(Self, Vec<String>)> {
+    pub(super) fn open(
+        path: &Path,
+        source: Source,
+        partition: Partition,
+    ) -> Result<(Self, Vec<String>)> {
         let refuse = |cause| Error::input(path, Place::File, cause);
         let rows = match source {
             Source::Text(text) => {
@@ -45,10 +52,13 @@ impl Part {
                 Rows::Text(text?.into())
             }
             Source::Frame(frame) => Rows::Typed(Batches::of_frame(frame)),
-            Source::Parquet(file) => Rows::Typed(Batches::of_parquet(Parquet::new(file).map_err(refuse)?)),
+            Source::Parquet(file) => {
+                Rows::Typed(Batches::of_parquet(Parquet::new(file).map_err(refuse)?))
+            }
         };
         let mut part = Self {
             path: path.to_owned(),
+            file: None,
             decimal: match &rows {
                 Rows::Text(text) => text.decimal,
                 _ => Decimal::Point,
@@ -60,9 +70,16 @@ impl Part {
             header: Place::File,
         };
         let mut names: Vec<String> = if let Rows::Typed(batches) = &part.rows {
-            batches.leaves.iter().map(|leaf| leaf.name.clone()).collect()
+            batches
+                .leaves
+                .iter()
+                .map(|leaf| leaf.name.clone())
+                .collect()
         } else if part.advance()? {
-            part.record.iter().map(|name| cell::trimmed(name).into()).collect()
+            part.record
+                .iter()
+                .map(|name| cell::trimmed(name).into())
+                .collect()
         } else {
             return Err(refuse("the file is empty".into()));
         };
@@ -72,7 +89,10 @@ impl Part {
             let cause = format!("{found} columns are more than the limit of {limit}");
             return Err(Error::input(path, part.header, cause));
         }
-        part.width = names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
+        part.width = names
+            .iter()
+            .rposition(|name| !name.is_empty())
+            .map_or(0, |last| last + 1);
         names.truncate(part.width);
         // Some writers keep the partition's columns in the file as well.
         part.partition.retain(|(name, _)| !names.contains(name));
@@ -88,11 +108,34 @@ impl Part {
         }
     }
 
+    /// About what share of the rows has been read.
+    pub(super) fn share_read(&self) -> f64 {
+        let of_file = |mut file: &File| {
+            let (read, all) = (file.stream_position().ok()?, file.metadata().ok()?.len());
+            Some(read as f64 / all.max(1) as f64)
+        };
+        match &self.rows {
+            Rows::Typed(batches) => batches.share_read(),
+            _ => self.file.as_ref().and_then(of_file).unwrap_or_default(),
+        }
+    }
+
+    /// The rows that have been fetched and not yet visited.
+    pub(super) fn rows_held(&self) -> usize {
+        match &self.rows {
+            Rows::Text(_) => 0,
+            Rows::Held(rows, _) => rows.len(),
+            Rows::Typed(batches) => batches.rows_held(),
+        }
+    }
+
     /// Moves to the next row. False at the end.
     pub(super) fn advance(&mut self) -> Result<bool> {
         match &mut self.rows {
             Rows::Text(text) => text.read(&mut self.record),
-            Rows::Held(rows, place) => Ok(rows.next().map(|row| (*place, self.record) = row).is_some()),
+            Rows::Held(rows, place) => {
+                Ok(rows.next().map(|row| (*place, self.record) = row).is_some())
+            }
             Rows::Typed(batches) => batches.advance(),
         }
         .map_err(|cause| Error::input(&self.path, self.place(), cause))
@@ -102,7 +145,9 @@ impl Part {
     pub(super) fn split_off(&mut self, count: usize) -> Result<Option<Self>> {
         let rows = if let Rows::Typed(batches) = &mut self.rows {
             let taken = batches.split_off(count);
-            taken.map_err(|cause| Error::input(&self.path, self.place(), cause))?.map(Rows::Typed)
+            taken
+                .map_err(|cause| Error::input(&self.path, self.place(), cause))?
+                .map(Rows::Typed)
         } else {
             let mut held = Vec::with_capacity(count);
             while held.len() < count && self.advance()? {
@@ -112,6 +157,7 @@ impl Part {
         };
         Ok(rows.map(|rows| Self {
             path: self.path.clone(),
+            file: None,
             rows,
             partition: self.partition.clone(),
             record: StringRecord::new(),

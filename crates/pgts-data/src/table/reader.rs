@@ -27,6 +27,7 @@ pub struct Reader {
     pub(super) part: Part,
     /// The parts of a folder that are still to come.
     later: vec::IntoIter<Input>,
+    parts: usize,
     names: Arc<[String]>,
     /// Where each column is in this part.
     pub(super) positions: Vec<usize>,
@@ -44,7 +45,7 @@ const NOWHERE: usize = usize::MAX;
 impl Reader {
     /// Opens a file or a folder of parts. A file's content, not its name, tells its format.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        Self::new(&path.into())
+        Self::new(&path.as_ref().into())
     }
 
     /// Reads a table that is in memory.
@@ -62,7 +63,11 @@ impl Reader {
     pub fn new(input: &Input) -> Result<Self> {
         let mut later = input.parts()?.into_iter();
         let first = later.next().expect("an input has a part").open()?;
-        Ok(Self { later, ..Self::of_part(first) })
+        Ok(Self {
+            parts: later.len() + 1,
+            later,
+            ..Self::of_part(first)
+        })
     }
 
     fn of_part((part, names): (Part, impl Into<Arc<[String]>>)) -> Self {
@@ -70,6 +75,7 @@ impl Reader {
         Self {
             part,
             later: Vec::new().into_iter(),
+            parts: 1,
             positions: (0..names.len()).collect(),
             names,
             used: None,
@@ -107,11 +113,17 @@ impl Reader {
 
     /// The column of this name or, if it names a struct, all its fields.
     pub fn columns(&self, name: &str) -> Result<Vec<usize>> {
-        self.column(name).map(|column| vec![column]).or_else(|missing| {
-            let prefix = cell::folded(name) + ".";
-            let fields = self.find(|known| cell::folded(known).starts_with(&prefix));
-            if fields.is_empty() { Err(missing) } else { Ok(fields) }
-        })
+        self.column(name)
+            .map(|column| vec![column])
+            .or_else(|missing| {
+                let prefix = cell::folded(name) + ".";
+                let fields = self.find(|known| cell::folded(known).starts_with(&prefix));
+                if fields.is_empty() {
+                    Err(missing)
+                } else {
+                    Ok(fields)
+                }
+            })
     }
 
     fn find(&self, is_it: impl Fn(&str) -> bool) -> Vec<usize> {
@@ -154,12 +166,26 @@ impl Reader {
         loop {
             if let Some(part) = self.part.split_off(rows)? {
                 let positions = self.positions.clone();
-                return Ok(Some(Self { positions, ..Self::of_part((part, self.names.clone())) }));
+                return Ok(Some(Self {
+                    positions,
+                    ..Self::of_part((part, self.names.clone()))
+                }));
             }
             if !self.next_part()? {
                 return Ok(None);
             }
         }
+    }
+
+    /// How many rows a reader that was split off has left.
+    pub(crate) fn rows_held(&self) -> usize {
+        self.part.rows_held()
+    }
+
+    /// About what share of the table has been read.
+    pub(crate) fn share_read(&self) -> f64 {
+        let finished = self.parts - self.later.len() - 1;
+        (finished as f64 + self.part.share_read().min(1.0)) / self.parts as f64
     }
 
     /// Parts may order their columns differently.
@@ -174,7 +200,9 @@ impl Reader {
             self.positions[column] = match names.iter().position(|other| other == name) {
                 Some(at) => at,
                 None if name.is_empty() || !is_used => NOWHERE,
-                None => return Err(self.error(format!("this part lacks the column {}", quoted(name)))),
+                None => {
+                    return Err(self.error(format!("this part lacks the column {}", quoted(name))));
+                }
             };
         }
         self.project();
@@ -183,7 +211,11 @@ impl Reader {
 
     /// Whether what was taken for the header is a row of numbers.
     pub fn lacks_header(&self) -> bool {
-        !matches!(self.part.rows, Rows::Typed(_)) && self.names.iter().all(|name| self.decimal().parse(name).is_some())
+        !matches!(self.part.rows, Rows::Typed(_))
+            && self
+                .names
+                .iter()
+                .all(|name| self.decimal().parse(name).is_some())
     }
 
     /// Takes the first row as data after all. Call it before reading any row.
@@ -204,14 +236,21 @@ impl Reader {
 
     /// The error for a table whose last row, and not the one before, [`is_total`](Row::is_total).
     pub(crate) fn total_error(&self, place: Place) -> Error {
-        self.error_at(place, "the last row looks like a total, not data; remove it")
+        self.error_at(
+            place,
+            "the last row looks like a total, not data; remove it",
+        )
     }
 
     /// A column's type. Delimited text has none.
     pub(crate) fn data_type(&self, column: usize) -> Option<&DataType> {
         let at = self.positions[column];
         match (at.checked_sub(self.part.width), &self.part.rows) {
-            (Some(key), _) => self.part.partition.get(key).map(|(_, cell)| cell.data_type()),
+            (Some(key), _) => self
+                .part
+                .partition
+                .get(key)
+                .map(|(_, cell)| cell.data_type()),
             (None, Rows::Typed(batches)) => Some(&batches.leaves[at].kind),
             (None, _) => None,
         }

@@ -36,7 +36,8 @@ impl<'a> Row<'a> {
 
     /// A cell that has a type. One of delimited text has none.
     pub(super) fn typed(&self, column: usize) -> Option<Cell<'a>> {
-        self.array(column).map(|(array, row)| Cell::of(array.as_ref(), row))
+        self.array(column)
+            .map(|(array, row)| Cell::of(array.as_ref(), row))
     }
 
     /// A cell's text. Delimited text loses the spaces around it, and a typed cell is spelt out.
@@ -44,13 +45,18 @@ impl<'a> Row<'a> {
         let reader = self.reader;
         match self.typed(column) {
             None => {
-                let raw = reader.positions.get(column).and_then(|&at| reader.part.record.get(at));
+                let raw = reader
+                    .positions
+                    .get(column)
+                    .and_then(|&at| reader.part.record.get(at));
                 cell::trimmed(raw.unwrap_or_default())
             }
             Some(Cell::Text(text)) => text,
             Some(Cell::Absent) => "",
             Some(other) => {
-                let spellings = reader.spellings.get_or_init(|| vec![OnceCell::new(); reader.positions.len()]);
+                let spellings = reader
+                    .spellings
+                    .get_or_init(|| vec![OnceCell::new(); reader.positions.len()]);
                 spellings[column].get_or_init(|| other.spelling())
             }
         }
@@ -77,9 +83,15 @@ impl<'a> Row<'a> {
         };
         let id = |row| match Cell::of(items, row) {
             Cell::Absent => Err("has a list with a null in it".into()),
-            item => item.objection_as_id().map_or_else(|| Ok(item.spelling()), Err),
+            item => item
+                .objection_as_id()
+                .map_or_else(|| Ok(item.spelling()), Err),
         };
-        Some(rows.map(id).collect::<Result<_, String>>().map_err(|cause| self.cell_error(column, cause)))
+        Some(
+            rows.map(id)
+                .collect::<Result<_, String>>()
+                .map_err(|cause| self.cell_error(column, cause)),
+        )
     }
 
     /// A cell as a finite number. `true` and `yes` are 1; `false` and `no` are 0.
@@ -125,12 +137,20 @@ impl<'a> Row<'a> {
 
     pub(crate) fn check_width(&self) -> Result<()> {
         let part = &self.reader.part;
-        let overflows = || part.record.iter().skip(part.width).any(|raw| !cell::trimmed(raw).is_empty());
+        let overflows = || {
+            part.record
+                .iter()
+                .skip(part.width)
+                .any(|raw| !cell::trimmed(raw).is_empty())
+        };
         if part.record.len() == part.width || matches!(part.rows, Rows::Typed(_)) {
             return Ok(());
         }
         if part.record.len() < part.width || overflows() {
-            let (cells, width) = (counted(part.record.len(), "cell"), counted(part.width, "column"));
+            let (cells, width) = (
+                counted(part.record.len(), "cell"),
+                counted(part.width, "column"),
+            );
             return Err(self.error(format!("the row has {cells}, but the header names {width}")));
         }
         Ok(())
@@ -139,7 +159,9 @@ impl<'a> Row<'a> {
     /// Whether the row starts as a spreadsheet's row of sums does.
     pub(crate) fn is_total(&self) -> bool {
         let first = cell::trimmed(self.reader.part.record.get(0).unwrap_or_default());
-        ["total", "totals", "grand total"].iter().any(|word| first.eq_ignore_ascii_case(word))
+        ["total", "totals", "grand total"]
+            .iter()
+            .any(|word| first.eq_ignore_ascii_case(word))
     }
 
     /// Whether a typed cell is null or NaN, or delimited text is empty or says `NA`, `null` or the like.

@@ -1,5 +1,6 @@
 //! One cell of an Arrow array, as the value that it is. Parquet files and frames both come here.
 
+use std::borrow::Cow;
 use std::fmt::Write;
 use std::ops::Range;
 
@@ -8,6 +9,7 @@ use arrow_array::types::*;
 use arrow_array::{Array, downcast_dictionary_array};
 use arrow_schema::{DataType, TimeUnit};
 use chrono::DateTime;
+use serde_json::Value as Json;
 
 const SECONDS_A_DAY: f64 = 86_400.0;
 
@@ -42,13 +44,19 @@ impl<'a> Cell<'a> {
         macro_rules! list {
             ($list:expr) => {{
                 let offsets = $list.value_offsets();
-                Self::List($list.values().as_ref(), offsets[row] as usize..offsets[row + 1] as usize)
+                Self::List(
+                    $list.values().as_ref(),
+                    offsets[row] as usize..offsets[row + 1] as usize,
+                )
             }};
         }
         macro_rules! list_view {
             ($list:expr) => {{
                 let start = $list.value_offsets()[row] as usize;
-                Self::List($list.values().as_ref(), start..start + $list.value_sizes()[row] as usize)
+                Self::List(
+                    $list.values().as_ref(),
+                    start..start + $list.value_sizes()[row] as usize,
+                )
             }};
         }
         if array.is_null(row) {
@@ -75,12 +83,15 @@ impl<'a> Cell<'a> {
                 let digits = at!(Decimal256Type);
                 // BigQuery's BIGNUMERIC has 38 places, nearly all of them zeros.
                 let mut shorter = (digits, *scale);
-                let ten = 10.into();
+                let ten: <Decimal256Type as ArrowPrimitiveType>::Native = 10.into();
                 while shorter.0.to_i128().is_none() && shorter.0 % ten == 0.into() {
                     shorter = (shorter.0 / ten, shorter.1.saturating_sub(1));
                 }
                 let unreadable = Self::Unreadable(array.data_type());
-                shorter.0.to_i128().map_or(unreadable, |digits| Self::decimal(digits, shorter.1))
+                shorter
+                    .0
+                    .to_i128()
+                    .map_or(unreadable, |digits| Self::decimal(digits, shorter.1))
             }
             DataType::Utf8 => Self::Text(array.as_string::<i32>().value(row)),
             DataType::LargeUtf8 => Self::Text(array.as_string::<i64>().value(row)),
@@ -89,26 +100,35 @@ impl<'a> Cell<'a> {
             DataType::LargeBinary => Self::bytes(array.as_binary::<i64>().value(row)),
             DataType::BinaryView => Self::bytes(array.as_binary_view().value(row)),
             DataType::FixedSizeBinary(_) => Self::bytes(array.as_fixed_size_binary().value(row)),
-            DataType::Timestamp(unit, _) => Self::Time(seconds(unit, match unit {
-                TimeUnit::Second => at!(TimestampSecondType),
-                TimeUnit::Millisecond => at!(TimestampMillisecondType),
-                TimeUnit::Microsecond => at!(TimestampMicrosecondType),
-                TimeUnit::Nanosecond => at!(TimestampNanosecondType),
-            })),
+            DataType::Timestamp(unit, _) => Self::Time(seconds(
+                unit,
+                match unit {
+                    TimeUnit::Second => at!(TimestampSecondType),
+                    TimeUnit::Millisecond => at!(TimestampMillisecondType),
+                    TimeUnit::Microsecond => at!(TimestampMicrosecondType),
+                    TimeUnit::Nanosecond => at!(TimestampNanosecondType),
+                },
+            )),
             DataType::Date32 => Self::Date(f64::from(at!(Date32Type)) * SECONDS_A_DAY),
             DataType::Date64 => Self::Date(at!(Date64Type) as f64 / 1e3),
-            DataType::Duration(unit) => Self::Float(seconds(unit, match unit {
-                TimeUnit::Second => at!(DurationSecondType),
-                TimeUnit::Millisecond => at!(DurationMillisecondType),
-                TimeUnit::Microsecond => at!(DurationMicrosecondType),
-                TimeUnit::Nanosecond => at!(DurationNanosecondType),
-            })),
-            DataType::Time32(unit) | DataType::Time64(unit) => Self::Float(seconds(unit, match unit {
-                TimeUnit::Second => at!(Time32SecondType).into(),
-                TimeUnit::Millisecond => at!(Time32MillisecondType).into(),
-                TimeUnit::Microsecond => at!(Time64MicrosecondType),
-                TimeUnit::Nanosecond => at!(Time64NanosecondType),
-            })),
+            DataType::Duration(unit) => Self::Float(seconds(
+                unit,
+                match unit {
+                    TimeUnit::Second => at!(DurationSecondType),
+                    TimeUnit::Millisecond => at!(DurationMillisecondType),
+                    TimeUnit::Microsecond => at!(DurationMicrosecondType),
+                    TimeUnit::Nanosecond => at!(DurationNanosecondType),
+                },
+            )),
+            DataType::Time32(unit) | DataType::Time64(unit) => Self::Float(seconds(
+                unit,
+                match unit {
+                    TimeUnit::Second => at!(Time32SecondType).into(),
+                    TimeUnit::Millisecond => at!(Time32MillisecondType).into(),
+                    TimeUnit::Microsecond => at!(Time64MicrosecondType),
+                    TimeUnit::Nanosecond => at!(Time64NanosecondType),
+                },
+            )),
             DataType::List(_) => list!(array.as_list::<i32>()),
             DataType::LargeList(_) => list!(array.as_list::<i64>()),
             DataType::ListView(_) => list_view!(array.as_list_view::<i32>()),
@@ -131,7 +151,11 @@ impl<'a> Cell<'a> {
     }
 
     fn float(number: f64) -> Self {
-        if number.is_nan() { Self::Absent } else { Self::Float(number) }
+        if number.is_nan() {
+            Self::Absent
+        } else {
+            Self::Float(number)
+        }
     }
 
     fn decimal(digits: i128, scale: i8) -> Self {
@@ -152,7 +176,9 @@ impl<'a> Cell<'a> {
     /// The value, if its type is a kind of number.
     pub(super) fn number(&self) -> Option<f64> {
         match *self {
-            Self::Integer(number) => Some(i64::try_from(number).map_or_else(|_| number as f64, |small| small as f64)),
+            Self::Integer(number) => {
+                Some(i64::try_from(number).map_or_else(|_| number as f64, |small| small as f64))
+            }
             Self::Float(number) => Some(number),
             // The parser rounds once, where a division would round twice.
             Self::Decimal(digits, scale) => format!("{digits}e{}", -i32::from(scale)).parse().ok(),
@@ -168,7 +194,9 @@ impl<'a> Cell<'a> {
             Self::Boolean(truth) => truth.to_string(),
             Self::Integer(number) => number.to_string(),
             Self::Float(number) => (number + 0.0).to_string(),
-            Self::Decimal(digits, scale @ ..=0) => format!("{digits}{}", "0".repeat(scale.unsigned_abs().into())),
+            Self::Decimal(digits, scale @ ..=0) => {
+                format!("{digits}{}", "0".repeat(scale.unsigned_abs().into()))
+            }
             Self::Decimal(digits, scale) => {
                 let places = scale as usize;
                 let mut text = format!("{:01$}", digits.unsigned_abs(), places + 1);
@@ -177,8 +205,10 @@ impl<'a> Cell<'a> {
             }
             Self::Text(text) => text.into(),
             Self::Bytes(bytes) => hexadecimal(bytes),
-            Self::Time(seconds) => moment(seconds).map_or_else(|| seconds.to_string(), |time| time.naive_utc().to_string()),
-            Self::Date(seconds) => moment(seconds).map_or_else(|| seconds.to_string(), |time| time.date_naive().to_string()),
+            Self::Time(seconds) => moment(seconds)
+                .map_or_else(|| seconds.to_string(), |time| time.naive_utc().to_string()),
+            Self::Date(seconds) => moment(seconds)
+                .map_or_else(|| seconds.to_string(), |time| time.date_naive().to_string()),
             Self::List(..) => "a list".into(),
             Self::Map(..) => "a map".into(),
             Self::Unreadable(kind) => format!("a value of type {kind}"),
@@ -192,9 +222,10 @@ impl<'a> Cell<'a> {
             Self::Float(number) if number.abs() >= EXACT => Some(format!(
                 "holds the float {number:e}, which is too large to keep an id's digits; store ids as integers or text"
             )),
-            Self::List(..) | Self::Map(..) | Self::Unreadable(_) => {
-                Some(format!("holds {}, which cannot be read here", self.spelling()))
-            }
+            Self::List(..) | Self::Map(..) | Self::Unreadable(_) => Some(format!(
+                "holds {}, which cannot be read here",
+                self.spelling()
+            )),
             _ => None,
         }
     }
@@ -227,6 +258,38 @@ fn hexadecimal(bytes: &[u8]) -> String {
 pub(super) fn is_text(kind: &DataType) -> bool {
     match kind {
         DataType::Dictionary(_, values) => is_text(values),
-        other => other.is_string() || matches!(other, DataType::Binary | DataType::LargeBinary | DataType::BinaryView | DataType::FixedSizeBinary(_)),
+        other => {
+            other.is_string()
+                || matches!(
+                    other,
+                    DataType::Binary
+                        | DataType::LargeBinary
+                        | DataType::BinaryView
+                        | DataType::FixedSizeBinary(_)
+                )
+        }
+    }
+}
+
+/// A cell as delimited text holds it. A list or a map is written as JSON.
+pub(crate) fn spell(array: &dyn Array, row: usize) -> Cow<'_, str> {
+    fn json(cell: Cell<'_>) -> Json {
+        match cell {
+            Cell::Absent => Json::Null,
+            Cell::List(items, rows) => rows.map(|at| json(Cell::of(items, at))).collect(),
+            Cell::Map(keys, values, rows) => rows
+                .map(|at| (Cell::of(keys, at).spelling(), json(Cell::of(values, at))))
+                .collect(),
+            Cell::Text(text) => text.into(),
+            other => {
+                let text = other.spelling();
+                text.parse().unwrap_or(Json::String(text))
+            }
+        }
+    }
+    match Cell::of(array, row) {
+        Cell::Text(text) => text.into(),
+        nested @ (Cell::List(..) | Cell::Map(..)) => json(nested).to_string().into(),
+        other => other.spelling().into(),
     }
 }

@@ -159,7 +159,8 @@ fn vowpal_wabbits_own_samples_are_read_as_it_reads_them() {
         (
             "dsjson_cb.json",
             dsjson,
-            [23.0, 92.0, 30.0, 621.0, 12.0, 17.15],
+            // It also counts each action's id as a feature.
+            [23.0, 92.0, 30.0, 621.0 - 92.0, 12.0, 17.15],
         ),
     ];
     for (name, words, expected) in samples {

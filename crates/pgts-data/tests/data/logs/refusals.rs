@@ -41,7 +41,12 @@ fn a_bad_line_is_named_and_is_skipped_only_on_request() {
             "line 3: column `os` holds `iOS`, which may or may not mean `ios`",
         ),
         (table, "web,", "web,old", "line 3: column `age` holds `old`"),
-        (table, "web,", "web,1e200", "line 3: feature `age` is 1e200"),
+        (
+            table,
+            "web,",
+            "web,1e200",
+            "line 3: feature \"age\" is 1e200",
+        ),
         (table, ",a|b|c", "", "line 3: the row has 6 cells"),
         (
             yahoo,
@@ -56,7 +61,7 @@ fn a_bad_line_is_named_and_is_skipped_only_on_request() {
             "line 2: time runs backwards",
         ),
         (yahoo, "109528 1", "109528 2", "line 2: the click is `2`"),
-        (yahoo, "2:0.25", "2:nan", "line 1: feature `2` is NaN"),
+        (yahoo, "2:0.25", "2:nan", "line 1: feature \"2\" is NaN"),
         (
             yahoo,
             "2:0.25",

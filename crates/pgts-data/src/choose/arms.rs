@@ -1,0 +1,38 @@
+//! The arms of a campaign, for a caller that has only their ids or a table of them.
+
+use pgts::{Arm, Bandit, Request};
+
+use crate::logs::{self, ArmFeatures};
+use crate::table::Input;
+use crate::{Error, Hint, Place, Result, hinted};
+
+/// The arms of these ids, with their features from `table`.
+///
+/// With no ids they are all of the table's or, with no table either, all that the model has learnt.
+pub fn offered_arms(model: &Bandit, ids: &[String], table: Option<Input>) -> Result<Vec<Arm>> {
+    let named = |id: &String| Arm::new(id.as_str());
+    let mut arms: Vec<_> = ids.iter().map(named).collect();
+    if let Some(input) = table {
+        let mut options = logs::Options::default();
+        options.follow(model);
+        let table = ArmFeatures::read(&input.clone().rereadable()?, &options)?;
+        arms = match ids {
+            [] => table.arms(),
+            _ => table
+                .join(&arms)
+                .map_err(|cause| input.error(Place::File, cause))?
+                .to_vec(),
+        };
+    } else if ids.is_empty() {
+        arms.extend(model.totals().arms.iter().map(|known| named(&known.arm)));
+        arms.sort_by(|a, b| a.id().cmp(b.id()));
+    }
+    if arms.is_empty() {
+        return Err(Error::Options(hinted!(
+            "there are no arms to choose from; name them in {}",
+            Hint::option("arms")
+        )));
+    }
+    Request::new(arms.as_slice()).check()?;
+    Ok(arms)
+}

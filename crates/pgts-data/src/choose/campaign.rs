@@ -1,0 +1,228 @@
+//! A model, some arms and a table, checked against each other.
+
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
+use pgts::serving::Snapshot;
+use pgts::{Bandit, Request};
+
+use super::output::Layout;
+use super::pricing::Pricing;
+use super::terms::{Columns, Terms};
+use super::{ArmReport, Options, Report, chunks, skew};
+use crate::logs::Progress;
+use crate::table::{Input, Reader, Row, Typing};
+use crate::text::{counted, printable};
+use crate::{Error, Place, Result};
+
+/// Chooses an arm for each row of a table, and gives the output's schema and all its batches.
+/// [`Campaign::each`] streams them instead.
+pub fn choose_frame(
+    model: &Bandit,
+    arms: &Request,
+    table: impl Into<Input>,
+    options: &Options,
+    progress: impl Fn(f64) -> bool + Sync,
+) -> Result<(SchemaRef, Vec<RecordBatch>, Report)> {
+    let (campaign, mut batches) = (Campaign::new(model, arms, table, options)?, Vec::new());
+    let report = campaign.each(progress, |batch| {
+        batches.push(batch);
+        Ok(())
+    })?;
+    Ok((campaign.schema(), batches, report))
+}
+
+/// A table whose rows are each to get one of some arms, from a model as it was at one moment.
+pub struct Campaign {
+    pool: Snapshot,
+    request: Request,
+    input: Input,
+    options: Options,
+    columns: Columns,
+    layout: Layout,
+    used: Vec<String>,
+    warnings: Vec<String>,
+}
+
+/// The bad rows that were left out.
+#[derive(Default)]
+struct Skipped {
+    count: usize,
+    first: Option<Error>,
+}
+
+impl Campaign {
+    /// Checks the options against the arms and the table's header. Only the arms of `arms` count.
+    pub fn new(
+        model: &Bandit,
+        arms: &Request,
+        table: impl Into<Input>,
+        options: &Options,
+    ) -> Result<Self> {
+        let request = arms.clone().context(pgts::Features::new()).top(1);
+        let pool = Snapshot::of(model);
+        // A fault of the arms is not the first row's.
+        pool.row_probabilities(&request, &pgts::serving::Row::default())?;
+        Pricing::new(&request, options)?;
+        let (input, totals) = (table.into().rereadable()?, model.totals());
+        let reader = Reader::new(&input)?;
+        let typing = Typing {
+            known: totals.context_features.clone(),
+            ..Typing::default()
+        };
+        let columns = Columns::find(&reader, &request, &typing, options)?;
+        let layout = Layout::new(&reader, &columns, options, pool.version())?;
+        let mut used: Vec<_> = columns.all().chain(layout.columns()).collect();
+        used.sort_unstable();
+        used.dedup();
+        Ok(Self {
+            used: used.iter().map(|&at| reader.names()[at].clone()).collect(),
+            warnings: skew::warnings(reader, columns.context.clone(), &request, &totals)?,
+            pool,
+            request,
+            input,
+            options: options.clone(),
+            columns,
+            layout,
+        })
+    }
+
+    /// The output's columns: `id`, `arm`, `propensity` and `model_version`, then `eligible` if rows
+    /// differ in that, and then those that are kept.
+    pub fn schema(&self) -> SchemaRef {
+        self.layout.schema.clone()
+    }
+
+    /// The columns of the table that are read. A struct's field is named like `user.age`.
+    pub fn columns(&self) -> Vec<String> {
+        self.used.clone()
+    }
+
+    /// Chooses on every thread of the current pool, and hands on the output in the table's order.
+    /// With capacities the table is read twice. `progress` is as in [`train`](crate::train::train).
+    pub fn each(
+        &self,
+        progress: impl Fn(f64) -> bool + Sync,
+        visit: impl FnMut(RecordBatch) -> Result<()>,
+    ) -> Result<Report> {
+        self.run(&progress, |batch| batch, visit)
+    }
+
+    /// `encode` runs on the thread that made the batch.
+    pub(super) fn run<T: Send>(
+        &self,
+        progress: Progress<'_>,
+        encode: impl Fn(RecordBatch) -> T + Sync,
+        mut visit: impl FnMut(T) -> Result<()>,
+    ) -> Result<Report> {
+        let mut pricing = Pricing::new(&self.request, &self.options)?;
+        let spent = match &mut pricing {
+            Some(pricing) => self.find_prices(pricing, progress)?,
+            None => 0.0,
+        };
+        let (mut counts, mut skipped) = (vec![0; self.request.arms().len()], Skipped::default());
+        let choose = |chunk: Reader, first| {
+            let (mut batch, mut arms) = (self.layout.start(&chunk)?, Vec::new());
+            let skipped = self.rows(chunk, first, |row, number, terms| {
+                let choice = match &pricing {
+                    Some(pricing) => pricing.choose(&self.pool, terms, number)?,
+                    None => {
+                        let choice = self.pool.choose_row(terms.request(), &terms.row())?;
+                        (choice.arm, choice.propensity)
+                    }
+                };
+                batch.push(row, number, terms, choice);
+                arms.push(choice.0);
+                Ok(())
+            })?;
+            Ok((encode(batch.finish()), arms, skipped))
+        };
+        let progress = |share| progress(spent + (1.0 - spent) * share);
+        chunks::map(self.open()?, &progress, choose, |(batch, arms, bad)| {
+            arms.iter().for_each(|&arm| counts[arm] += 1);
+            skipped.count += bad.count;
+            skipped.first = skipped.first.take().or(bad.first);
+            visit(batch)
+        })?;
+        Ok(self.report(&counts, skipped, pricing.as_ref()))
+    }
+
+    /// Returns the share of the whole job that this was.
+    fn find_prices(&self, pricing: &mut Pricing, progress: Progress<'_>) -> Result<f64> {
+        let Some(mut auction) = pricing.auction() else {
+            return Ok(0.0);
+        };
+        let bids = |chunk, first| {
+            let mut bids = Vec::new();
+            self.rows(chunk, first, |_, number, terms| {
+                bids.extend(pricing.bid(&self.pool, terms)?.map(|bid| (number, bid)));
+                Ok(())
+            })?;
+            Ok(bids)
+        };
+        chunks::map(self.open()?, &|share| progress(0.5 * share), bids, |bids| {
+            let mut bids = bids.into_iter();
+            bids.try_for_each(|(number, bid)| auction.add(number, &bid))
+                .map_err(|lots| pricing.why_overfull(&self.request, lots))
+                .map_err(|cause| self.input.error(Place::File, cause))
+        })?;
+        pricing.settle(auction);
+        Ok(0.5)
+    }
+
+    fn open(&self) -> Result<Reader> {
+        let mut reader = Reader::new(&self.input)?;
+        reader.only(self.columns.all().chain(self.layout.columns()));
+        Ok(reader)
+    }
+
+    /// Visits a chunk's good rows, each with its number and its terms.
+    fn rows(
+        &self,
+        mut chunk: Reader,
+        first: u64,
+        mut visit: impl FnMut(Row<'_>, u64, &Terms<'_>) -> Result<(), pgts::Error>,
+    ) -> Result<Skipped> {
+        // A customer's luck under one version of the model says nothing of that under the next.
+        let seed = self.options.seed ^ self.pool.version().rotate_left(32);
+        let mut terms = Terms::new(&self.columns, &self.request, seed);
+        let (mut number, mut skipped) = (first, Skipped::default());
+        while let Some(row) = chunk.next_unchecked_row()? {
+            let done = terms.read(row, number).and_then(|()| {
+                visit(row, number, &terms).map_err(|cause| row.error(printable(&cause.to_string())))
+            });
+            number += 1;
+            match done {
+                Err(fault) if self.options.skip_bad_rows => {
+                    skipped.count += 1;
+                    skipped.first.get_or_insert(fault);
+                }
+                done => done?,
+            }
+        }
+        Ok(skipped)
+    }
+
+    fn report(&self, counts: &[usize], skipped: Skipped, pricing: Option<&Pricing>) -> Report {
+        let arm = |(at, arm): (usize, &pgts::Arm)| {
+            let (price, capacity) = pricing.map_or((0.0, None), |pricing| pricing.of(at));
+            ArmReport {
+                arm: arm.id().into(),
+                rows: counts[at],
+                capacity,
+                price,
+            }
+        };
+        let mut warnings = self.warnings.clone();
+        warnings.extend(skipped.first.map(|fault| {
+            let count = counted(skipped.count, "bad row");
+            format!("skipped {count}; the first was {fault}")
+        }));
+        Report {
+            rows: counts.iter().sum(),
+            skipped: skipped.count,
+            model_version: self.pool.version(),
+            arms: self.request.arms().iter().enumerate().map(arm).collect(),
+            warnings,
+        }
+    }
+}

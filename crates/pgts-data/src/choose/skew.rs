@@ -1,0 +1,87 @@
+//! Finds where a campaign's table and arms do not look like what the model learnt from.
+
+use foldhash::HashSet;
+use pgts::{Features, KnownFeature, Request, Totals};
+
+use crate::Result;
+use crate::logs::Seen;
+use crate::table::{FeatureColumns, Reader};
+use crate::text::{listed, quoted};
+
+/// Enough to see that a column is spelt in another way.
+const ROWS: usize = 200;
+
+pub(super) fn warnings(
+    mut reader: Reader,
+    mut context: FeatureColumns,
+    request: &Request,
+    totals: &Totals,
+) -> Result<Vec<String>> {
+    let mut warnings = Vec::new();
+    let mut warn = |names: Vec<&str>, what: &str| {
+        if !names.is_empty() {
+            warnings.push(format!("{what}: {}", listed(names)));
+        }
+    };
+    let columns: Vec<_> = context.names().map(str::to_owned).collect();
+    let lacks = |name: &&str| !crate::table::is_named(name, &columns);
+    warn(
+        expected(&totals.context_features).filter(lacks).collect(),
+        "the model has features that the table lacks, and that count as absent",
+    );
+    let arms = request.arms();
+    let lacks = |name: &&str| arms.iter().all(|arm| arm.features().get(name).is_none());
+    warn(
+        expected(&totals.arm_features).filter(lacks).collect(),
+        "the model has features that the arms lack, and that count as absent",
+    );
+    let learnt: HashSet<_> = totals.arms.iter().map(|arm| arm.arm.as_str()).collect();
+    let ids = arms.iter().map(pgts::Arm::id);
+    let is_new = |id: &&str| !learnt.is_empty() && !learnt.contains(id);
+    warn(
+        ids.filter(is_new).collect(),
+        "the model has learnt nothing of some arms, so it explores them",
+    );
+    reader.only(context.columns());
+    let mut rows = Vec::new();
+    for _ in 0..ROWS {
+        let Some(row) = reader.next_unchecked_row()? else {
+            break;
+        };
+        // What is wrong with a row is reported when its arm is chosen.
+        rows.extend(context.read(row).ok());
+    }
+    let known = totals.context_features.iter();
+    warnings.extend(known.filter_map(|known| respelt(known, &rows)));
+    Ok(warnings)
+}
+
+/// An indicator is rightly absent wherever it is not true.
+fn expected(known: &[KnownFeature]) -> impl Iterator<Item = &str> {
+    let is_indicator = |known: &KnownFeature| {
+        known
+            .categories
+            .as_ref()
+            .is_some_and(|all| all == &["true"])
+    };
+    let known = known.iter().filter(move |known| !is_indicator(known));
+    known.map(|known| known.name.as_str())
+}
+
+/// Warns of a category most of whose values the model has never seen.
+fn respelt(known: &KnownFeature, rows: &[Features]) -> Option<String> {
+    let levels = known.categories.as_ref()?;
+    let learnt: HashSet<_> = levels.iter().map(String::as_str).collect();
+    let values = rows
+        .iter()
+        .filter_map(|row| Seen::level(row.get(&known.name)?));
+    let (seen, unseen): (Vec<_>, Vec<_>) = values.partition(|value| learnt.contains(value));
+    (unseen.len() > seen.len()).then(|| {
+        format!(
+            "in the first rows, column {} mostly holds values that the model has never seen, such as {}; it knows {}",
+            quoted(&known.name),
+            quoted(unseen[0]),
+            listed(levels)
+        )
+    })
+}

@@ -1,0 +1,175 @@
+//! Which column of a table says what about an event.
+
+use std::sync::Arc;
+
+use pgts::{Arm, Outcome};
+
+use super::event::{Event, group};
+use super::{Input, Options};
+use crate::table::{FeatureColumns, Reader, Row};
+use crate::text::quoted;
+use crate::time::Calendar;
+use crate::{Error, Hint, Result, hinted};
+
+/// Where the columns are in one file.
+pub(super) struct Roles {
+    pub arm: usize,
+    pub trials: Option<usize>,
+    pub candidates: Option<usize>,
+    reward: usize,
+    successes: Option<usize>,
+    propensity: Option<usize>,
+    time: Option<usize>,
+    reward_time: Option<usize>,
+    unit: Option<usize>,
+    group: Option<usize>,
+    kept: Vec<usize>,
+}
+
+/// How the times of events, and those of rewards, are written.
+pub(super) type Calendars = [Calendar; 2];
+
+impl Roles {
+    pub(super) fn find(input: &Input, reader: &Reader, options: &Options) -> Result<Self> {
+        let is_json = reader
+            .names()
+            .first()
+            .is_some_and(|name| name.starts_with('{'));
+        let optional =
+            |name: &Option<String>| name.as_ref().map(|name| reader.column(name)).transpose();
+        let needed = |name: &Option<String>, role: &'static str| match reader
+            .column(name.as_deref().unwrap_or(role))
+        {
+            Err(_) if is_json => Err(reader.error(hinted!(
+                "this is JSON, not a table; pass {} or {}",
+                Hint::set("format", "jsonl"),
+                Hint::set("format", "dsjson")
+            ))),
+            Err(Error::Input { cause, .. }) if name.is_none() => Err(reader.error(hinted!(
+                "{cause}; name the column with {}, or pass {} if this is not a table",
+                Hint::option(role),
+                Hint::option("format")
+            ))),
+            found => found,
+        };
+        // The output of a campaign says which arms each row could get.
+        let is_campaign = options.arms.is_empty() && reader.column("model_version").is_ok();
+        let eligible = reader.column("eligible").ok().filter(|&at| {
+            let is_list = |row: Row<'_>| row.ids(at).is_some() || row.text(at).starts_with('[');
+            is_campaign && first_row(input, is_list)
+        });
+        Ok(Self {
+            arm: needed(&options.arm, "arm")?,
+            reward: needed(&options.reward, "reward")?,
+            propensity: optional(&options.propensity)?.or_else(|| reader.column("propensity").ok()),
+            time: optional(&options.time)?,
+            reward_time: optional(&options.reward_time)?,
+            trials: optional(&options.trials)?,
+            successes: optional(&options.successes)?,
+            candidates: optional(&options.candidates)?.or(eligible),
+            unit: optional(&options.unit)?,
+            group: optional(&options.group)?,
+            kept: options
+                .keep
+                .iter()
+                .map(|name| reader.column(name))
+                .collect::<Result<_>>()?,
+        })
+    }
+
+    /// A policy that sees the outcome, or the choice, would look far better than it is.
+    pub(super) fn refuse_hindsight(&self, reader: &Reader, context: &FeatureColumns) -> Result<()> {
+        let later = [
+            Some(self.arm),
+            Some(self.reward),
+            self.successes,
+            self.reward_time,
+        ];
+        match context.columns().find(|&at| later.contains(&Some(at))) {
+            Some(at) => Err(reader.error(format!(
+                "column {} is not known before the choice, so it cannot be part of the context",
+                quoted(&reader.names()[at])
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn columns(&self) -> impl Iterator<Item = usize> {
+        let optional = [
+            self.trials,
+            self.candidates,
+            self.successes,
+            self.propensity,
+            self.time,
+            self.reward_time,
+            self.unit,
+            self.group,
+        ];
+        [self.arm, self.reward]
+            .into_iter()
+            .chain(optional.into_iter().flatten())
+            .chain(self.kept.iter().copied())
+    }
+
+    /// An event with its counts and times, checked. It needs no knowledge of other rows.
+    pub(super) fn outcome(
+        &self,
+        row: Row<'_>,
+        calendars: Calendars,
+        outcome: Outcome,
+        arms: &Arc<[Arm]>,
+    ) -> Result<Event> {
+        row.check_width()?;
+        let number = |column: Option<usize>| column.map(|column| row.number(column)).transpose();
+        let mut event = Event::new(arms.clone(), 0, row.number(self.reward)?);
+        event.shown.propensity = number(self.propensity)?;
+        event.trials = number(self.trials)?.unwrap_or(1.0);
+        event.shown.successes = number(self.successes)?.unwrap_or_default();
+        event.time = self
+            .time
+            .map(|column| row.time(column, calendars[0]))
+            .transpose()?;
+        if let Some(column) = self.reward_time.filter(|_| event.shown.reward > 0.0) {
+            if row.is_absent(column) {
+                return Err(row.cell_error(column, "has no time, but the row has a reward"));
+            }
+            event.shown.reward_time = Some(row.time(column, calendars[1])?);
+        }
+        event.settle(outcome).map_err(|cause| row.error(cause))?;
+        Ok(event)
+    }
+
+    /// Adds the cells that only an evaluation looks at.
+    pub(super) fn annotate(&self, row: Row<'_>, event: &mut Event) -> Result<()> {
+        let id = |column: usize| {
+            if row.is_absent(column) {
+                Ok(None)
+            } else {
+                row.id(column)
+            }
+        };
+        event.unit = self.unit.map_or(Ok(None), id)?;
+        if let Some(column) = self.group.filter(|&column| !row.is_absent(column)) {
+            let text = row.text(column);
+            let unknown = || {
+                row.cell_error(
+                    column,
+                    format!("holds {}, not `bandit` or `baseline`", quoted(text)),
+                )
+            };
+            event.group = Some(group(text).ok_or_else(unknown)?);
+        }
+        // A decimal comma must not reach those who parse the text as a number.
+        let kept = |&column: &usize| match row.as_number(column) {
+            Some(number) if row.text(column).contains(',') => Ok(Some(number.to_string().into())),
+            _ => id(column),
+        };
+        event.kept = self.kept.iter().map(kept).collect::<Result<_>>()?;
+        Ok(())
+    }
+}
+
+/// Whether a table's first row passes a test. What is wrong with it is reported when it is read.
+fn first_row(input: &Input, test: impl FnOnce(Row<'_>) -> bool) -> bool {
+    Reader::new(input).is_ok_and(|mut reader| reader.next_row().ok().flatten().is_some_and(test))
+}

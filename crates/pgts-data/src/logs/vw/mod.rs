@@ -1,0 +1,174 @@
+//! Vowpal Wabbit's text. `--cb_adf` has a line for each action and an empty line after each event,
+//! and `--cb` has one line for each event.
+
+mod line;
+mod multiline;
+
+use std::collections::BTreeSet;
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use foldhash::HashSet;
+use pgts::Arm;
+
+use self::line::{Line, Sums};
+use super::cache::Cache;
+use super::event::{Event, Parsed, Sink};
+use super::offer::{offer, position};
+use super::stream::{Pulse, read_lines};
+use super::{Costs, Input, Options, Progress};
+use crate::{Message, Place, Result};
+
+/// What must be known of all the files before the first event can be made.
+pub(super) struct Vw {
+    /// The features that have a value other than 1 somewhere. The rest are indicators, which cost
+    /// a model half as many columns.
+    numbers: HashSet<String>,
+    /// Every arm of a log that has one line for each event.
+    numbered: Option<Arc<[Arm]>>,
+}
+
+/// The evidence on which of the two layouts a log has.
+#[derive(Default)]
+struct Shape {
+    lines: usize,
+    labelled: usize,
+    has_shared: bool,
+    /// Runs of several lines with no empty one between.
+    blocks: usize,
+    has_choice: bool,
+    actions: BTreeSet<(usize, String)>,
+}
+
+impl Shape {
+    fn add(&mut self, line: &Line<'_>) {
+        self.lines += 1;
+        self.has_shared |= line.head == "shared";
+        let mut has_cost = false;
+        for label in line.labels().flatten() {
+            has_cost |= label.cost.is_some();
+            self.has_choice |= label
+                .probability
+                .is_some_and(|probability| probability < 1.0);
+            if !self.has_shared && self.actions.len() <= pgts::limits::OFFERED_ARMS {
+                self.actions
+                    .insert((label.action.len(), label.action.into()));
+            }
+        }
+        self.labelled += usize::from(has_cost);
+    }
+
+    /// An event of several actions labels one of them, so at most half of its lines.
+    fn is_one_line_each(&self) -> bool {
+        let names_arms = self.actions.iter().any(|action| action.1 != "0");
+        !self.has_shared
+            && 2 * self.labelled > self.lines
+            && names_arms
+            && (self.blocks > 0 || self.has_choice)
+    }
+}
+
+impl Vw {
+    pub(super) fn new(inputs: &[Input], options: &Options, progress: Progress<'_>) -> Result<Self> {
+        let known = options
+            .known_context
+            .iter()
+            .chain(&options.known_arm_features);
+        let known = known.filter(|known| known.categories.is_none());
+        let mut numbers: HashSet<_> = known.map(|known| known.name.clone()).collect();
+        let (mut shape, mut sums, mut seen) = (Shape::default(), Sums::default(), Cache::default());
+        let (mut pulse, none) = (Pulse::new(progress), HashSet::default());
+        for input in inputs {
+            let mut run = 0;
+            input.lines(|_, line| {
+                run = if line == Ok("") { 0 } else { run + 1 };
+                shape.blocks += usize::from(run == 2);
+                // What is wrong with a line is reported when its event is made.
+                let Some(line) = line
+                    .ok()
+                    .filter(|_| run > 0)
+                    .and_then(|line| Line::split(line).ok())
+                else {
+                    return Ok(());
+                };
+                shape.add(&line);
+                let mut find_numbers = || {
+                    for (name, sum, _) in sums.of(line.body, &none) {
+                        if sum != 1.0 && !numbers.contains(name.as_str()) {
+                            numbers.insert(name.as_str().into());
+                        }
+                    }
+                    Ok::<_, Infallible>(())
+                };
+                let Ok(()) = if line.head == "shared" {
+                    find_numbers()
+                } else {
+                    seen.get(line.body, find_numbers)
+                };
+                pulse.beat(0.0)
+            })?;
+        }
+        let numbered = shape.is_one_line_each().then(|| {
+            let ids = match &options.arms[..] {
+                [] => shape
+                    .actions
+                    .iter()
+                    .map(|action| &action.1)
+                    .collect::<Vec<_>>(),
+                given => given.iter().collect(),
+            };
+            offer(ids.into_iter().map(|id| Arm::new(id.as_str())).collect())
+        });
+        let numbered = numbered
+            .transpose()
+            .map_err(|cause| inputs[0].error(Place::File, cause))?;
+        Ok(Self { numbers, numbered })
+    }
+
+    pub(super) fn read(&self, input: &Input, options: &Options, sink: Sink<'_>) -> Result<()> {
+        let Some(arms) = &self.numbered else {
+            return multiline::read(input, options, &self.numbers, sink);
+        };
+        let mut sums = Sums::default();
+        read_lines(input, sink, |line| {
+            self.one_line(Line::split(line)?, arms, options, &mut sums)
+        })
+    }
+
+    /// A line may list the actions on offer beside the one that has a cost.
+    fn one_line(
+        &self,
+        line: Line<'_>,
+        all: &Arc<[Arm]>,
+        options: &Options,
+        sums: &mut Sums,
+    ) -> Parsed {
+        let labels = line.labels().collect::<Result<Vec<_>, _>>()?;
+        let mut costed = labels.iter().filter_map(|label| Some((label, label.cost?)));
+        let Some((label, cost)) = costed.next() else {
+            return Ok(None);
+        };
+        if costed.next().is_some() {
+            return Err(
+                "the line has a cost for more than one action, but only one can have been shown"
+                    .into(),
+            );
+        }
+        let arms = match labels.len() {
+            1 => all.clone(),
+            _ => offer(labels.iter().map(|label| Arm::new(label.action)).collect())?,
+        };
+        let shown = position(&arms, label.action)?;
+        let mut event = Event::new(arms, shown, reward(cost, options)?);
+        event.shown.propensity = label.probability;
+        event.context = sums.features(line.body, &self.numbers)?;
+        Ok(Some(event))
+    }
+}
+
+fn reward(cost: f64, options: &Options) -> Result<f64, Message> {
+    options
+        .costs
+        .unwrap_or(Costs::NEGATED)
+        .reward(cost, options.outcome)
+}
