@@ -5,7 +5,9 @@
 //! - [`paper`] holds PG-TS as published, and the policies that it was compared with.
 
 mod bandit;
+mod compare;
 mod decide;
+mod delay;
 mod diagnostics;
 mod error;
 mod learn;
@@ -24,7 +26,9 @@ pub use bandit::serving;
 pub use bandit::{
     ArmTotals, Bandit, BanditBuilder, Coefficient, Diagnostics, Estimate, KnownFeature, Totals,
 };
+pub use compare::{ComparedArm, Comparison, Contribution, Explanation};
 pub use decide::{Decision, Group, Request, Slot};
+pub use delay::{DelayShare, Delays, Receipt};
 pub use diagnostics::Summary;
 pub use error::Error;
 pub use learn::Observation;

@@ -42,6 +42,8 @@ pub struct Bandit {
     pub(super) published: Published,
     /// Each decision has the stream of its number, under the pool's seed.
     pub(super) decisions: AtomicU64,
+    /// Locked before the learner, when both are.
+    pub(super) waiting: Mutex<crate::delay::Store>,
 }
 
 impl Default for Bandit {
@@ -95,6 +97,7 @@ impl Bandit {
             learner: Mutex::new(learner),
             published: Published::new(pool),
             decisions: decisions.into(),
+            waiting: Mutex::default(),
         }
     }
 
@@ -117,13 +120,20 @@ impl Bandit {
         self.learner().observe(&self.published, observations)
     }
 
+    /// Learns the events whose windows have closed. This learner waits for the others to close too.
+    pub fn observe_waiting(&self, closed: &[Observation], _waiting: &[Observation]) -> Result<()> {
+        self.observe(closed)
+    }
+
     /// Redraws the whole pool now.
     pub fn refresh(&self) -> Result<()> {
+        self.close_windows(None)?;
         self.retire(&[])
     }
 
     /// Lets time pass until `seconds`, for the half-life and for retiring arms, and refreshes.
     pub fn refresh_at(&self, seconds: f64) -> Result<()> {
+        self.close_windows(Some(seconds))?;
         let mut learner = self.learner();
         learner.wait_until(seconds, &self.settings())?;
         learner.refresh(&self.published, &[])

@@ -8,6 +8,7 @@ mod batch;
 mod builder;
 mod clock;
 mod coefficients;
+mod comparing;
 mod deciding;
 mod engine;
 mod file;
@@ -26,6 +27,7 @@ mod soundness;
 mod tests;
 mod upkeep;
 mod vocabulary;
+mod waiting;
 
 pub use builder::BanditBuilder;
 pub use coefficients::Coefficient;

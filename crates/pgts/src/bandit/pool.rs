@@ -143,6 +143,20 @@ impl Pool {
         Ok(())
     }
 
+    /// Each arm's mean score.
+    pub fn centres(&self, request: &Request) -> Result<Vec<f32>> {
+        let scores = self.scores(request, Shrink::NONE)?;
+        let draws = scores.chunks(self.settings.draws);
+        Ok(draws
+            .map(|draws| crate::linalg::mean(draws) as f32)
+            .collect())
+    }
+
+    /// This pool keeps no counts.
+    pub fn evidence(&self, _arm: &super::Arm) -> crate::compare::Record {
+        Default::default()
+    }
+
     /// Every draw's score in the first slot, arm after arm.
     pub fn scores(&self, request: &Request, shrink: Shrink) -> Result<Vec<f64>> {
         request.check()?;

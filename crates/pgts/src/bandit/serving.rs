@@ -14,6 +14,7 @@ use crate::random::fresh_seed;
 
 pub use super::deciding::choose_baseline;
 pub use crate::decide::{Choice, Holdout, Row};
+pub use crate::delay::{Arrivals, weigh_waiting};
 
 /// A pool by itself. It decides, with a random stream of its own, but cannot learn.
 #[derive(Debug)]

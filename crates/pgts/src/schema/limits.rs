@@ -22,6 +22,13 @@ pub const LIST_ITEMS: usize = 4096;
 /// Numbers in a vector.
 pub const VECTOR_LENGTH: usize = 4096;
 
+/// Arms in one comparison.
+pub const COMPARED_ARMS: usize = 1000;
+
+/// The memory of the decisions that wait for their rewards: 1 GiB. Past it nothing is refused, but
+/// the oldest windows close early.
+pub const WAITING_BYTES: usize = 1 << 30;
+
 /// Slots in a ranking.
 pub const SLOTS: usize = 100;
 

@@ -1,0 +1,157 @@
+//! Decisions that wait for their rewards, joined by the bandit itself.
+
+use std::sync::{MutexGuard, PoisonError};
+
+use super::Bandit;
+use crate::decide::Decision;
+use crate::delay::{Delays, Receipt, Store};
+use crate::error::{Error, Result, ensure};
+use crate::learn::Observation;
+use crate::schema::{check_time, limits};
+use crate::settings::Settings;
+
+impl Bandit {
+    /// Opens a decision's [reward window](crate::BanditBuilder::reward_window). If no
+    /// [reward](Self::reward) comes within it, that is learnt as 0.
+    ///
+    /// The decision teaches from now on, by how much of its chance of a reward has passed, so do
+    /// not also [`learn`](Self::learn) it. It needs a time. Showing it again changes nothing while
+    /// its window is open.
+    ///
+    /// ```
+    /// use pgts::{Arm, Bandit, Receipt, Request};
+    ///
+    /// let bandit = Bandit::builder().reward_window(7.0 * 86_400.0).build()?;
+    /// let decision = bandit.choose(&Request::new([Arm::new("a"), Arm::new("b")]).time(0.0))?;
+    /// bandit.shown(&decision)?;
+    /// assert_eq!(bandit.reward(decision.id(), 1.0, Some(3600.0))?, Receipt::Accepted);
+    /// assert_eq!(bandit.reward(decision.id(), 1.0, Some(3601.0))?, Receipt::Duplicate);
+    /// # Ok::<(), pgts::Error>(())
+    /// ```
+    pub fn shown(&self, decision: &Decision) -> Result<()> {
+        let slot = |slot| Ok((decision.observation(slot, 0.0)?, None));
+        match decision.ranking().len() {
+            1 => self.observe_delayed(decision.id(), &[slot(0)?]),
+            count => self.observe_delayed(
+                decision.id(),
+                &(0..count).map(slot).collect::<Result<Vec<_>>>()?,
+            ),
+        }
+    }
+
+    /// Reports the reward of a decision that was [`shown`](Self::shown), for its first slot.
+    ///
+    /// `time` is when the reward came. By default that is the latest time that the bandit knows.
+    pub fn reward(&self, id: &str, reward: f64, time: Option<f64>) -> Result<Receipt> {
+        self.add_reward(id, None, reward, time)
+    }
+
+    /// The same for one arm of a ranking. Each of its arms may have a reward.
+    pub fn reward_arm(
+        &self,
+        id: &str,
+        arm: &str,
+        reward: f64,
+        time: Option<f64>,
+    ) -> Result<Receipt> {
+        self.add_reward(id, Some(arm), reward, time)
+    }
+
+    /// Takes a decision from a log, as [`shown`](Self::shown) and [`reward`](Self::reward) would
+    /// have: for each slot, one trial with its time, and when its reward came.
+    ///
+    /// A reward that came after the window is learnt as 0, and one with no time came at once.
+    /// After the last decision, call [`refresh_at`](Self::refresh_at) with the time of the log's end.
+    pub fn observe_delayed(&self, id: &str, slots: &[(Observation, Option<f64>)]) -> Result<()> {
+        let settings = self.settings();
+        let window = window(&settings)?;
+        let Some(time) = slots.first().and_then(|(event, _)| event.time) else {
+            return Err(Error::Invalid(
+                "a decision that waits for its reward needs a time; give its request one".into(),
+            ));
+        };
+        for (event, came) in slots {
+            event.check(settings.outcome)?;
+            came.map_or(Ok(()), check_time)?;
+            let trials = event.counts.trials;
+            ensure!(
+                trials == 1.0,
+                Invalid,
+                "only single events can wait for a reward, but this has {trials} trials"
+            );
+        }
+        let slots = slots.iter().map(|(event, came)| {
+            let reward = event.total.unwrap_or(event.counts.successes);
+            (
+                event,
+                (reward > 0.0).then(|| (reward, came.unwrap_or(time) - time)),
+            )
+        });
+        let mut store = self.store();
+        store.open(id, time, slots, window);
+        self.teach_if_due(&mut store, &settings, window)
+    }
+
+    /// How long rewards take, or `None` if there is no reward window.
+    pub fn delays(&self) -> Option<Delays> {
+        Some(self.store().delays(self.settings().reward_window?))
+    }
+
+    /// How many decisions are waiting. Those whose windows have just closed may still be among them.
+    pub fn waiting(&self) -> usize {
+        self.store().len()
+    }
+
+    /// Tells the learner all that the waiting decisions show, at `time` if one is given.
+    pub(super) fn close_windows(&self, time: Option<f64>) -> Result<()> {
+        time.map_or(Ok(()), check_time)?;
+        let mut store = self.store();
+        if store.len() == 0 {
+            return Ok(());
+        }
+        time.into_iter().for_each(|time| store.reach(time));
+        self.teach(&mut store, &self.settings())
+    }
+
+    fn store(&self) -> MutexGuard<'_, Store> {
+        self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn add_reward(
+        &self,
+        id: &str,
+        arm: Option<&str>,
+        reward: f64,
+        time: Option<f64>,
+    ) -> Result<Receipt> {
+        let settings = self.settings();
+        let window = window(&settings)?;
+        settings.outcome.check_reward(reward)?;
+        time.map_or(Ok(()), check_time)?;
+        let mut store = self.store();
+        let receipt = store.reward(id, arm, reward, time, window)?;
+        self.teach_if_due(&mut store, &settings, window)?;
+        Ok(receipt)
+    }
+
+    fn teach_if_due(&self, store: &mut Store, settings: &Settings, window: f64) -> Result<()> {
+        match store.is_due(window) {
+            true => self.teach(store, settings),
+            false => Ok(()),
+        }
+    }
+
+    fn teach(&self, store: &mut Store, settings: &Settings) -> Result<()> {
+        let [closed, waiting] = store.take_events(settings, limits::WAITING_BYTES);
+        self.observe_waiting(&closed, &waiting)
+    }
+}
+
+fn window(settings: &Settings) -> Result<f64> {
+    let missing = || {
+        Error::Invalid(
+            "this bandit has no reward_window; set one, or pass the reward to learn".into(),
+        )
+    };
+    settings.reward_window.ok_or_else(missing)
+}

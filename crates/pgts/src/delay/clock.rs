@@ -1,0 +1,57 @@
+//! The time by which windows close. One wrong time must not close them all.
+
+/// A time may move the clock by this share of the window on its own.
+const STEP: f64 = 1.0 / 64.0;
+
+/// A longer move needs this many events in a row that agree on it.
+const WITNESSES: u32 = 4;
+
+/// So many decisions in a row that are already past their windows set the clock back.
+const OBJECTIONS: u32 = 16;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Clock {
+    /// `None` until the first few events have agreed on it.
+    pub now: Option<f64>,
+    /// How many events in a row have been far ahead, and the earliest of them.
+    pub ahead: (u32, f64),
+    /// How many decisions in a row have been a whole window behind.
+    pub behind: u32,
+}
+
+impl Clock {
+    pub fn see(&mut self, time: f64, window: f64) {
+        if self.now.is_some_and(|now| time <= now + STEP * window) {
+            return self.reach(time);
+        }
+        let (count, earliest) = self.ahead;
+        self.ahead = (
+            count + 1,
+            if count == 0 { time } else { earliest.min(time) },
+        );
+        if self.ahead.0 >= WITNESSES {
+            self.reach(self.ahead.1);
+        }
+    }
+
+    pub fn see_decision(&mut self, time: f64, window: f64) {
+        let is_behind = self.now.is_some_and(|now| time < now - window);
+        self.behind = if is_behind { self.behind + 1 } else { 0 };
+        if self.behind >= OBJECTIONS {
+            *self = Self::default();
+        }
+        self.see(time, window);
+    }
+
+    /// Moves on to a time that is not in doubt.
+    pub fn reach(&mut self, time: f64) {
+        self.now = Some(self.now.map_or(time, |now| now.max(time)));
+        self.ahead.0 = 0;
+    }
+
+    /// The age of what happened at `time`, which is 0 if the clock has not got there.
+    #[inline]
+    pub fn age(&self, time: f64) -> f64 {
+        self.now.map_or(0.0, |now| (now - time).max(0.0))
+    }
+}

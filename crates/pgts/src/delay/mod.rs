@@ -1,0 +1,18 @@
+//! Rewards that come late.
+//!
+//! If a share F of rewards has come by some age, a decision of that age counts as F of a trial, and
+//! its reward counts at once (after Chapelle 2014, and Vernade, Cappé and Perchet 2017).
+
+mod clock;
+mod curve;
+mod format;
+mod rows;
+mod store;
+#[cfg(test)]
+mod tests;
+mod weighing;
+
+pub use curve::{Arrivals, DelayShare, Delays};
+pub use store::Receipt;
+pub(crate) use store::Store;
+pub use weighing::weigh_waiting;

@@ -1,0 +1,192 @@
+//! From waiting decisions to provisional rows: weighted by age, merged, and thinned if too many.
+
+use foldhash::HashMap;
+use rand::RngExt;
+
+use super::Delays;
+use super::rows::row_key;
+use crate::error::{Error, Result, ensure};
+use crate::learn::Observation;
+use crate::posterior::Counts;
+use crate::random::stream;
+use crate::schema::{check_time, pair};
+use crate::settings::{Outcome, Settings, Span};
+
+/// Thinning leaves at least this many rows with no reward for each row with one. That adds at
+/// most a quarter to the variance of a slope.
+const SILENT_PER_REWARDED: usize = 4;
+
+/// It also leaves this many for each arm, so that a new arm's rows are all kept.
+const SILENT_PER_ARM: f64 = 200.0;
+
+/// Under a half-life in time, rows are merged only within this share of one.
+const MERGED_SHARE: f64 = 0.125;
+
+/// Decisions that showed one row.
+struct Merged<'a> {
+    shown: &'a Observation,
+    time: f64,
+    counts: Counts,
+    total: f64,
+}
+
+pub(super) struct Weighing<'a> {
+    settings: &'a Settings,
+    delays: &'a Delays,
+    merged: Vec<Merged<'a>>,
+}
+
+impl<'a> Weighing<'a> {
+    /// The place of a row that has not been added yet.
+    pub const NOWHERE: u32 = u32::MAX;
+
+    pub fn new(settings: &'a Settings, delays: &'a Delays) -> Self {
+        Self {
+            settings,
+            delays,
+            merged: Vec::new(),
+        }
+    }
+
+    /// Adds events of one row. `place` remembers where that row was last merged.
+    #[inline]
+    pub fn add(
+        &mut self,
+        place: &mut u32,
+        shown: &'a Observation,
+        time: f64,
+        age: f64,
+        counts: Counts,
+        total: f64,
+    ) {
+        let trials = counts.trials * self.delays.share(age);
+        // Amounts stay apart, since their spread is learnt too.
+        let stays_apart = total > 0.0 && self.settings.outcome == Outcome::Amount;
+        let is_near = |merged: &&mut Merged| match self.settings.half_life {
+            Some(Span::Seconds(length)) => (time - merged.time).abs() <= MERGED_SHARE * length,
+            _ => true,
+        };
+        if let Some(merged) = self
+            .merged
+            .get_mut(*place as usize)
+            .filter(is_near)
+            .filter(|_| !stays_apart)
+        {
+            merged.counts.successes += counts.successes;
+            merged.counts.trials += trials;
+            if self.settings.half_life.is_none() {
+                merged.time = merged.time.max(time);
+            }
+            return;
+        }
+        if !stays_apart {
+            *place = self.merged.len() as u32;
+        }
+        self.merged.push(Merged {
+            shown,
+            time,
+            counts: Counts { trials, ..counts },
+            total,
+        });
+    }
+
+    pub fn finish(mut self) -> Vec<Observation> {
+        self.thin();
+        let has_totals = self.settings.outcome == Outcome::Amount;
+        let observation = |merged: &Merged| Observation {
+            counts: merged.counts,
+            total: has_totals.then_some(merged.total),
+            time: Some(merged.time),
+            ..merged.shown.clone()
+        };
+        self.merged.iter().map(observation).collect()
+    }
+
+    /// Lets one row with no reward stand for a run of its arm's, chosen in proportion to its
+    /// trials. Each arm's sums stay exact, and so does the likelihood on average.
+    fn thin(&mut self) {
+        #[derive(Default)]
+        struct Run {
+            /// The trials at which a run ends.
+            length: f64,
+            trials: f64,
+            chosen: usize,
+        }
+        let is_silent = |merged: &Merged| merged.counts.successes == 0.0;
+        let silent = self
+            .merged
+            .iter()
+            .filter(|merged| is_silent(merged))
+            .count();
+        let room = self
+            .settings
+            .max_rows
+            .max(SILENT_PER_REWARDED * (self.merged.len() - silent));
+        if silent <= room {
+            return;
+        }
+        let key = |merged: &Merged| pair(merged.shown.arm.key, merged.shown.slot as u64);
+        let (mut runs, mut all) = (HashMap::<u64, Run>::default(), 0.0);
+        for merged in self.merged.iter().filter(|merged| is_silent(merged)) {
+            runs.entry(key(merged)).or_default().length += merged.counts.trials / SILENT_PER_ARM;
+            all += merged.counts.trials;
+        }
+        let rng = &mut stream(silent as u64, 0);
+        for at in 0..self.merged.len() {
+            if !is_silent(&self.merged[at]) {
+                continue;
+            }
+            let run = runs.entry(key(&self.merged[at])).or_default();
+            let trials = std::mem::take(&mut self.merged[at].counts.trials);
+            run.trials += trials;
+            if rng.random::<f64>() * run.trials < trials {
+                run.chosen = at;
+            }
+            if run.trials >= run.length.min(all / room as f64) && run.trials > 0.0 {
+                self.merged[run.chosen].counts.trials = std::mem::take(&mut run.trials);
+            }
+        }
+        for run in runs.values().filter(|run| run.trials > 0.0) {
+            self.merged[run.chosen].counts.trials = run.trials;
+        }
+        self.merged
+            .retain(|merged| merged.counts.trials > 0.0 || !is_silent(merged));
+    }
+}
+
+/// Turns events whose windows are still open into rows for
+/// [`Bandit::observe_waiting`](crate::Bandit::observe_waiting).
+///
+/// Each event needs its time, and counts for the share of rewards that have come by its age at
+/// `now`. Equal rows are merged. Past `max_rows`, those with no reward are sampled.
+pub fn weigh_waiting(
+    open: &[Observation],
+    delays: &Delays,
+    now: f64,
+    settings: &Settings,
+) -> Result<Vec<Observation>> {
+    check_time(now)?;
+    let (mut weighing, mut places) = (Weighing::new(settings, delays), HashMap::default());
+    for (index, event) in open.iter().enumerate() {
+        let checked = || {
+            ensure!(
+                event.time.is_some(),
+                Invalid,
+                "an event that waits needs its time"
+            );
+            event.tally(settings.outcome)
+        };
+        let tally = checked().map_err(|cause| Error::Observation {
+            index,
+            cause: Box::new(cause),
+        })?;
+        let counts = Counts {
+            successes: tally.successes,
+            trials: tally.trials,
+        };
+        let time = event.time.map_or(now, |time| time.min(now));
+        let place = places.entry(row_key(event)).or_insert(Weighing::NOWHERE);
+        weighing.add(place, event, time, now - time, counts, tally.total);
+    }
+    Ok(weighing.finish())
+}
