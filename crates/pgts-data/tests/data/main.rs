@@ -1,8 +1,8 @@
-//! Tests of the table reader, of logs and of training.
+//! Tests of the table reader, of logs, of training and of campaigns.
 
+mod choose;
 mod logs;
 mod reader;
-
 mod table;
 
 use std::io::Write;

@@ -2,7 +2,6 @@
 
 use pgts::{Arm, Bandit, Features, Request};
 use pgts_data::logs::json_line;
-
 use serde_json::{Value, json};
 
 use super::{events, events_of, gzip, jsonl, open, open_one};

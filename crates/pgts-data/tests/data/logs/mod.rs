@@ -1,11 +1,12 @@
 //! Reading logs, and training on them.
 
 mod formats;
-
+mod outcomes;
 mod refusals;
-
 mod tables;
 mod train;
+mod typed;
+mod vowpal;
 
 use std::io::Write;
 
@@ -37,6 +38,14 @@ fn options(words: &str) -> Options {
             "time" => options.time = name,
             "trials" => options.trials = name,
             "candidates" => options.candidates = name,
+            "successes" => options.successes = name,
+            "reward-time" => options.reward_time = name,
+            "window" => options.reward_window = value.parse().ok(),
+            "unit" => options.unit = name,
+            "group" => options.group = name,
+            "words" => options.words = names,
+            "amount" => options.outcome = pgts::Outcome::Amount,
+            "auto" => options.model = Some(pgts::Model::Auto),
             "since" => options.since = name,
             "until" => options.until = name,
             "context" => options.context = names,

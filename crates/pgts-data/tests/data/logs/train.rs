@@ -1,9 +1,7 @@
 //! Training.
 
 use pgts::{Bandit, Span};
-
 use pgts_data::logs::Log;
-
 use pgts_data::train::train;
 
 use super::formats::JSONL;

@@ -1,0 +1,119 @@
+//! What Vowpal Wabbit and Personalizer write beyond their plainest form.
+
+use serde_json::{Value, json};
+
+use super::{assert_warns, events, events_of, open};
+use crate::assert_refused;
+
+/// A DSJSON line that shows the second of two actions, with some fields replaced.
+fn line(changes: Value) -> String {
+    let action = |id| json!({"_tag": id, "i": {"constant": 1, "id": id}});
+    let mut line = json!({
+        "_label_cost": -1, "_label_probability": 0.25, "_label_Action": 2, "_labelIndex": 1,
+        "a": [2, 1], "p": [0.25, 0.75], "c": {"_multi": [action("x"), action("y")]},
+    });
+    let fields = line.as_object_mut().unwrap();
+    fields.extend(changes.as_object().unwrap().clone());
+    format!("{line}\n")
+}
+
+fn with_context(fields: &str) -> String {
+    line(json!({})).replace(r#""c":{"#, &format!(r#""c":{{{fields},"#))
+}
+
+fn event(text: String) -> Value {
+    events(text, "format=dsjson").remove(0)
+}
+
+#[test]
+fn apprentice_mode_keeps_the_real_reward() {
+    let opened = open(line(json!({"_original_label_cost": 0})), "format=dsjson").unwrap();
+    assert_eq!(events_of(&opened.log)[0]["reward"], 0.0);
+    assert_warns(opened.log.warnings(), "apprentice");
+}
+
+#[test]
+fn checkpoints_and_events_with_no_actions_are_passed_over() {
+    let empty = line(json!({"a": [], "p": [], "c": {"_multi": []}}));
+    let text = format!("[{{\"model\":\"m\"}}]\n{empty}{}", line(json!({})));
+    let summary = open(text, "format=dsjson").unwrap().log.summary().clone();
+    assert_eq!((summary.events, summary.no_outcome), (1, 2));
+}
+
+#[test]
+fn actions_may_be_counted_from_zero() {
+    let usual = event(line(json!({})));
+    assert_eq!(usual["ranking"][0]["probabilities"], json!([0.75, 0.25]));
+    assert_eq!(event(line(json!({"a": [1, 0]}))), usual);
+    assert_eq!(event(line(json!({"a": [1, 0], "_label_Action": 1}))), usual);
+}
+
+#[test]
+fn an_id_is_no_feature_and_a_repeated_namespace_is_whole() {
+    let event = event(with_context(r#""U":{"age":31},"U":{"plan":"free"}"#));
+    assert_eq!(event["context"], json!({"U^age": 31.0, "U^plan": "free"}));
+    assert_eq!(
+        event["arms"][0],
+        json!({"id": "x", "features": {"i^constant": 1.0}})
+    );
+}
+
+#[test]
+fn thinning_is_a_weight_and_leaves_the_propensity() {
+    let event = event(line(json!({"pdrop": 0.75})));
+    assert_eq!(
+        [&event["weight"], &event["ranking"][0]["propensity"]],
+        [4.0, 0.25]
+    );
+}
+
+#[test]
+fn a_rounded_one_is_one_and_nan_is_named() {
+    let sure = line(json!({"_label_probability": 1.0000001, "p": [1.0000001, 0]}));
+    assert_eq!(event(sure)["ranking"][0]["propensity"], 1.0);
+    assert_refused(
+        open(with_context(r#""age":NaN"#), "format=dsjson"),
+        "line 1: `age` holds NaN",
+    );
+}
+
+#[test]
+fn arrays_are_whole_except_for_a_linear_model() {
+    let text = with_context(r#""likes":["tea"],"v":[0.5,2]"#);
+    let context = |words| events(&text, words).remove(0)["context"].take();
+    assert_eq!(
+        context("format=dsjson auto"),
+        json!({"likes": ["tea"], "v": [0.5, 2.0]})
+    );
+    assert_eq!(
+        context("format=dsjson"),
+        json!({"likes^tea": true, "v^[0]": 0.5, "v^[1]": 2.0})
+    );
+    let mixed = open(with_context(r#""v":[1,"a"]"#), "format=dsjson auto");
+    assert_refused(mixed, "only numbers or only strings");
+}
+
+#[test]
+fn one_line_text_names_its_arms() {
+    let text = "2:-1:0.5 | ios age:3\n1:0:0.25 | web age:5\n1 3:0:0.25 | ios\n| unlabelled\n";
+    let read = events(text, "format=vw costs=0,-1");
+    let brief = |event: &Value| {
+        json!([
+            event["arm"],
+            event["reward"],
+            event["arms"].as_array().unwrap().len()
+        ])
+    };
+    assert_eq!(
+        read.iter().map(brief).collect::<Value>(),
+        json!([["2", 1.0, 3], ["1", 0.0, 3], ["3", 0.0, 2]])
+    );
+    assert_eq!(read[0]["context"], json!({"ios": true, "age": 3.0}));
+}
+
+#[test]
+fn a_weight_of_one_does_not_cost_an_action_its_id() {
+    let text = "0:-1:0.5 |a tea:1\n|a rum:1\n\n|a rum:1\n0:0:0.5 |a tea:1\n";
+    let read = events(text, "format=vw costs=0,-1");
+    assert_eq!([&read[0]["arm"], &read[1]["arm"]], ["tea", "tea"]);
+}
