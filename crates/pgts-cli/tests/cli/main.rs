@@ -1,6 +1,7 @@
 //! The `pgts` binary, run as a user would run it.
 
 mod awkward;
+mod choose;
 mod fields;
 mod fit;
 mod logs;

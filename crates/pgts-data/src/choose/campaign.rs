@@ -7,6 +7,7 @@ use pgts::{Bandit, Request};
 
 use super::output::Layout;
 use super::pricing::Pricing;
+use super::skew::{Respelt, Spellings};
 use super::terms::{Columns, Terms};
 use super::{ArmReport, Options, Report, chunks, skew};
 use crate::logs::Progress;
@@ -39,15 +40,26 @@ pub struct Campaign {
     options: Options,
     columns: Columns,
     layout: Layout,
+    spellings: Spellings,
     used: Vec<String>,
     warnings: Vec<String>,
 }
 
-/// The bad rows that were left out.
+/// What was odd in some rows.
 #[derive(Default)]
-struct Skipped {
-    count: usize,
+struct Faults {
+    skipped: usize,
     first: Option<Error>,
+    respelt: Respelt,
+}
+
+impl Faults {
+    fn merge(&mut self, mut later: Self) {
+        self.skipped += later.skipped;
+        self.first = self.first.take().or(later.first);
+        later.respelt.append(&mut self.respelt);
+        self.respelt = later.respelt;
+    }
 }
 
 impl Campaign {
@@ -77,6 +89,7 @@ impl Campaign {
         Ok(Self {
             used: used.iter().map(|&at| reader.names()[at].clone()).collect(),
             warnings: skew::warnings(reader, columns.context.clone(), &request, &totals)?,
+            spellings: Spellings::new(&totals.context_features),
             pool,
             request,
             input,
@@ -119,10 +132,10 @@ impl Campaign {
             Some(pricing) => self.find_prices(pricing, progress)?,
             None => 0.0,
         };
-        let (mut counts, mut skipped) = (vec![0; self.request.arms().len()], Skipped::default());
+        let (mut counts, mut faults) = (vec![0; self.request.arms().len()], Faults::default());
         let choose = |chunk: Reader, first| {
             let (mut batch, mut arms) = (self.layout.start(&chunk)?, Vec::new());
-            let skipped = self.rows(chunk, first, |row, number, terms| {
+            let faults = self.rows(chunk, first, |row, number, terms| {
                 let choice = match &pricing {
                     Some(pricing) => pricing.choose(&self.pool, terms, number)?,
                     None => {
@@ -134,16 +147,15 @@ impl Campaign {
                 arms.push(choice.0);
                 Ok(())
             })?;
-            Ok((encode(batch.finish()), arms, skipped))
+            Ok((encode(batch.finish()), arms, faults))
         };
         let progress = |share| progress(spent + (1.0 - spent) * share);
         chunks::map(self.open()?, &progress, choose, |(batch, arms, bad)| {
             arms.iter().for_each(|&arm| counts[arm] += 1);
-            skipped.count += bad.count;
-            skipped.first = skipped.first.take().or(bad.first);
+            faults.merge(bad);
             visit(batch)
         })?;
-        Ok(self.report(&counts, skipped, pricing.as_ref()))
+        Ok(self.report(&counts, faults, pricing.as_ref()))
     }
 
     /// Returns the share of the whole job that this was.
@@ -181,11 +193,11 @@ impl Campaign {
         mut chunk: Reader,
         first: u64,
         mut visit: impl FnMut(Row<'_>, u64, &Terms<'_>) -> Result<(), pgts::Error>,
-    ) -> Result<Skipped> {
+    ) -> Result<Faults> {
         // A customer's luck under one version of the model says nothing of that under the next.
         let seed = self.options.seed ^ self.pool.version().rotate_left(32);
         let mut terms = Terms::new(&self.columns, &self.request, seed);
-        let (mut number, mut skipped) = (first, Skipped::default());
+        let (mut number, mut faults) = (first, Faults::default());
         while let Some(row) = chunk.next_unchecked_row()? {
             let done = terms.read(row, number).and_then(|()| {
                 visit(row, number, &terms).map_err(|cause| row.error(printable(&cause.to_string())))
@@ -193,16 +205,17 @@ impl Campaign {
             number += 1;
             match done {
                 Err(fault) if self.options.skip_bad_rows => {
-                    skipped.count += 1;
-                    skipped.first.get_or_insert(fault);
+                    faults.skipped += 1;
+                    faults.first.get_or_insert(fault);
                 }
                 done => done?,
             }
         }
-        Ok(skipped)
+        faults.respelt = self.spellings.check(&terms.context);
+        Ok(faults)
     }
 
-    fn report(&self, counts: &[usize], skipped: Skipped, pricing: Option<&Pricing>) -> Report {
+    fn report(&self, counts: &[usize], faults: Faults, pricing: Option<&Pricing>) -> Report {
         let arm = |(at, arm): (usize, &pgts::Arm)| {
             let (price, capacity) = pricing.map_or((0.0, None), |pricing| pricing.of(at));
             ArmReport {
@@ -213,13 +226,14 @@ impl Campaign {
             }
         };
         let mut warnings = self.warnings.clone();
-        warnings.extend(skipped.first.map(|fault| {
-            let count = counted(skipped.count, "bad row");
+        warnings.extend(Spellings::warnings(&faults.respelt));
+        warnings.extend(faults.first.map(|fault| {
+            let count = counted(faults.skipped, "bad row");
             format!("skipped {count}; the first was {fault}")
         }));
         Report {
             rows: counts.iter().sum(),
-            skipped: skipped.count,
+            skipped: faults.skipped,
             model_version: self.pool.version(),
             arms: self.request.arms().iter().enumerate().map(arm).collect(),
             warnings,

@@ -1,11 +1,13 @@
 //! Finds where a campaign's table and arms do not look like what the model learnt from.
 
-use foldhash::HashSet;
+use std::collections::BTreeMap;
+
+use foldhash::{HashMap, HashSet};
 use pgts::{Features, KnownFeature, Request, Totals};
 
 use crate::Result;
 use crate::logs::Seen;
-use crate::table::{FeatureColumns, Reader};
+use crate::table::{FeatureColumns, Reader, essence, is_named};
 use crate::text::{listed, quoted};
 
 /// Enough to see that a column is spelt in another way.
@@ -24,7 +26,7 @@ pub(super) fn warnings(
         }
     };
     let columns: Vec<_> = context.names().map(str::to_owned).collect();
-    let lacks = |name: &&str| !crate::table::is_named(name, &columns);
+    let lacks = |name: &&str| !is_named(name, &columns);
     warn(
         expected(&totals.context_features).filter(lacks).collect(),
         "the model has features that the table lacks, and that count as absent",
@@ -52,7 +54,7 @@ pub(super) fn warnings(
         rows.extend(context.read(row).ok());
     }
     let known = totals.context_features.iter();
-    warnings.extend(known.filter_map(|known| respelt(known, &rows)));
+    warnings.extend(known.filter_map(|known| mostly_unseen(known, &rows)));
     Ok(warnings)
 }
 
@@ -69,7 +71,7 @@ fn expected(known: &[KnownFeature]) -> impl Iterator<Item = &str> {
 }
 
 /// Warns of a category most of whose values the model has never seen.
-fn respelt(known: &KnownFeature, rows: &[Features]) -> Option<String> {
+fn mostly_unseen(known: &KnownFeature, rows: &[Features]) -> Option<String> {
     let levels = known.categories.as_ref()?;
     let learnt: HashSet<_> = levels.iter().map(String::as_str).collect();
     let values = rows
@@ -84,4 +86,57 @@ fn respelt(known: &KnownFeature, rows: &[Features]) -> Option<String> {
             listed(levels)
         )
     })
+}
+
+/// Finds values that are a learnt category but for their spelling, such as `IOS` for `ios`.
+pub(super) struct Spellings(Vec<Learnt>);
+
+struct Learnt {
+    name: String,
+    exact: HashSet<String>,
+    by_essence: HashMap<String, String>,
+}
+
+/// For each column that has such values, the first in order, and what the model knows it as.
+pub(super) type Respelt = BTreeMap<String, (String, String)>;
+
+impl Spellings {
+    /// Past this many values a column is more like an id, and most of its cells would be compared.
+    const MAX_VALUES: usize = 1000;
+
+    pub(super) fn new(known: &[KnownFeature]) -> Self {
+        let learnt = |known: &KnownFeature| {
+            let levels = known.categories.as_ref()?;
+            (levels.len() <= Self::MAX_VALUES).then(|| Learnt {
+                name: known.name.clone(),
+                exact: levels.iter().cloned().collect(),
+                by_essence: levels
+                    .iter()
+                    .map(|level| (essence(level), level.clone()))
+                    .collect(),
+            })
+        };
+        Self(known.iter().filter_map(learnt).collect())
+    }
+
+    /// Looks at the values that `context` has read.
+    pub(super) fn check(&self, context: &FeatureColumns) -> Respelt {
+        let respelt = |learnt: &Learnt| {
+            let unseen = context
+                .categories(&learnt.name)
+                .filter(|text| !learnt.exact.contains(*text));
+            let pairs =
+                unseen.filter_map(|text| Some((text, learnt.by_essence.get(&essence(text))?)));
+            let (text, known) = pairs.min()?;
+            Some((learnt.name.clone(), (text.into(), known.clone())))
+        };
+        self.0.iter().filter_map(respelt).collect()
+    }
+
+    pub(super) fn warnings(respelt: &Respelt) -> impl Iterator<Item = String> {
+        respelt.iter().map(|(name, (text, known))| {
+            let [name, text, known] = [name, text, known].map(|text| quoted(text));
+            format!("column {name} holds {text}, which the model takes for a new value, not for its {known}")
+        })
+    }
 }

@@ -69,7 +69,7 @@ impl Columns {
 /// One row's terms. A thread reads row after row into the same buffers.
 pub(super) struct Terms<'a> {
     columns: &'a Columns,
-    context: FeatureColumns,
+    pub context: FeatureColumns,
     lists: Candidates<Arc<[usize]>>,
     /// Absent only while its context is being replaced.
     request: Option<Request>,

@@ -156,6 +156,15 @@ impl FeatureColumns {
         self.0.iter().map(|feature| feature.name.as_str())
     }
 
+    /// The categories that have been read for the feature of this name.
+    pub(crate) fn categories(&self, name: &str) -> impl Iterator<Item = &str> {
+        let named = self
+            .0
+            .iter()
+            .filter(move |feature| feature.name.as_str() == name);
+        named.flat_map(|feature| feature.levels.texts())
+    }
+
     /// Where the columns are.
     pub fn columns(&self) -> impl Iterator<Item = usize> {
         self.0.iter().map(|feature| feature.column)

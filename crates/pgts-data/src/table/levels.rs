@@ -32,8 +32,7 @@ impl Levels {
         if let Some(symbol) = self.symbols.get(text) {
             return Ok(symbol.clone());
         }
-        // A spreadsheet or a frame with gaps turns the code 7 into 7.0.
-        let essence = cell::essence(text.strip_suffix(".0").unwrap_or(text));
+        let essence = essence(text);
         let symbol = match self.by_essence.get(&essence) {
             Some(earlier) if earlier.as_str().nfc().eq(text.nfc()) => earlier.clone(),
             Some(earlier) => {
@@ -68,10 +67,21 @@ impl Levels {
         }
     }
 
+    /// The texts so far.
+    pub(super) fn texts(&self) -> impl Iterator<Item = &str> {
+        self.symbols.keys().map(|text| &**text)
+    }
+
     fn remember(&mut self, text: &str, symbol: Symbol) -> Symbol {
         if self.symbols.len() < REMEMBERED {
             self.symbols.insert(text.into(), symbol.clone());
         }
         symbol
     }
+}
+
+/// What two spellings of one category have in common.
+pub(crate) fn essence(text: &str) -> String {
+    // A spreadsheet or a frame with gaps turns the code 7 into 7.0.
+    cell::essence(text.strip_suffix(".0").unwrap_or(text))
 }

@@ -29,7 +29,7 @@ pub use features::{FeatureColumns, Typing};
 pub use frame::Frame;
 pub use input::Input;
 pub(crate) use input::MAX_LINE_BYTES;
-pub(crate) use levels::Levels;
+pub(crate) use levels::{Levels, essence};
 pub use loaded::{Selection, Table};
 pub use reader::Reader;
 pub use row::Row;

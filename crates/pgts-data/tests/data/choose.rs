@@ -307,6 +307,7 @@ fn a_table_that_is_unlike_the_training_data_gets_warnings() {
         "count as absent: `age`",
         "explores them: `mail`, `coupon`",
         "such as `11.0`",
+        "not for its `11`",
     ] {
         assert!(all.contains(expected), "{all}");
     }
