@@ -1,12 +1,14 @@
 use std::io::{self, IsTerminal};
 use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
 
 use anyhow::{Context, bail};
 use pgts_server::{Config, Server};
 
 /// Run the decision server, with a dashboard at its address
 ///
-/// Clients must send the key in PGTS_API_KEY. Without one, it listens only on loopback.
+/// PGTS_API_KEY is the administrator's key, which can make others. Without it, the server checks no
+/// keys and listens only on loopback.
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The address to listen on
@@ -24,6 +26,12 @@ pub struct Arguments {
     /// How many requests may be under way; more get 429
     #[arg(long, value_name = "N", default_value_t = 1024, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     max_in_flight: u32,
+    /// Serve HTTPS with this PEM file of certificates, the server's own first. It is read again when it changes
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The PEM file of that certificate's private key
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
 }
 
 fn address(text: &str) -> anyhow::Result<SocketAddr> {
@@ -51,12 +59,15 @@ pub fn run(arguments: &Arguments, threads: Option<u16>) -> anyhow::Result<()> {
     } else {
         log.json().flatten_event(true).try_init()
     };
-    let server = Server::bind(Config {
+    let mut server = Server::bind(Config {
         listen: arguments.listen,
         database: arguments.database.clone(),
         key: api_key()?,
         max_in_flight: arguments.max_in_flight as usize,
         threads: threads.map(usize::from),
     })?;
+    if let (Some(chain), Some(key)) = (&arguments.tls_cert, &arguments.tls_key) {
+        server = server.with_tls(chain, key)?;
+    }
     Ok(server.run()?)
 }

@@ -1,4 +1,4 @@
--- Both databases run this file. For SQLite, a table marked as clustered is WITHOUT ROWID.
+-- Both databases run this file. A table marked as clustered is, on SQLite, WITHOUT ROWID.
 -- Times are microseconds since 1970, by the database's clock.
 
 -- The replica that raised the epoch last is the learner, until the lease expires.
@@ -66,7 +66,7 @@ CREATE TABLE pgts_pending (
     reward DOUBLE PRECISION, -- As sent.
     slot BIGINT NOT NULL DEFAULT 0, -- The one that earned it.
     PRIMARY KEY (id, bandit)
-) /* clustered */;
+) {clustered};
 CREATE INDEX pgts_pending_due ON pgts_pending (bandit, opened);
 
 CREATE TABLE pgts_log (
@@ -81,7 +81,7 @@ CREATE TABLE pgts_log (
     successes DOUBLE PRECISION NOT NULL, -- The reward, with its range mapped to 0 to 1.
     slot BIGINT NOT NULL,
     PRIMARY KEY (bandit, number)
-) /* clustered */;
+) {clustered};
 CREATE INDEX pgts_log_time ON pgts_log (bandit, time, number);
 
 -- The log's sums over short periods, for the dashboard.
@@ -91,7 +91,7 @@ CREATE TABLE pgts_traffic (
     trials DOUBLE PRECISION NOT NULL,
     successes DOUBLE PRECISION NOT NULL,
     PRIMARY KEY (bandit, time)
-) /* clustered */;
+) {clustered};
 
 CREATE TABLE pgts_checkpoints (
     bandit BIGINT NOT NULL,
@@ -103,7 +103,7 @@ CREATE TABLE pgts_checkpoints (
     learned DOUBLE PRECISION NOT NULL,
     ancestor BOOLEAN NOT NULL, -- Whether today's model descends from it. Recovery starts from the newest such.
     PRIMARY KEY (bandit, id)
-) /* clustered */;
+) {clustered};
 
 CREATE TABLE pgts_model_files (
     bandit BIGINT NOT NULL,
@@ -117,4 +117,4 @@ CREATE TABLE pgts_retractions (
     since BIGINT NOT NULL,
     until BIGINT NOT NULL,
     PRIMARY KEY (bandit, since, until)
-) /* clustered */;
+) {clustered};

@@ -74,11 +74,6 @@ impl Columns {
         }
     }
 
-    /// Whether every feature has room for the column that it may still need.
-    pub fn fit(&self) -> bool {
-        is_within_limits(self.widths)
-    }
-
     pub fn knows(&self, side: Side, name: &str) -> bool {
         self.kinds[side as usize].contains_key(name)
     }

@@ -2,125 +2,183 @@
 
 use std::sync::Arc;
 
-use pgts::{Arm, Features, Request, Slot};
+use pgts::serving::Holdout;
+use pgts::{Arm, Features, Group, Slot};
 
-use crate::columns::Side;
-use crate::database::from_json;
-use crate::error::{Result, ensure};
+use crate::arms::Offered;
+use crate::catalogs::Stored;
+use crate::error::{Error, Result, ensure};
 use crate::limits;
-use crate::pools::{Pool, Served};
+use crate::pools::Served;
+use crate::ranking::{Assignment, Place};
 use crate::service::Service;
-use crate::store::record::{Offer, Place, Record, Texts, fresh_id};
+use crate::store::decisions;
+use crate::store::record::{Offer, Record};
 
 /// Arms × draws × slots past which a decision would hold up others on its thread.
 const HEAVY: usize = 1 << 18;
 
 pub struct Question {
-    pub id: Option<String>,
+    pub id: String,
     pub context: Features,
-    pub arms: Arc<[Arm]>,
+    pub offered: Offered,
     pub k: usize,
     pub defer: bool,
+    pub unit: Option<String>,
+    pub baseline: Option<String>,
 }
 
-impl Pool {
-    /// A request with its features as the model would learn them.
-    pub fn request(&self, context: &Features, arms: &Arc<[Arm]>) -> Request {
-        let arms = self
-            .columns
-            .mend_arms(arms)
-            .map_or_else(|| arms.clone(), Into::into);
-        Request::new(arms).context(
-            self.columns
-                .mend(Side::Context, context)
-                .unwrap_or_else(|| context.clone()),
-        )
+/// A question's answer.
+pub struct Decided {
+    pub offer: Offer,
+    pub assignment: Assignment,
+}
+
+impl Decided {
+    /// Makes the bandit's own choice for a later slot of a page follow the group of the `first`.
+    /// `held_out` is the chance that the page is held out, given the slots before this one.
+    pub fn follow(&mut self, question: &Question, first: &Assignment, held_out: f64) {
+        (self.assignment.group, self.assignment.holdout) = (first.group, first.holdout);
+        let (place, baseline) = (&mut self.offer.ranking[0], question.baseline.as_deref());
+        if let (Some(Group::Baseline), Some(baseline)) = (first.group, baseline) {
+            place.arm = baseline.into();
+        }
+        for (arm, chance) in question.offered.arms().iter().zip(&mut place.probabilities) {
+            *chance = (1.0 - held_out) * *chance + held_out * f64::from(Some(arm.id()) == baseline);
+            if arm.id() == place.arm {
+                place.propensity = Some(*chance);
+            }
+        }
     }
 }
 
 impl Question {
-    fn decide(self, bandit: &Served) -> Result<(Record, Offer)> {
-        limits::check_offer(self.id.as_deref(), &self.context, &self.arms)?;
+    pub fn decide(&self, service: &Service, bandit: &Served, holdout: f64) -> Result<Decided> {
+        let (settings, pool, count) = (
+            &bandit.state.settings,
+            bandit.pool()?,
+            self.offered.arms().len(),
+        );
+        limits::check_features(&self.context)?;
         limits::check_count(
             "probabilities (arms × k)",
-            self.arms.len() * self.k.min(self.arms.len()),
+            count * self.k.min(count),
             limits::PROBABILITIES,
         )?;
-        ensure!(
-            self.k <= 1 || bandit.state.settings.reward_range[0] >= 0.0,
-            Invalid,
-            "k must be 1 while reward_range starts below 0, as the other slots are learnt as the lowest reward"
-        );
-        let pool = bandit.pool()?;
-        let ranking = pool
-            .draws
-            .rank(&pool.request(&self.context, &self.arms).top(self.k))?;
+        settings.check_slots(self.k)?;
+        let holdout = Holdout {
+            share: holdout,
+            baseline: self.baseline.as_deref(),
+            unit: self.unit.as_deref(),
+            salt: &bandit.state.name,
+        };
+        let request = pool
+            .request(&self.context, &self.offered.request)
+            .top(self.k);
+        let choose = || pool.draws.choose_with_holdout(&request, &holdout);
+        let work = (count * settings.model.values.draws).saturating_mul(self.k);
+        let decision = if work > HEAVY {
+            tokio::task::block_in_place(choose)
+        } else {
+            choose()
+        }?;
+        let assignment = Assignment {
+            group: decision.group(),
+            holdout: Some(holdout.share),
+            unit: self.unit.clone(),
+            baseline: self.baseline.clone(),
+        }
+        .checked()?;
+        service.notice(bandit, &self.context, &self.offered.request, 1);
         let place = |slot: &Slot| Place {
             arm: slot.arm().into(),
             propensity: Some(slot.propensity()),
             probabilities: slot.probabilities().into(),
         };
         let offer = Offer {
-            arms: self.arms,
-            ranking: ranking.iter().map(place).collect(),
-            model_version: Some(pool.version),
+            ranking: decision.ranking().iter().map(place).collect(),
+            model_version: Some(pool.cursor.version),
             defer: self.defer,
+            ..Offer::default()
         };
-        Ok((
-            Record::new(
-                self.id.unwrap_or_else(fresh_id),
-                &self.context,
-                &offer,
-                None,
-            ),
-            offer,
-        ))
+        Ok(Decided { offer, assignment })
+    }
+
+    pub fn record(&self, decided: &Decided) -> Result<Record> {
+        Record::new(
+            self.id.clone(),
+            &self.context,
+            &self.offered,
+            decided.offer.clone(),
+            &decided.assignment,
+        )
+    }
+
+    /// Arms from the catalog are compared by id, as it may have changed between the two requests.
+    pub fn is_same_as(&self, first: &Stored) -> bool {
+        let is_same_arm = |(first, again): (&Arm, &Arm)| match self.offered.catalog {
+            Some(_) => first.id() == again.id(),
+            None => first == again,
+        };
+        let arms = self.offered.arms();
+        let are_same_arms = match (&first.offer.arms, &self.offered.json) {
+            (None, None) => true,
+            _ => first.arms.len() == arms.len() && first.arms.iter().zip(arms).all(is_same_arm),
+        };
+        are_same_arms
+            && first.context == self.context
+            && (first.offer.ranking.len(), first.offer.defer) == (self.k, self.defer)
+            && first.offer.model_version.is_some()
+            && (&first.assignment.unit, &first.assignment.baseline) == (&self.unit, &self.baseline)
     }
 }
 
-/// Returns the answer made of the decision's id and its ranking, which is the first one if the
-/// question is asked again.
+pub async fn find(service: &Arc<Service>, bandit: i64, id: String) -> Result<Option<Stored>> {
+    service
+        .blocking(move |service| {
+            let texts = service
+                .database
+                .read(|db| decisions::texts(db, bandit, &id))?;
+            texts
+                .map(|texts| service.catalogs.read(&service.database, bandit, &texts))
+                .transpose()
+        })
+        .await
+}
+
+pub fn taken(id: &str) -> Error {
+    Error::Conflict(format!("the id {id:?} was first sent with another body"))
+}
+
+/// Returns the answer made of the arms and their ranking, which is the first one if the question
+/// is asked again.
 pub async fn decide<T>(
-    service: &Service,
+    service: &Arc<Service>,
     bandit: &Served,
     question: Question,
-    answer: impl Fn(&str, &Offer) -> T,
+    answer: impl Fn(&str, &[Arm], &Decided) -> T,
 ) -> Result<T> {
-    let work = (question.arms.len() * bandit.state.settings.draws).saturating_mul(question.k);
-    // The question is answered and freed before the wait, while it is still in the cache.
-    let decide = || {
-        let (record, offer) = question.decide(bandit)?;
-        Result::<_>::Ok((answer(&record.id, &offer), record))
-    };
-    let (fresh, record) = if work > HEAVY {
-        tokio::task::block_in_place(decide)
-    } else {
-        decide()
-    }?;
-    let id = record.id.clone();
-    let inserted = service.queue.insert(bandit.state.id, vec![record]).await?;
-    let Some([first, again]) = inserted.clash.as_deref() else {
-        ensure!(
-            inserted.count == 1,
-            Unavailable,
-            "the id {id:?} was leaving the log; send it again"
-        );
-        return Ok(fresh);
-    };
-    let asked = |texts: &Texts| -> Result<_> {
-        let Offer {
-            arms,
-            ranking,
-            model_version,
-            defer,
-        } = from_json(&texts.offer)?;
-        let context = from_json::<Features>(&texts.context)?;
-        Ok((context, arms, ranking.len(), model_version.is_some(), defer))
-    };
-    ensure!(
-        asked(first)? == asked(again)?,
-        Conflict,
-        "the id {id:?} was first sent with another body"
+    let id = &question.id;
+    limits::check_id(id)?;
+    let decided = question.decide(service, bandit, bandit.state.settings.server.holdout)?;
+    let (fresh, record) = (
+        answer(id, question.offered.arms(), &decided),
+        question.record(&decided)?,
     );
-    Ok(answer(&id, &from_json(&first.offer)?))
+    if service.queue.insert(bandit.state.id, vec![record]).await? == [true] {
+        return Ok(fresh);
+    }
+    let first = find(service, bandit.state.id, id.clone()).await?;
+    let first = first.ok_or_else(|| {
+        Error::Unavailable(format!("the id {id:?} was leaving the log; send it again"))
+    })?;
+    ensure!(question.is_same_as(&first), Conflict, "{}", taken(id));
+    Ok(answer(
+        id,
+        &first.arms,
+        &Decided {
+            offer: first.offer,
+            assignment: first.assignment,
+        },
+    ))
 }

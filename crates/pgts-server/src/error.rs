@@ -5,6 +5,9 @@ pub enum Error {
     /// An argument is outside what it may be.
     #[error("{0}")]
     Invalid(String),
+    /// The request must be sent in smaller parts.
+    #[error("{0}")]
+    TooLarge(String),
     /// There is no such bandit, decision or checkpoint.
     #[error("{0}")]
     NotFound(String),

@@ -5,12 +5,18 @@ use std::ops::Range;
 use pgts::{Arm, Features};
 use serde::Serialize;
 
+use crate::catalogs::Stored;
 use crate::columns::{Columns, Side};
-use crate::database::{Database, from_json};
 use crate::error::{Error, Result};
-use crate::store::log::{self, Entry, Retractions};
-use crate::store::record::{Offer, Place};
+use crate::ranking::{Assignment, Place};
+use crate::service::Service;
+use crate::settings::Settings;
+use crate::store::log::{self, Entry};
+use crate::store::retractions::Retractions;
 use crate::time::{Micros, seconds};
+
+/// A page ends once it is this long, since one line may hold a whole catalog.
+const PAGE_BYTES: usize = 4 << 20;
 
 #[derive(Serialize)]
 struct Line<'a> {
@@ -18,17 +24,47 @@ struct Line<'a> {
     time: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
     model_version: Option<i64>,
-    context: Features,
+    context: &'a Features,
     arms: &'a [Arm],
-    ranking: &'a [Place],
+    ranking: Vec<Slot<'a>>,
     arm: &'a str,
     reward: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
     trials: Option<f64>,
+    /// How many of several amounts were above 0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    successes: Option<f64>,
+    /// The range that `reward` was mapped from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    scaled_from: Option<[f64; 2]>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reward_time: Option<f64>,
+    #[serde(flatten)]
+    assignment: &'a Assignment,
+}
+
+#[derive(Serialize)]
+struct Slot<'a> {
+    arm: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    propensity: Option<f64>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    probabilities: &'a [f64],
+}
+
+impl<'a> From<&'a Place> for Slot<'a> {
+    fn from(place: &'a Place) -> Self {
+        Self {
+            arm: &place.arm,
+            propensity: place.propensity,
+            probabilities: &place.probabilities,
+        }
+    }
 }
 
 pub struct Export {
     bandit: i64,
+    settings: Settings,
     /// The time and number of the last entry read.
     after: (Micros, i64),
     until: Micros,
@@ -40,12 +76,14 @@ pub struct Export {
 impl Export {
     pub fn new(
         bandit: i64,
+        settings: Settings,
         range: Range<Micros>,
         with_events: bool,
         columns: Option<Columns>,
     ) -> Self {
         Self {
             bandit,
+            settings,
             after: (range.start, 0),
             until: range.end,
             with_events,
@@ -54,50 +92,69 @@ impl Export {
     }
 
     /// The next lines, in order of time, until there are none.
-    pub fn next_page(&mut self, database: &Database) -> Result<Option<Vec<u8>>> {
-        let (retractions, entries) = database.read(|db| {
+    pub fn next_page(&mut self, service: &Service) -> Result<Option<Vec<u8>>> {
+        let (retractions, entries) = service.database.read(|db| {
             Ok((
                 Retractions::of(db, self.bandit)?,
                 log::by_time(db, self.bandit, self.after, self.until)?,
             ))
         })?;
-        let Some((last, _)) = entries.last() else {
-            return Ok(None);
-        };
-        self.after = (last.time, last.number);
         let mut page = Vec::new();
-        for (entry, offer) in &entries {
-            if retractions.leave(entry) && (self.with_events || !entry.external) {
-                self.write(entry, from_json(offer)?, &mut page)?;
+        for (entry, (id, texts)) in &entries {
+            self.after = (entry.time, entry.number);
+            if entry.counts(&retractions) && (self.with_events || !entry.external) {
+                self.write(
+                    id,
+                    entry,
+                    service
+                        .catalogs
+                        .read(&service.database, self.bandit, texts)?,
+                    &mut page,
+                )?;
+            }
+            if page.len() > PAGE_BYTES {
+                break;
             }
         }
-        Ok(Some(page))
+        Ok((!entries.is_empty()).then_some(page))
     }
 
-    fn write(&mut self, entry: &Entry, mut offer: Offer, page: &mut Vec<u8>) -> Result<()> {
-        let mut context = from_json(&entry.context)?;
+    fn write(
+        &mut self,
+        id: &str,
+        entry: &Entry,
+        mut stored: Stored,
+        page: &mut Vec<u8>,
+    ) -> Result<()> {
         if let Some(columns) = &mut self.columns {
-            context = columns.admit(Side::Context, &context, drop);
-            offer.arms = offer
+            stored.context = columns.admit(Side::Context, &stored.context, drop);
+            stored.arms = stored
                 .arms
                 .iter()
                 .map(|arm| columns.admit_arm(arm, drop))
                 .collect();
         }
-        let rewarded = offer
-            .ranking
+        let ranking = &stored.offer.ranking;
+        let rewarded = ranking
             .get(entry.slot as usize)
             .ok_or_else(|| Error::damaged("a slot is missing"))?;
+        let amount = entry.total.filter(|_| self.settings.has_amounts());
+        let trials = Some(entry.trials).filter(|&trials| trials != 1.0);
         let line = Line {
-            id: &entry.id,
+            id,
             time: seconds(entry.time),
-            model_version: offer.model_version,
-            context,
-            arms: &offer.arms,
-            ranking: &offer.ranking,
+            model_version: stored.offer.model_version,
+            context: &stored.context,
+            arms: &stored.arms,
+            ranking: ranking.iter().map(Slot::from).collect(),
             arm: &rewarded.arm,
-            reward: entry.successes,
-            trials: Some(entry.trials).filter(|&trials| trials != 1.0),
+            reward: amount.unwrap_or(entry.successes),
+            trials,
+            successes: amount.and(trials).map(|_| entry.successes),
+            scaled_from: Some(self.settings.server.reward_range)
+                .filter(|range| *range != [0.0, 1.0]),
+            reward_time: entry.arrived.map(seconds),
+            assignment: &stored.assignment,
         };
         serde_json::to_writer(&mut *page, &line).map_err(Error::system)?;
         page.push(b'\n');

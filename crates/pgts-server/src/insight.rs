@@ -1,38 +1,62 @@
 //! What the dashboard shows beyond a bandit's counts.
 
 use foldhash::HashMap;
+use pgts::Request;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::database::{Database, from_json};
+use crate::catalogs::Stored;
+use crate::database::from_json;
 use crate::error::Result;
 use crate::learning::Summary;
 use crate::pools::Served;
-use crate::store::bandits;
-use crate::store::log::{self, TRAFFIC_STEP};
-use crate::store::record::Offer;
+use crate::service::Service;
+use crate::settings::Settings;
+use crate::sightings::searchable;
+use crate::store::retractions::Retractions;
+use crate::store::traffic::{self, STEP};
+use crate::store::{bandits, decisions};
 use crate::time::{Micros, seconds};
 
 const POINTS: Micros = 120;
 const DECISIONS: i64 = 200;
-const ARMS: usize = 100;
 
 /// Arms × draws that one call may score.
 const SCORES: usize = 2_000_000;
 
-/// The model's view of the latest decisions, and the log's of a longer period.
+/// The normal quantile of a central 90% interval.
+const Z: f64 = 1.6449;
+
+/// The model's view of the latest decisions, and the log's of a longer period. Rewards are in their own unit.
 #[derive(Serialize, ToSchema)]
 pub struct Insight {
     /// The server's own decisions whose windows have closed. A step without any is left out.
     traffic: Vec<Step>,
     /// The length of a step, in seconds.
     step: f64,
+    /// The end of the period, which is now.
+    until: f64,
+    /// The retracted ranges that reach into the period.
+    retractions: Vec<Span>,
     /// How many of the latest decisions and events the rest is about.
     sample: usize,
-    /// The arms with the largest shares, up to 100.
+    /// The arms that match the search, largest share first.
     arms: Vec<ArmInsight>,
-    /// The model's estimate of the reward rate as served over that of a uniform choice, less 1.
+    /// How many match, listed or not.
+    arm_count: usize,
+    /// Whether arms have values, by which the estimated rewards are then multiplied.
+    has_values: bool,
+    /// The model's estimate of the reward as served over that of a uniform choice, less 1. It is
+    /// null if rewards can be below 0.
     gain: Option<Interval>,
+    /// The first of those less the second.
+    difference: Option<Interval>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Span {
+    since: f64,
+    until: f64,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -41,16 +65,60 @@ struct Step {
     time: f64,
     trials: f64,
     successes: f64,
+    /// The reward per decision, between the ends of its 90% interval.
+    mean: f64,
+    low: Option<f64>,
+    high: Option<f64>,
+}
+
+impl Step {
+    fn new(time: Micros, sums: &traffic::Sums, settings: &Settings) -> Self {
+        let &traffic::Sums {
+            trials, successes, ..
+        } = sums;
+        // Wilson's interval, which is on the wide side for rewards between 0 and 1.
+        let (rate, prior) = (successes / trials, Z * Z / trials);
+        let reach = (prior * (rate * (1.0 - rate) + prior / 4.0))
+            .max(0.0)
+            .sqrt();
+        let [low, high] = [-reach, reach].map(|reach| (rate + prior / 2.0 + reach) / (1.0 + prior));
+        let (mean, ends) = match (sums.total.filter(|_| settings.has_amounts()), sums.squares) {
+            (None, _) => (
+                settings.unscaled(rate, 1.0),
+                Some((settings.unscaled(low, 1.0), settings.unscaled(high, 1.0))),
+            ),
+            // Amounts lean to the right, so their interval is normal on a log scale.
+            (Some(total), Some(squares)) if successes > 1.0 && total > 0.0 => {
+                let factor = (Z * (squares / total / total - 1.0 / trials).max(0.0).sqrt()).exp();
+                (
+                    total / trials,
+                    Some((total / trials / factor, total / trials * factor)),
+                )
+            }
+            (Some(total), _) => (total / trials, None),
+        };
+        let (low, high) = ends.unzip();
+        Self {
+            time: seconds(time),
+            trials,
+            successes,
+            mean,
+            low,
+            high,
+        }
+    }
 }
 
 #[derive(Serialize, ToSchema)]
 struct ArmInsight {
     arm: String,
-    /// Its mean probability of getting the first slot.
+    /// Its mean probability of getting the first slot, with events weighed by their trials.
     share: f64,
     /// Its rate in the first slot, over the contexts in which it was on offer.
     rate: Interval,
-    /// All that the model has learnt of it, if it is among the 200 busiest.
+    /// Its expected reward there, times its value.
+    reward: Interval,
+    /// All that the model has learnt of it, if it is among the 500 busiest.
     trials: Option<f64>,
     successes: Option<f64>,
 }
@@ -76,124 +144,180 @@ impl Interval {
     }
 }
 
-/// A weighted sum of rates, for each draw.
+/// A weighted mean for each draw.
 #[derive(Default)]
-struct Sums {
+struct Means {
     weight: f64,
-    draws: Vec<f64>,
+    sums: Vec<f64>,
 }
 
-impl Sums {
-    fn add(&mut self, weight: f64, rates: &[f64]) {
+impl Means {
+    fn add(&mut self, weight: f64, draws: &[f64]) {
         self.weight += weight;
-        self.draws.resize(rates.len(), 0.0);
-        self.draws
+        self.sums.resize(draws.len(), 0.0);
+        self.sums
             .iter_mut()
-            .zip(rates)
-            .for_each(|(sum, rate)| *sum += weight * rate);
+            .zip(draws)
+            .for_each(|(sum, draw)| *sum += weight * draw);
     }
+
+    fn draws(&self) -> impl Iterator<Item = f64> {
+        self.sums.iter().map(|sum| sum / self.weight)
+    }
+}
+
+#[derive(Default)]
+struct ArmSample {
+    chosen: f64,
+    rates: Means,
+    rewards: Means,
 }
 
 #[derive(Default)]
 struct Sample {
     count: usize,
-    /// Each arm's sum of probabilities, and its rates.
-    arms: HashMap<String, (f64, Sums)>,
-    served: Sums,
-    uniform: Sums,
+    trials: f64,
+    scores: usize,
+    has_values: bool,
+    arms: HashMap<String, ArmSample>,
+    served: Means,
+    uniform: Means,
 }
 
 impl Sample {
-    fn add(&mut self, offer: &Offer, rates: &[f64]) {
-        self.count += 1;
-        let Some(first) = offer.ranking.first() else {
-            return;
-        };
-        for (index, (arm, rates)) in offer
-            .arms
+    fn add(&mut self, bandit: &Served, stored: &Stored, trials: f64) -> Result<()> {
+        let (pool, settings, count) = (bandit.pool()?, &bandit.state.settings, stored.arms.len());
+        let request = pool.request(&stored.context, &Request::new(stored.arms.clone()));
+        let (rates, first) = (pool.draws.rates(&request)?, &stored.offer.ranking[0]);
+        let mut rewards: Vec<f64> = rates
             .iter()
-            .zip(rates.chunks_exact(rates.len() / offer.arms.len()))
-            .enumerate()
-        {
-            let probability = first.probabilities.get(index);
-            let (share, sums) = self.arms.entry(arm.id().into()).or_default();
-            *share += probability
+            .map(|rate| settings.unscaled(*rate, 1.0))
+            .collect();
+        let draws = rates
+            .chunks_exact(rates.len() / count)
+            .zip(rewards.chunks_exact_mut(rates.len() / count));
+        for (index, (arm, (rates, rewards))) in stored.arms.iter().zip(draws).enumerate() {
+            rewards
+                .iter_mut()
+                .for_each(|reward| *reward *= arm.value().unwrap_or(1.0));
+            let chance = first
+                .probabilities
+                .get(index)
                 .copied()
                 .unwrap_or((arm.id() == first.arm).into());
-            sums.add(1.0, rates);
-            if let Some(&probability) = probability {
-                self.served.add(probability, rates);
-                self.uniform.add(1.0 / offer.arms.len() as f64, rates);
+            let sample = self.arms.entry(arm.id().into()).or_default();
+            sample.chosen += trials * chance;
+            sample.rates.add(trials, rates);
+            sample.rewards.add(trials, rewards);
+            self.has_values |= arm.value().is_some();
+            if !first.probabilities.is_empty() || stored.offer.model_version.is_some() {
+                self.served.add(trials * chance, rewards);
+                self.uniform.add(trials / count as f64, rewards);
             }
         }
+        (self.count, self.trials, self.scores) = (
+            self.count + 1,
+            self.trials + trials,
+            self.scores + rates.len(),
+        );
+        Ok(())
     }
 
-    fn arms(&self, summary: &Summary) -> Vec<ArmInsight> {
-        let describe = |(arm, (share, rates)): (&String, &(f64, Sums))| {
+    /// The busiest of the arms that match, and how many match.
+    fn arms(&self, summary: &Summary, search: &str, most: usize) -> (Vec<ArmInsight>, usize) {
+        let search = searchable(search);
+        let mut found: Vec<_> = self
+            .arms
+            .iter()
+            .filter(|(arm, _)| searchable(arm).contains(&search))
+            .collect();
+        found.sort_by(|a, b| b.1.chosen.total_cmp(&a.1.chosen).then_with(|| a.0.cmp(b.0)));
+        let describe = |&(arm, sample): &(&String, &ArmSample)| {
             let (trials, successes) = summary.arms.get(arm).copied().unzip();
-            let rate = Interval::of(rates.draws.iter().map(|sum| sum / rates.weight));
+            let (rate, reward) = (
+                Interval::of(sample.rates.draws()),
+                Interval::of(sample.rewards.draws()),
+            );
             ArmInsight {
                 arm: arm.clone(),
-                share: share / self.count as f64,
+                share: sample.chosen / self.trials,
                 rate,
+                reward,
                 trials,
                 successes,
             }
         };
-        let mut arms: Vec<_> = self.arms.iter().map(describe).collect();
-        arms.sort_by(|a, b| b.share.total_cmp(&a.share).then_with(|| a.arm.cmp(&b.arm)));
-        arms.truncate(ARMS);
-        arms
+        (found.iter().take(most).map(describe).collect(), found.len())
     }
 
-    fn gain(&self) -> Option<Interval> {
-        let gains = self
+    fn against_uniform(&self, contrast: fn(f64, f64) -> f64) -> Option<Interval> {
+        let contrasts = self
             .served
-            .draws
-            .iter()
-            .zip(&self.uniform.draws)
-            .map(|(served, uniform)| served / uniform - 1.0);
+            .draws()
+            .zip(self.uniform.draws())
+            .map(|(served, uniform)| contrast(served, uniform));
         (self.served.weight > 0.0)
-            .then(|| Interval::of(gains))
-            .filter(|gain| gain.value.is_finite())
+            .then(|| Interval::of(contrasts))
+            .filter(|found| found.value.is_finite())
     }
 }
 
-pub fn insight(database: &Database, bandit: &Served, period: Micros) -> Result<Insight> {
-    let (id, pool) = (bandit.state.id, bandit.pool()?);
-    let (step, traffic, latest, summary) = database.read(|db| {
+pub fn insight(
+    service: &Service,
+    bandit: &Served,
+    period: Micros,
+    search: &str,
+    most: usize,
+) -> Result<Insight> {
+    let (database, id, settings) = (&service.database, bandit.state.id, &bandit.state.settings);
+    let (now, step, traffic) = database.read(|db| {
         let now = db.now()?;
-        let since = log::first_traffic(db, id, now - period)?.unwrap_or(now);
-        let step = TRAFFIC_STEP * (1 + (now - since).max(0) / (POINTS * TRAFFIC_STEP));
+        let since = traffic::first(db, id, now - period)?.unwrap_or(now);
+        let step = STEP * (1 + (now - since).max(0) / (POINTS * STEP));
+        Ok((now, step, traffic::since(db, id, since, step)?))
+    })?;
+    let (retractions, latest, summary) = database.read(|db| {
         Ok((
-            step,
-            log::traffic(db, id, since, step)?,
-            log::latest(db, id, DECISIONS)?,
+            Retractions::of(db, id)?,
+            decisions::latest(db, id, DECISIONS)?,
             bandits::with_summary(db, id)?.1,
         ))
     })?;
-    let (mut sample, mut scores) = (Sample::default(), 0);
-    for (context, offer) in latest {
-        let offer: Offer = from_json(&offer)?;
-        let rates = pool
-            .draws
-            .rates(&pool.request(&from_json(&context)?, &offer.arms))?;
-        sample.add(&offer, &rates);
-        scores += rates.len();
-        if scores > SCORES {
-            break;
+    let mut sample = Sample::default();
+    for (trials, texts) in &latest {
+        if sample.scores <= SCORES {
+            sample.add(
+                bandit,
+                &service.catalogs.read(database, id, texts)?,
+                *trials,
+            )?;
         }
     }
-    let traffic = traffic.into_iter().map(|(time, (trials, successes))| Step {
-        time: seconds(time),
-        trials,
-        successes,
-    });
+    let (arms, arm_count) = sample.arms(&from_json(&summary)?, search, most);
+    let retractions = retractions
+        .0
+        .iter()
+        .filter(|range| range.end > now - period);
     Ok(Insight {
-        traffic: traffic.collect(),
+        traffic: traffic
+            .iter()
+            .map(|(time, sums)| Step::new(*time, sums, settings))
+            .collect(),
         step: seconds(step),
+        until: seconds(now),
+        retractions: retractions
+            .map(|range| Span {
+                since: seconds(range.start),
+                until: seconds(range.end),
+            })
+            .collect(),
         sample: sample.count,
-        arms: sample.arms(&from_json(&summary)?),
-        gain: sample.gain(),
+        arms,
+        arm_count,
+        has_values: sample.has_values,
+        gain: sample
+            .against_uniform(|served, uniform| served / uniform - 1.0)
+            .filter(|_| settings.server.reward_range[0] >= 0.0),
+        difference: sample.against_uniform(|served, uniform| served - uniform),
     })
 }

@@ -4,21 +4,32 @@
 //! in a group with others (`writer`). One replica seals what is due into the log and learns from
 //! it (`learning`). Threads and replicas share nothing but the database (`store`).
 
+mod arms;
+mod catalogs;
+mod chores;
 mod columns;
+mod crypto;
 mod database;
 mod decide;
 mod error;
 mod export;
+mod failures;
 mod http;
 mod insight;
+mod keys;
 mod learning;
+mod lift;
 mod limits;
 mod metrics;
+mod net;
 mod operations;
 mod pools;
+mod ranking;
+mod reward;
 mod server;
 mod service;
 mod settings;
+mod sightings;
 mod store;
 mod time;
 mod writer;

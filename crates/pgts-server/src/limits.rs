@@ -1,28 +1,53 @@
-//! The sizes past which a request is refused. docs/limits.md states them.
+//! The sizes past which a request is refused. docs/server-limits.md states them.
 
-use pgts::{Arm, Features, Value};
+use pgts::Features;
 
 use crate::error::{Result, ensure};
+use crate::time::{MINUTE, Micros};
 
 pub const BODY_BYTES: usize = 4 << 20;
+pub const CATALOG_BYTES: usize = 128 << 20;
 pub const MODEL_BYTES: usize = 512 << 20;
 pub const BANDITS: usize = 256;
+pub const KEYS: usize = 1000;
+/// That a request lists.
 pub const ARMS: usize = 10_000;
+pub const CATALOG_ARMS: usize = 100_000;
 /// Arms × slots in one decision.
-pub const PROBABILITIES: usize = 100_000;
-pub const EVENTS: usize = 10_000;
+pub const PROBABILITIES: usize = 1_000_000;
+/// Events in a request, or items in each list of a batch.
+pub const ITEMS: usize = 10_000;
 /// Of the context, or of one arm.
 pub const FEATURES: usize = 512;
-/// Of one feature. Later ones count as one more.
 pub const CATEGORIES: usize = 100;
 pub const NAME_BYTES: usize = 64;
 pub const ID_CHARACTERS: usize = 256;
+/// Of one decision.
+pub const REWARD_IDS: usize = 1000;
+/// Rewards of one bandit that wait for their decisions.
+pub const EARLY_REWARDS: i64 = 1_000_000;
+/// Sets of arms that are remembered, for each bandit.
+pub const TESTS: i64 = 100_000;
+pub const TEST_ARMS: usize = 32;
+pub const SKEWED_NAMES: usize = 100;
+
+/// How far a sender's clock may be ahead.
+const AHEAD: Micros = 5 * MINUTE;
 
 pub fn is_name(name: &str) -> bool {
     let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
     name.len() <= NAME_BYTES
         && name.starts_with(|first: char| first.is_ascii_alphanumeric())
         && name.bytes().all(is_allowed)
+}
+
+pub fn check_name(name: &str) -> Result<()> {
+    ensure!(
+        is_name(name),
+        Invalid,
+        "a bandit's name has up to {NAME_BYTES} letters, digits, dots, dashes and underscores, and starts with a letter or digit"
+    );
+    Ok(())
 }
 
 pub fn check_id(id: &str) -> Result<()> {
@@ -43,44 +68,16 @@ pub fn check_count(what: &str, count: usize, limit: usize) -> Result<()> {
     Ok(())
 }
 
-fn check_text(what: &str, text: &str) -> Result<()> {
-    let limit = pgts::limits::TEXT_BYTES;
+pub fn check_not_future(time: Option<Micros>, now: Micros) -> Result<()> {
     ensure!(
-        text.len() <= limit,
+        time <= Some(now + AHEAD),
         Invalid,
-        "{what} that starts {:?} has {} bytes, but may have at most {limit}",
-        &text[..text.floor_char_boundary(24)],
-        text.len()
+        "`time` is in the future"
     );
     Ok(())
 }
 
-/// Refuses features that no model could learn, whatever it knows by then. The engine checks arms.
-pub fn check_offer(id: Option<&str>, context: &Features, arms: &[Arm]) -> Result<()> {
-    id.map_or(Ok(()), check_id)?;
-    check_count("arms", arms.len(), ARMS)?;
-    arms.iter()
-        .map(Arm::features)
-        .chain([context])
-        .try_for_each(check_features)
-}
-
-fn check_features(features: &Features) -> Result<()> {
+pub fn check_features(features: &Features) -> Result<()> {
     check_count("features", features.iter().len(), FEATURES)?;
-    for (name, value) in features.iter() {
-        check_text("a feature's name", name)?;
-        match value {
-            Value::Category(text) => check_text("a category", text)?,
-            Value::Number(number) => {
-                let limit = pgts::limits::MAGNITUDE;
-                ensure!(
-                    number.abs() <= limit,
-                    Invalid,
-                    "feature {name:?} is {number:e}, but must be within ±{limit:e}"
-                );
-            }
-            _ => {}
-        }
-    }
-    Ok(())
+    Ok(features.check()?)
 }

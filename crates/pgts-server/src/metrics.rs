@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use foldhash::HashMap;
+use parking_lot::Mutex;
 use prometheus_client::encoding::text::{encode_eof, encode_registry};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -10,15 +12,16 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
-use crate::columns::Fault;
+use crate::failures::Failures;
 use crate::pools::Served;
+use crate::sightings::Sightings;
 use crate::store::bandits::State;
 use crate::time::{self, SECOND};
 
 type Labels<const N: usize> = [(&'static str, String); N];
 type Reading = (&'static str, &'static str, fn(&State) -> i64);
 
-const COUNTERS: [Reading; 5] = [
+const COUNTERS: [Reading; 6] = [
     ("decisions", "Decisions stored", |state| state.decisions),
     ("events", "Other systems' events stored", |state| {
         state.events
@@ -32,9 +35,17 @@ const COUNTERS: [Reading; 5] = [
     ("unmatched_rewards", "Rewards for an unknown id", |state| {
         state.unmatched
     }),
+    ("refused_rewards", "Rewards that were not valid", |state| {
+        state.refused
+    }),
 ];
 
-const GAUGES: [Reading; 5] = [
+const GAUGES: [Reading; 6] = [
+    (
+        "early_rewards",
+        "Rewards that wait for their decisions",
+        |state| state.early,
+    ),
     (
         "pending",
         "Decisions and events not yet in the model",
@@ -60,11 +71,19 @@ const GAUGES: [Reading; 5] = [
     ),
 ];
 
+/// The encoder writes a label's value as it is.
+fn escaped(text: &str) -> String {
+    text.replace('\\', "\\\\")
+        .replace('"', "\\\"")
+        .replace(char::is_control, " ")
+}
+
 pub struct Metrics {
     pub commits: Counter,
     pub learner: Gauge,
     requests: Family<Labels<3>, Histogram>,
-    mended: Family<Labels<2>, Counter>,
+    /// By bandit and cause.
+    mended: Mutex<HashMap<(i64, &'static str), u64>>,
 }
 
 impl Default for Metrics {
@@ -75,7 +94,7 @@ impl Default for Metrics {
             requests: Family::new_with_constructor(|| {
                 Histogram::new(exponential_buckets(0.00025, 2.0, 16))
             }),
-            mended: Family::default(),
+            mended: Mutex::default(),
         }
     }
 }
@@ -92,13 +111,16 @@ impl Metrics {
             .observe(took.as_secs_f64());
     }
 
-    pub fn mended(&self, bandit: &str, fault: Fault) {
-        self.mended
-            .get_or_create(&[("bandit", bandit.into()), ("cause", fault.label().into())])
-            .inc();
+    pub fn mended(&self, bandit: i64, cause: &'static str) {
+        *self.mended.lock().entry((bandit, cause)).or_default() += 1;
     }
 
-    pub fn text(&self, bandits: &[Arc<Served>]) -> String {
+    pub fn text(
+        &self,
+        bandits: &[Arc<Served>],
+        failures: &Failures,
+        sightings: &Sightings,
+    ) -> String {
         let mut registry = Registry::with_prefix("pgts");
         registry.register(
             "request_duration_seconds",
@@ -111,10 +133,48 @@ impl Metrics {
             "Whether this replica is the one that learns",
             self.learner.clone(),
         );
+        let mended = Family::<Labels<2>, Counter>::default();
+        let skewed = Family::<Labels<3>, Counter>::default();
+        let stopped = Family::<Labels<1>, Gauge>::default();
+        for Served { state, .. } in bandits.iter().map(Arc::as_ref) {
+            let bandit = || ("bandit", state.name.clone());
+            stopped
+                .get_or_create(&[bandit()])
+                .set(failures.of(state).is_some().into());
+            for ((_, cause), count) in self
+                .mended
+                .lock()
+                .iter()
+                .filter(|((id, _), _)| *id == state.id)
+            {
+                mended
+                    .get_or_create(&[bandit(), ("cause", (*cause).into())])
+                    .inc_by(*count);
+            }
+            for skew in sightings.skew(state.id) {
+                skewed
+                    .get_or_create(&[
+                        bandit(),
+                        ("kind", skew.kind),
+                        ("feature", escaped(&skew.name.0)),
+                    ])
+                    .inc_by(skew.requests as u64);
+            }
+        }
         registry.register(
             "mended_features",
-            "Values that were learnt as absent or as (other)",
-            self.mended.clone(),
+            "Values that were learnt as absent",
+            mended,
+        );
+        registry.register(
+            "skewed_features",
+            "Requests with a feature that the model does not know, or without one that it does",
+            skewed,
+        );
+        registry.register(
+            "learning_stopped",
+            "Whether a failure has stopped learning",
+            stopped,
         );
         let labelled = || {
             bandits

@@ -7,33 +7,57 @@ use foldhash::HashMap;
 use parking_lot::{Mutex, RwLock};
 use pgts::serving::Snapshot;
 
-use crate::columns::Columns;
-use crate::database::{Connection, Database};
-use crate::error::{Error, Result};
-use crate::service::Service;
-use crate::store::bandits::{self, State};
-use crate::store::pools::blocks_since;
+use pgts::{Features, Request};
 
-const POLL: Duration = Duration::from_millis(100);
+use crate::arms::Version;
+use crate::catalogs::Catalogs;
+use crate::columns::{Columns, Side};
+use crate::database::Database;
+use crate::error::{Error, Result};
+use crate::store::bandits::{self, State};
+use crate::store::pools::{Cursor, update_since};
 
 /// A replica that has not reached the database for this long is not healthy.
 const STALE: Duration = Duration::from_secs(5);
 
 pub struct Pool {
-    pub version: i64,
+    pub cursor: Cursor,
     pub draws: Snapshot,
     pub columns: Columns,
+}
+
+impl Pool {
+    /// A request with its features as the model would learn them.
+    pub fn request(&self, context: &Features, offered: &Request) -> Request {
+        let request = self
+            .columns
+            .mend_arms(offered.arms())
+            .map_or_else(|| offered.clone(), Request::new);
+        request.context(
+            self.columns
+                .mend(Side::Context, context)
+                .unwrap_or_else(|| context.clone()),
+        )
+    }
 }
 
 /// A bandit as of the last poll.
 pub struct Served {
     pub state: State,
     pool: Result<Arc<Pool>>,
+    catalog: Result<Option<Version>>,
 }
 
 impl Served {
     pub fn pool(&self) -> Result<&Pool> {
         self.pool.as_deref().map_err(Error::clone)
+    }
+
+    pub fn catalog(&self) -> Result<Option<&Version>> {
+        self.catalog
+            .as_ref()
+            .map(Option::as_ref)
+            .map_err(Error::clone)
     }
 }
 
@@ -60,62 +84,67 @@ impl Pools {
             .is_some_and(|polled| polled.elapsed() < STALE)
     }
 
-    pub fn sync(&self, database: &Database) -> Result<()> {
+    pub fn sync(&self, database: &Database, catalogs: &Catalogs) -> Result<()> {
         let _turn = self.polling.lock();
-        let fresh = database.read(|db| {
-            let states = bandits::all(db)?.into_iter();
-            states
-                .map(|state| Ok((state.name.clone(), self.updated(db, state)?.into())))
-                .collect()
-        })?;
+        let mut fresh = HashMap::default();
+        for state in database.read(bandits::all)? {
+            let held = self
+                .get(&state.name)
+                .filter(|held| held.state.id == state.id);
+            let catalog = match &held {
+                _ if state.catalog == 0 => Ok(None),
+                Some(held) if held.state.catalog == state.catalog && held.catalog.is_ok() => {
+                    held.catalog.clone()
+                }
+                _ => catalogs.find(database, state.id, state.catalog),
+            };
+            let pool = match held {
+                Some(held) if Cursor::of(&held.state) == Cursor::of(&state) => held.pool.clone(),
+                held => updated(
+                    database,
+                    &state,
+                    held.and_then(|held| held.pool.clone().ok()),
+                )?,
+            };
+            fresh.insert(
+                state.name.clone(),
+                Arc::new(Served {
+                    state,
+                    pool,
+                    catalog,
+                }),
+            );
+        }
         // Named, so that the old pools are freed after the lock is released.
         let _old = std::mem::replace(&mut *self.by_name.write(), fresh);
         *self.polled.lock() = Some(Instant::now());
         Ok(())
     }
-
-    fn updated(&self, db: &mut Connection, state: State) -> Result<Served> {
-        let held = self
-            .get(&state.name)
-            .filter(|held| held.state.id == state.id);
-        if let Some(held) = held
-            .as_ref()
-            .filter(|held| held.state.version == state.version)
-        {
-            return Ok(Served {
-                state,
-                pool: held.pool.clone(),
-            });
-        }
-        let held = held.and_then(|held| held.pool.clone().ok());
-        let (version, blocks) =
-            blocks_since(db, state.id, held.as_ref().map_or(0, |held| held.version))?;
-        let pool = match (
-            Snapshot::assemble(held.as_ref().map(|held| &held.draws), &blocks),
-            held,
-        ) {
-            (Ok(draws), _) => Ok(Arc::new(Pool {
-                version,
-                columns: Columns::of(&draws),
-                draws,
-            })),
-            (Err(_), Some(held)) if blocks.is_empty() => Ok(held),
-            // Another release may have published it. The next learner of this one replaces it.
-            (Err(cause), held) => {
-                tracing::warn!(bandit = state.name, %cause, "cannot read the pool");
-                held.ok_or_else(|| Error::system(cause))
-            }
-        };
-        Ok(Served { state, pool })
-    }
 }
 
-pub fn follow(service: &Service) {
-    while !service.is_stopping() {
-        std::thread::sleep(POLL);
-        if let Err(cause) = service.pools.sync(&service.database) {
-            tracing::warn!(%cause, "cannot fetch the pools");
-            std::thread::sleep(crate::learning::RETRY);
+/// The outer error is the database's, and the inner one says that the pool cannot be read.
+fn updated(
+    database: &Database,
+    state: &State,
+    held: Option<Arc<Pool>>,
+) -> Result<Result<Arc<Pool>>> {
+    let update =
+        database.read(|db| update_since(db, state.id, held.as_ref().map(|held| held.cursor)))?;
+    let earlier = held
+        .as_ref()
+        .filter(|_| !update.is_whole)
+        .map(|held| &held.draws);
+    Ok(match (Snapshot::assemble(earlier, &update.blocks), held) {
+        (Ok(draws), _) => Ok(Arc::new(Pool {
+            cursor: update.cursor,
+            columns: Columns::of(&draws),
+            draws,
+        })),
+        (Err(_), Some(held)) if update.blocks.is_empty() => Ok(held),
+        // Another release may have published it. The next learner of this one replaces it.
+        (Err(cause), held) => {
+            tracing::warn!(bandit = state.name, %cause, "cannot read the pool");
+            held.ok_or_else(|| Error::system(cause))
         }
-    }
+    })
 }

@@ -1,22 +1,21 @@
 //! Starting and stopping a replica.
 
 use std::net::{SocketAddr, TcpListener};
+use std::path::Path;
 use std::sync::Arc;
 use std::thread;
-use std::time::Duration;
-
-use axum::serve::ListenerExt;
-use tokio::sync::oneshot;
+use std::time::{Duration, Instant};
 
 use crate::database::Database;
 use crate::error::{Error, Result, ensure};
+use crate::net::{self, Certificate};
+use crate::operations::{DEFAULT, Operator};
 use crate::service::Service;
-use crate::{http, learning, operations, pools, writer};
+use crate::store::outages::{self, SILENCE};
+use crate::{chores, http, learning};
 
-/// How long a stop waits for requests that have begun.
-const GRACE: Duration = Duration::from_secs(10);
-
-const DRAINING: Duration = Duration::from_millis(100);
+/// How long a start waits for the learner to replace pools that an earlier release published.
+const REPUBLISHING: Duration = Duration::from_secs(30);
 
 /// How a replica is run.
 pub struct Config {
@@ -37,6 +36,7 @@ pub struct Server {
     config: Config,
     listener: TcpListener,
     service: Arc<Service>,
+    certificate: Option<Arc<Certificate>>,
 }
 
 impl Server {
@@ -62,19 +62,39 @@ impl Server {
                 "cannot listen on {listen}: {cause}; choose another with --listen"
             ))
         })?;
-        let service = Service::new(Database::open(&config.database)?);
-        operations::create(&service, operations::DEFAULT, &Default::default())?;
-        service.pools.sync(&service.database)?;
+        let service = Service::new(Database::open(&config.database)?, config.key.as_deref());
+        let database = &service.database;
+        // Nobody else serves an SQLite file, so even a short gap was an outage.
+        let silence = if database.is_shared() { SILENCE } else { 0 };
+        if let Err(cause) = database.write(|db| outages::heartbeat(db, silence)) {
+            tracing::warn!(%cause, "cannot record that this replica is up");
+        }
+        Operator {
+            service: &service,
+            key: None,
+        }
+        .create(DEFAULT, &Default::default())?;
+        service.keys.sync(database)?;
+        service.sync()?;
         Ok(Self {
             config,
             listener,
             service: service.into(),
+            certificate: None,
+        })
+    }
+
+    /// Serves HTTPS, from PEM files that are read again whenever they change.
+    pub fn with_tls(self, chain: &Path, key: &Path) -> Result<Self> {
+        Ok(Self {
+            certificate: Some(Certificate::open(chain, key)?),
+            ..self
         })
     }
 
     /// Serves until SIGINT or SIGTERM, and then finishes the requests that have begun.
     pub fn run(self) -> Result<()> {
-        let service = self.service.clone();
+        let (service, certificate) = (self.service.clone(), self.certificate.clone());
         let mut runtime = tokio::runtime::Builder::new_multi_thread();
         if let Some(threads) = self.config.threads {
             runtime.worker_threads(threads);
@@ -84,11 +104,25 @@ impl Server {
             .thread_name("http")
             .build()
             .map_err(Error::system)?;
-        let jobs = [
-            ("writer", writer::run as fn(&Service)),
-            ("follower", pools::follow),
-            ("leader", learning::lead),
-            ("drain", drain),
+        let renew = |service: &Service| {
+            if let Some(certificate) = &certificate {
+                chores::repeat(service, chores::EACH_SECOND, "load the certificate", || {
+                    certificate.reload()
+                });
+            }
+        };
+        let jobs: [(_, &(dyn Fn(&Service) + Sync)); 7] = [
+            ("writer", &|service| {
+                service
+                    .queue
+                    .run(&service.database, &service.metrics.commits)
+            }),
+            ("leader", &learning::lead),
+            ("follower", &chores::follow),
+            ("heartbeat", &chores::beat),
+            ("notes", &chores::take_notes),
+            ("drain", &chores::drain),
+            ("certificate", &renew),
         ];
         let outcome = thread::scope(|scope| {
             let service = &*service;
@@ -104,38 +138,43 @@ impl Server {
             outcome
         });
         outcome.map_err(Error::system)?;
+        // Notes are only hints, so losing the last ones is no failure.
+        let _ = service.sightings.flush(&service.database);
         service.database.settle()?;
         tracing::info!("stopped");
         Ok(())
     }
 
     async fn serve(self) -> std::io::Result<()> {
-        let signal = stop_signal()?;
-        self.listener.set_nonblocking(true)?;
-        let url = format!("http://{}", self.listener.local_addr()?);
-        let listener = tokio::net::TcpListener::from_std(self.listener)?
-            .tap_io(|stream| drop(stream.set_nodelay(true)));
-        let routes = http::routes(self.service, self.config.key, self.config.max_in_flight);
-        let (finish, finishing) = oneshot::channel::<()>();
-        let serving = axum::serve(listener, routes.into_make_service())
-            .with_graceful_shutdown(async { drop(finishing.await) });
-        let serving = tokio::spawn(serving.into_future());
-        tracing::info!(url, "listening");
-        signal.await;
-        tracing::info!("stopping");
-        drop(finish);
-        if tokio::time::timeout(GRACE, serving).await.is_err() {
-            tracing::warn!("some requests were cut off");
+        let (signal, start) = (stop_signal()?, Instant::now());
+        let is_unreadable = || {
+            self.service
+                .pools
+                .all()
+                .iter()
+                .any(|bandit| bandit.pool().is_err() && bandit.state.failure.is_none())
+        };
+        while is_unreadable() && start.elapsed() < REPUBLISHING {
+            tokio::time::sleep(Duration::from_millis(20)).await;
         }
+        self.listener.set_nonblocking(true)?;
+        let scheme = if self.certificate.is_some() {
+            "https"
+        } else {
+            "http"
+        };
+        let url = format!("{scheme}://{}", self.listener.local_addr()?);
+        let listener = tokio::net::TcpListener::from_std(self.listener)?;
+        let routes = http::routes(self.service, self.config.max_in_flight);
+        tracing::info!(url, "listening");
+        net::serve(
+            listener,
+            routes,
+            self.certificate.map(Certificate::acceptor),
+            signal,
+        )
+        .await;
         Ok(())
-    }
-}
-
-fn drain(service: &Service) {
-    while !service.database.is_shared() && !service.is_stopping() {
-        thread::sleep(DRAINING);
-        // Should this keep failing, the writer fails too, and says why.
-        let _ = service.database.drain();
     }
 }
 

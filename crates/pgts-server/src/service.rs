@@ -3,11 +3,17 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use tokio::sync::Semaphore;
 
+use pgts::{Features, Request};
+
+use crate::catalogs::Catalogs;
 use crate::database::Database;
 use crate::error::{Error, Result, ensure};
+use crate::failures::Failures;
+use crate::keys::Keys;
 use crate::limits;
 use crate::metrics::Metrics;
 use crate::pools::{Pools, Served};
+use crate::sightings::Sightings;
 use crate::store::bandits;
 use crate::writer::Queue;
 
@@ -18,6 +24,10 @@ const READERS: usize = 6;
 pub struct Service {
     pub database: Database,
     pub pools: Pools,
+    pub catalogs: Catalogs,
+    pub keys: Keys,
+    pub sightings: Sightings,
+    pub failures: Failures,
     pub queue: Queue,
     pub metrics: Metrics,
     readers: Arc<Semaphore>,
@@ -25,15 +35,32 @@ pub struct Service {
 }
 
 impl Service {
-    pub fn new(database: Database) -> Self {
+    pub fn new(database: Database, key: Option<&str>) -> Self {
         Self {
             database,
             pools: Pools::default(),
+            catalogs: Catalogs::default(),
+            keys: Keys::new(key),
+            sightings: Sightings::default(),
+            failures: Failures::default(),
             queue: Queue::default(),
             metrics: Metrics::default(),
             readers: Semaphore::new(READERS).into(),
             stopping: false.into(),
         }
+    }
+
+    /// Fetches the pools, catalogs and settings that have changed.
+    pub fn sync(&self) -> Result<()> {
+        self.pools.sync(&self.database, &self.catalogs)
+    }
+
+    /// Takes note of so many requests like this one.
+    pub fn notice(&self, bandit: &Served, context: &Features, offered: &Request, requests: i64) {
+        self.sightings.offered(bandit.state.id, offered, requests);
+        let _ = context;
+        self.sightings
+            .skewed(bandit.state.id, std::iter::empty(), requests);
     }
 
     pub fn stop(&self) {
@@ -77,7 +104,7 @@ impl Service {
                 .read(|db| bandits::named(db, &name))?
                 .is_some()
             {
-                service.pools.sync(&service.database)?;
+                service.sync()?;
             }
             let unknown = || {
                 Error::NotFound(format!(

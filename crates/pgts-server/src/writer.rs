@@ -3,44 +3,46 @@
 use std::collections::BTreeMap;
 
 use parking_lot::{Condvar, Mutex};
+use prometheus_client::metrics::counter::Counter;
 use tokio::sync::oneshot;
 
-use crate::database::Connection;
+use crate::database::{Connection, Database};
 use crate::error::{Error, Result, ensure};
-use crate::service::Service;
-use crate::store::bandits;
-use crate::store::join::{Join, Reward, Status, Verdict};
-use crate::store::record::{Record, Texts};
+use crate::reward::{Reward, Status};
+use crate::store::record::{CatalogUse, Record};
+use crate::store::rewards::{Join, Verdict};
+use crate::store::traffic::{self, Receipts};
+use crate::store::{bandits, catalogs, decisions, early_rewards};
 use crate::time::Micros;
 
 const WAITING_BYTES: usize = 64 << 20;
 
-/// What a request costs beyond its records.
+/// What a request costs beyond its items, and what a reward or an activation does.
 const REQUEST_BYTES: usize = 1024;
+const ITEM_BYTES: usize = 256;
 
-type Reply<T> = oneshot::Sender<Result<T>>;
+/// What one request has to store. It is stored whole, in this order.
+#[derive(Default)]
+pub struct Changes {
+    pub catalogs: Vec<CatalogUse>,
+    pub records: Vec<Record>,
+    pub activations: Vec<String>,
+    pub rewards: Vec<Reward>,
+    /// Rewards that were refused before they got here, and those that named no known decision.
+    pub refused: i64,
+    pub unmatched: i64,
+}
 
-pub struct Inserted {
-    /// How many records had new ids.
-    pub count: usize,
-    /// If a decision's id was taken: what is stored under it, and what was sent now.
-    pub clash: Option<Box<[Texts; 2]>>,
+/// What became of each of a request's changes.
+pub struct Verdicts {
+    /// Whether each record's id was new.
+    pub records: Vec<bool>,
+    pub activations: Vec<Verdict<Status>>,
+    pub rewards: Vec<Verdict<Status>>,
 }
 
 /// One bandit's requests.
-#[derive(Default)]
-struct Group {
-    inserts: Vec<(Vec<Record>, Reply<Inserted>)>,
-    activations: Vec<(String, Reply<Status>)>,
-    rewards: Vec<(Reward, Reply<Status>)>,
-}
-
-#[derive(Default)]
-struct Verdicts {
-    inserts: Vec<Verdict<Inserted>>,
-    activations: Vec<Verdict<Status>>,
-    rewards: Vec<Verdict<Status>>,
-}
+type Group = Vec<(Changes, oneshot::Sender<Result<Verdicts>>)>;
 
 #[derive(Default)]
 struct Waiting {
@@ -58,35 +60,12 @@ pub struct Queue {
 }
 
 impl Queue {
-    pub async fn insert(&self, bandit: i64, records: Vec<Record>) -> Result<Inserted> {
-        let bytes = records.iter().map(Record::bytes).sum();
-        self.submit(bandit, bytes, |group, reply| {
-            group.inserts.push((records, reply))
-        })
-        .await
-    }
-
-    pub async fn activate(&self, bandit: i64, id: String) -> Result<Status> {
-        self.submit(bandit, 0, |group, reply| {
-            group.activations.push((id, reply))
-        })
-        .await
-    }
-
-    pub async fn reward(&self, bandit: i64, reward: Reward) -> Result<Status> {
-        self.submit(bandit, 0, |group, reply| {
-            group.rewards.push((reward, reply))
-        })
-        .await
-    }
-
-    async fn submit<T>(
-        &self,
-        bandit: i64,
-        bytes: usize,
-        add: impl FnOnce(&mut Group, Reply<T>),
-    ) -> Result<T> {
+    pub async fn store(&self, bandit: i64, changes: Changes) -> Result<Verdicts> {
         let (reply, answer) = oneshot::channel();
+        let items = changes.activations.len() + changes.rewards.len();
+        let bytes = REQUEST_BYTES
+            + ITEM_BYTES * items
+            + changes.records.iter().map(Record::bytes).sum::<usize>();
         {
             let mut waiting = self.waiting.lock();
             ensure!(!waiting.closed, Unavailable, "the server is stopping");
@@ -95,11 +74,80 @@ impl Queue {
                 Unavailable,
                 "the database is not keeping up"
             );
-            waiting.bytes += bytes + REQUEST_BYTES;
-            add(waiting.groups.entry(bandit).or_default(), reply);
+            waiting.bytes += bytes;
+            waiting
+                .groups
+                .entry(bandit)
+                .or_default()
+                .push((changes, reply));
         }
         self.arrived.notify_one();
         answer.await.map_err(Error::system)?
+    }
+
+    pub async fn insert(&self, bandit: i64, records: Vec<Record>) -> Result<Vec<bool>> {
+        Ok(self
+            .store(
+                bandit,
+                Changes {
+                    records,
+                    ..Changes::default()
+                },
+            )
+            .await?
+            .records)
+    }
+
+    /// Fails with the first refusal. The others are stored all the same.
+    pub async fn activate(&self, bandit: i64, activations: Vec<String>) -> Result<Vec<Status>> {
+        self.store(
+            bandit,
+            Changes {
+                activations,
+                ..Changes::default()
+            },
+        )
+        .await?
+        .activations
+        .into_iter()
+        .collect()
+    }
+
+    /// Fails with the first refusal. The others are stored all the same.
+    pub async fn reward(&self, bandit: i64, rewards: Vec<Reward>) -> Result<Vec<Status>> {
+        self.store(
+            bandit,
+            Changes {
+                rewards,
+                ..Changes::default()
+            },
+        )
+        .await?
+        .rewards
+        .into_iter()
+        .collect()
+    }
+
+    /// Stores rewards, or else counts and returns the refusal that they have met.
+    pub async fn reward_if_valid(
+        &self,
+        bandit: i64,
+        rewards: Result<Vec<Reward>>,
+    ) -> Result<Vec<Status>> {
+        let changes = match rewards {
+            Ok(rewards) => return self.reward(bandit, rewards).await,
+            Err(Error::Invalid(_)) => Changes {
+                refused: 1,
+                ..Changes::default()
+            },
+            Err(Error::NotFound(_)) => Changes {
+                unmatched: 1,
+                ..Changes::default()
+            },
+            Err(cause) => return Err(cause),
+        };
+        self.store(bandit, changes).await?;
+        rewards.map(|_| Vec::new())
     }
 
     pub fn close(&self) {
@@ -115,98 +163,112 @@ impl Queue {
         waiting.bytes = 0;
         Some(std::mem::take(&mut waiting.groups)).filter(|groups| !groups.is_empty())
     }
-}
 
-pub fn run(service: &Service) {
-    let mut is_failing = false;
-    while let Some(groups) = service.queue.take() {
-        let outcome = service.database.write(|db| {
-            let now = db.now()?;
-            groups
-                .iter()
-                .map(|(bandit, group)| group.store(db, *bandit, now))
-                .collect::<Result<Vec<_>>>()
-        });
-        match (
-            &outcome,
-            std::mem::replace(&mut is_failing, outcome.is_err()),
-        ) {
-            (Err(cause), false) => tracing::error!(%cause, "cannot store requests"),
-            (Ok(_), true) => tracing::info!("storing requests again"),
-            _ => {}
-        }
-        service.metrics.commits.inc_by(outcome.is_ok().into());
-        let (verdicts, refusal) = match outcome {
-            Ok(verdicts) => (verdicts, bandits::deleted()),
-            Err(cause) => (Vec::new(), cause),
-        };
-        let mut verdicts = verdicts.into_iter();
-        for group in groups.into_values() {
-            let verdicts = verdicts.next().unwrap_or_default();
-            answer(group.inserts, verdicts.inserts, &refusal);
-            answer(group.activations, verdicts.activations, &refusal);
-            answer(group.rewards, verdicts.rewards, &refusal);
-        }
-    }
-}
-
-/// A request without a verdict gets the refusal.
-fn answer<R, T>(requests: Vec<(R, Reply<T>)>, verdicts: Vec<Verdict<T>>, refusal: &Error) {
-    let mut verdicts = verdicts.into_iter();
-    for (_, reply) in requests {
-        // The client may have gone.
-        let _ = reply.send(verdicts.next().unwrap_or_else(|| Err(refusal.clone())));
-    }
-}
-
-impl Group {
-    fn store(&self, db: &mut Connection, bandit: i64, now: Micros) -> Result<Verdicts> {
-        let Some((settings, _)) = bandits::lock(db, bandit)? else {
-            return Ok(Verdicts::default());
-        };
-        let mut join = Join {
-            db,
-            bandit,
-            settings: &settings,
-            now,
-        };
-        let records: Vec<_> = self
-            .inserts
-            .iter()
-            .flat_map(|(records, _)| records)
-            .collect();
-        let mut stored = join.insert(&records)?.into_iter();
-        let mut inserts = Vec::with_capacity(self.inserts.len());
-        for (records, _) in &self.inserts {
-            let count = stored
-                .by_ref()
-                .take(records.len())
-                .filter(|is_new| *is_new)
-                .count();
-            let clash = match &records[..] {
-                [record] if count == 0 && record.outcome.is_none() => join
-                    .stored(&record.id)?
-                    .map(|first| Box::new([first, record.texts.clone()])),
-                _ => None,
+    /// Stores groups until the queue is closed.
+    pub fn run(&self, database: &Database, commits: &Counter) {
+        let mut is_failing = false;
+        while let Some(groups) = self.take() {
+            let outcome = database.write(|db| {
+                let now = db.now()?;
+                groups
+                    .iter()
+                    .map(|(bandit, group)| store(db, *bandit, now, group))
+                    .collect::<Result<Vec<_>>>()
+            });
+            match (
+                &outcome,
+                std::mem::replace(&mut is_failing, outcome.is_err()),
+            ) {
+                (Err(cause), false) => tracing::error!(%cause, "cannot store requests"),
+                (Ok(_), true) => tracing::info!("storing requests again"),
+                _ => {}
+            }
+            commits.inc_by(outcome.is_ok().into());
+            let (verdicts, refusal) = match outcome {
+                Ok(verdicts) => (verdicts, bandits::deleted()),
+                Err(cause) => (Vec::new(), cause),
             };
-            inserts.push(Ok(Inserted { count, clash }));
+            let mut verdicts = verdicts.into_iter();
+            for group in groups.into_values() {
+                let mut verdicts = verdicts.next().unwrap_or_default().into_iter();
+                for (_, reply) in group {
+                    // The client may have gone.
+                    let _ = reply.send(verdicts.next().ok_or_else(|| refusal.clone()));
+                }
+            }
         }
-        Ok(Verdicts {
-            inserts,
-            activations: join.activate(
-                &self
-                    .activations
-                    .iter()
-                    .map(|(id, _)| &**id)
-                    .collect::<Vec<_>>(),
-            )?,
-            rewards: join.reward(
-                &self
-                    .rewards
-                    .iter()
-                    .map(|(reward, _)| reward)
-                    .collect::<Vec<_>>(),
-            )?,
-        })
     }
+}
+
+/// A bandit that has been deleted gets no verdicts.
+fn store(db: &mut Connection, bandit: i64, now: Micros, group: &Group) -> Result<Vec<Verdicts>> {
+    let Some(locked) = bandits::lock(db, bandit)? else {
+        return Ok(Vec::new());
+    };
+    let all = || group.iter().map(|(changes, _)| changes);
+    for (version, arms) in all().flat_map(|changes| &changes.catalogs) {
+        catalogs::keep(db, bandit, *version, arms.as_deref(), now)?;
+    }
+    let records: Vec<_> = all().flat_map(|changes| &changes.records).collect();
+    let are_new = decisions::insert(db, bandit, now, &records)?;
+    let awaited = records
+        .iter()
+        .zip(&are_new)
+        .filter(|(_, is_new)| **is_new && locked.early > 0);
+    let early = early_rewards::take(
+        db,
+        bandit,
+        &awaited.map(|(record, _)| &*record.id).collect::<Vec<_>>(),
+    )?;
+
+    let mut join = Join {
+        db,
+        bandit,
+        settings: &locked.settings,
+        now,
+        early: locked.early - early.len() as i64,
+    };
+    let activations = join.activate(
+        &all()
+            .flat_map(|changes| &changes.activations)
+            .map(String::as_str)
+            .collect::<Vec<_>>(),
+    )?;
+    let rewards = join.reward(
+        &early
+            .iter()
+            .chain(all().flat_map(|changes| &changes.rewards))
+            .collect::<Vec<_>>(),
+    )?;
+    let (waiting, refused, unmatched) = (
+        join.early,
+        all().map(|changes| changes.refused).sum(),
+        all().map(|changes| changes.unmatched).sum(),
+    );
+    early_rewards::count(db, bandit, waiting - locked.early)?;
+    traffic::count(
+        db,
+        bandit,
+        now,
+        &Receipts {
+            refused,
+            unmatched,
+            ..Receipts::default()
+        },
+    )?;
+
+    let (mut are_new, mut activations, mut rewards) = (
+        are_new.into_iter(),
+        activations.into_iter(),
+        rewards.into_iter().skip(early.len()),
+    );
+    let verdicts = |changes: &Changes| Verdicts {
+        records: are_new.by_ref().take(changes.records.len()).collect(),
+        activations: activations
+            .by_ref()
+            .take(changes.activations.len())
+            .collect(),
+        rewards: rewards.by_ref().take(changes.rewards.len()).collect(),
+    };
+    Ok(all().map(verdicts).collect())
 }

@@ -9,6 +9,7 @@ import subprocess
 import sysconfig
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -48,8 +49,24 @@ def command(*arguments, key=None, status=0):
     return done
 
 
+def certificate(folder):
+    """A certificate for localhost, from an authority of its own."""
+    folder.mkdir()
+    new = "openssl req -x509 -nodes -days 2 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1"
+    for flags in (
+        f"-subj /CN={folder.name} -keyout authority.key -out authority.pem",
+        "-subj /CN=localhost -keyout key.pem -out chain.pem -CA authority.pem -CAkey authority.key"
+        " -addext basicConstraints=CA:FALSE -addext subjectAltName=DNS:localhost",
+    ):
+        subprocess.run(f"{new} {flags}".split(), cwd=folder, check=True, capture_output=True)
+    files = {name: folder / f"{name}.pem" for name in ("authority", "chain", "key")}
+    return SimpleNamespace(**files)
+
+
 class Server:
-    def __init__(self, folder, database=None, key=KEY, flags=()):
+    def __init__(self, folder, database=None, key=KEY, flags=(), open_files=None):
+        limit = f'ulimit -n {open_files} && exec "$@"'
+        self.launcher = ["sh", "-c", limit, "sh"] if open_files else []
         self.folder, self.key, self.port = folder, key, 0
         self.flags = [*flags, *(["--database", database] if database else [])]
         self.start()
@@ -59,7 +76,7 @@ class Server:
         self.log = self.folder / f"server-{time.time_ns()}.log"
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
-                [COMMAND, "serve", "--listen=127.0.0.1:0", *self.flags],
+                [*self.launcher, COMMAND, "serve", "--listen=127.0.0.1:0", *self.flags],
                 cwd=self.folder,
                 env=environment(self.key),
                 stderr=log,

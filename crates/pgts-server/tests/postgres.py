@@ -1,8 +1,9 @@
-"""A PostgreSQL of the tests' own, which listens only on a socket in its folder."""
+"""A PostgreSQL of the tests' own, on a socket in its folder, and for TLS on loopback."""
 
 import itertools
 import os
 import shutil
+import socket
 import subprocess
 from pathlib import Path
 from urllib.parse import quote
@@ -11,7 +12,7 @@ from harness import lacking
 
 
 class Postgres:
-    def __init__(self, folder):
+    def __init__(self, folder, tls=None):
         debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
         initdb = debian[-1] if debian else shutil.which("initdb")
         if not initdb:
@@ -32,7 +33,19 @@ class Postgres:
             "--no-sync",
             "--wal-segsize=1",
         )
+        self.options = f"-c listen_addresses= -c unix_socket_directories={folder}"
+        if tls:
+            self.require(tls)
         self.start()
+
+    def require(self, tls):
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.port = probe.getsockname()[1]
+        if self.user:
+            shutil.chown(tls.key, self.user)
+        (self.folder / "data/pg_hba.conf").write_text("hostssl all all 127.0.0.1/32 trust\n")
+        self.options += f" -c listen_addresses=127.0.0.1 -p {self.port} -c ssl=on"
+        self.options += f" -c ssl_cert_file={tls.chain} -c ssl_key_file={tls.key}"
 
     def run(self, program, *arguments, check=True, input=None):
         done = subprocess.run(
@@ -48,8 +61,7 @@ class Postgres:
         return done.stdout
 
     def start(self):
-        options = f"-c listen_addresses= -c unix_socket_directories={self.folder}"
-        self.run("pg_ctl", "start", "--pgdata=data", "--log=log", "--options", options)
+        self.run("pg_ctl", "start", "--pgdata=data", "--log=log", "--options", self.options)
 
     def stop(self, mode="immediate"):
         self.run("pg_ctl", "stop", "--pgdata=data", "--mode", mode, check=False)

@@ -46,6 +46,54 @@ def test_microsofts_client_works_unchanged(server):
         personalizer(server, "wrong").rank(RANK)
 
 
+def test_microsofts_client_fills_and_rewards_several_slots(server):
+    client, bandit = personalizer(server), Bandit(server, "default")
+    bandit.put(holdout=0.5)
+    slots = [
+        {"id": "hero", "baselineAction": "a", "features": [{"size": "large"}]},
+        {"id": "side", "baselineAction": "b"},
+        {"id": "foot", "baselineAction": "c", "excludedActions": ["a", "b"]},
+    ]
+    page = {"actions": [*RANK["actions"], {"id": "d", "features": []}], "slots": slots}
+    slots[2]["excludedActions"].append("d")
+    for event in map(str, range(30)):
+        request = page | {"eventId": event, "deferActivation": True}
+        answer = client.rank_multi_slot(request)
+        shown = [slot["rewardActionId"] for slot in answer["slots"]]
+        assert len(set(shown)) == 3 and shown[2] == "c"
+        assert client.rank_multi_slot(request) == answer
+        if event != "0":
+            client.activate_multi_slot(event)
+        rewards = [{"slotId": "side", "value": 1}, {"slotId": "foot", "value": 0.5}]
+        client.reward_multi_slot(event, {"reward": rewards})
+    assert bandit.close_windows() == (29 * 3, 29 * 1.5)
+    lines = {line["id"]: line for line in bandit.export()}
+    for event in map(str, range(1, 30)):
+        hero, side = lines[event], lines[f"{event}#slot1"]
+        assert hero["group"] == side["group"] and hero["context"]["slot^size"] == "large"
+        if hero["group"] == "baseline":
+            assert (hero["arm"], side["arm"]) == ("a", "b")
+        # The page's probability is the holdout's part plus the bandit's.
+        joint = hero["ranking"][0]["propensity"] * side["ranking"][0]["propensity"]
+        assert (joint > 0.5) == ((hero["arm"], side["arm"]) == ("a", "b"))
+    with pytest.raises(HttpResponseError, match="InvalidRewardRequest"):
+        client.reward_multi_slot("1", {"reward": [{"slotId": "none", "value": 1}]})
+    with pytest.raises(HttpResponseError, match="another body"):
+        client.rank_multi_slot(page | {"eventId": "1"})
+
+
+@pytest.mark.parametrize("version", ["v1.0", "v1.1-preview.1", "v1.1-preview.3"])
+def test_personalizers_errors_have_the_codes_of_its_specification(serve, version):
+    server, root = serve(), f"/personalizer/{version}"
+    event = server.call("POST", f"{root}/rank", RANK, status=201)["eventId"]
+    for route, body, code in (
+        ("/rank", {}, "InvalidRankRequest"),
+        (f"/events/{event}/reward", {"value": 7}, "InvalidRewardRequest"),
+        ("/events/nobody/activate", None, "ResourceNotFound"),
+    ):
+        assert server.request("POST", root + route, body)[1]["error"]["code"] == code
+
+
 def test_personalizers_rest_routes_limit_nesting(serve):
     server = serve()
     event = server.call("POST", "/personalizer/v1.0/rank", RANK, status=201)["eventId"]

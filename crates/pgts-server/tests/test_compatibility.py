@@ -13,6 +13,7 @@ from harness import Bandit, command
 
 FIXTURES = Path(__file__).parent / "fixtures"
 NEWEST = len(list((FIXTURES.parents[1] / "migrations").glob("*.sql")))
+CATALOG = [{"id": name, "features": {"price": 2}} for name in "abc"]
 COUNTS = [
     "decisions",
     "events",
@@ -44,6 +45,13 @@ def contents(bandit):
     }
 
 
+def released_part(found, released):
+    """Leaves out the counts, settings and fields that have been added since. The log stays whole."""
+    if isinstance(found, dict):
+        return {name: released_part(found[name], released[name]) for name in released}
+    return found
+
+
 def fill(bandit):
     """Something in every table, with windows and a retention that outlast the project."""
     bandit.put(reward_window="99y", retention="99y", draws=8, floor=0.1)
@@ -59,7 +67,11 @@ def fill(bandit):
     bandit.close_windows()
     bandit.decide(id="deferred", defer=True)
     bandit.reward(waiting := bandit.decide(id="waiting"))
-    return {"contents": contents(bandit), "waiting": waiting}
+    bandit.put(holdout=0.5)
+    bandit.server.call("PUT", bandit.path + "/arms", {"arms": CATALOG})
+    bandit.post("/batch", rewards=[{"decision": "awaited", "reward": 1, "id": "order"}])
+    key = bandit.server.call("POST", "/v1/keys", {"role": "read", "bandits": ["shop"]})
+    return {"key": key["id"], "contents": contents(bandit), "waiting": waiting}
 
 
 def write_fixture(serve, database, stem, request):
@@ -96,12 +108,21 @@ def test_a_stored_database_opens_whole_and_learns_on(serve, database, version, r
     expected = json.loads(stem.with_suffix(".json").read_text())
 
     bandit = Bandit(serve(database), "shop")
-    assert contents(bandit) == expected["contents"]
-    assert bandit.decide(id="waiting") == expected["waiting"]
+    assert released_part(contents(bandit), expected["contents"]) == expected["contents"]
+    assert released_part(bandit.decide(id="waiting"), expected["waiting"]) == expected["waiting"]
+    assert bandit.get()["settings"]["model"] == ("linear" if version == 1 else "auto")
     assert bandit.post("/decisions/deferred/activate") == {"status": "accepted"}
     assert bandit.close_windows() == (45, 4.5)
     assert bandit.decide()["model_version"] > expected["waiting"]["model_version"]
     assert bandit.post("/rollback", checkpoint=2)["learned"] == 40
+    if version > 1:
+        assert bandit.get("/arms")["arms"] == CATALOG
+        assert [key["id"] for key in bandit.server.call("GET", "/v1/keys")["keys"]] == [
+            expected["key"]
+        ]
+        awaited = {"id": "awaited", "catalog": 1, "arm": "a", "propensity": 1}
+        bandit.post("/batch", decisions=[awaited])
+        assert bandit.close_windows() == (41, 4)
 
 
 def test_a_newer_schema_is_refused(serve, tmp_path):

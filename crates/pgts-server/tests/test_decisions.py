@@ -9,7 +9,7 @@ from harness import ARMS, Bandit, until
 
 def test_a_click_and_a_silence_are_both_learnt_when_the_window_closes(bandit):
     clicked, silent = bandit.decide(context={"device": "ios"}), bandit.decide()
-    assert set(clicked) == {"id", "arm", "propensity", "probabilities", "model_version"}
+    assert set(clicked) == {"id", "arm", "propensity", "probabilities", "model_version", "group"}
     assert clicked["propensity"] == clicked["probabilities"][clicked["arm"]] > 0
     assert sum(clicked["probabilities"].values()) == pytest.approx(1)
     assert [bandit.reward(clicked), bandit.reward(clicked, 0)] == ["accepted", "duplicate"]

@@ -1,5 +1,9 @@
 //! SQLite and PostgreSQL behind one blocking interface, so that each statement is written once.
 
+mod address;
+mod dialect;
+mod driver;
+mod encryption;
 mod migrations;
 mod postgres;
 mod sqlite;
@@ -9,52 +13,16 @@ use std::time::Duration;
 
 use parking_lot::FairMutex;
 
-use self::value::Cell;
-pub use self::value::{Cells, FromCells, Param, from_json, to_json};
+use self::dialect::Dialect;
+pub use self::dialect::{Bulk, Sql};
+pub(crate) use self::dialect::{bulk, locking};
+pub use self::driver::Connection;
+pub use self::value::{Cells, FromCells, Json, Param, from_json, to_json};
 pub(crate) use self::value::{params, row};
 use crate::error::{Error, Result};
-use crate::time::Micros;
 
 const CONNECTIONS: u32 = 12;
 const WAIT_FOR_CONNECTION: Duration = Duration::from_secs(2);
-
-/// Statements are in PostgreSQL's dialect, and keep to what SQLite also has.
-pub trait Driver: Send {
-    /// Runs a statement once for each list of values, in order, and counts the rows that each changed.
-    fn execute_each(&mut self, sql: &'static str, each: &[Vec<Param>]) -> Result<Vec<u64>>;
-    fn query(&mut self, sql: &'static str, params: &[Param]) -> Result<Vec<Vec<Cell>>>;
-    fn script(&mut self, sql: &str) -> Result<()>;
-    /// The database's clock, which all replicas share.
-    fn now(&mut self) -> Result<Micros>;
-    fn is_broken(&self) -> bool;
-}
-
-pub type Connection = dyn Driver;
-
-impl Connection {
-    pub fn execute(&mut self, sql: &'static str, params: Vec<Param>) -> Result<u64> {
-        Ok(self.execute_each(sql, &[params])?[0])
-    }
-
-    pub fn all<T: FromCells>(&mut self, sql: &'static str, params: Vec<Param>) -> Result<Vec<T>> {
-        let rows = self.query(sql, &params)?.into_iter();
-        rows.map(|cells| T::take(&mut cells.into_iter().peekable()))
-            .collect()
-    }
-
-    pub fn first<T: FromCells>(
-        &mut self,
-        sql: &'static str,
-        params: Vec<Param>,
-    ) -> Result<Option<T>> {
-        Ok(self.all(sql, params)?.into_iter().next())
-    }
-
-    pub fn one<T: FromCells>(&mut self, sql: &'static str, params: Vec<Param>) -> Result<T> {
-        self.first(sql, params)?
-            .ok_or_else(|| Error::damaged("a row is missing"))
-    }
-}
 
 enum Source {
     Sqlite(sqlite::Source),
@@ -92,8 +60,8 @@ impl Database {
     pub fn open(url: &str) -> Result<Self> {
         let source = match url.split_once("://") {
             Some(("sqlite", path)) => Source::Sqlite(sqlite::Source::new(path)?),
-            Some(("postgres" | "postgresql", _)) => {
-                Source::Postgres(postgres::Source::new(url)?.into())
+            Some(("postgres" | "postgresql", address)) => {
+                Source::Postgres(postgres::Source::new(address)?.into())
             }
             _ => {
                 return Err(Error::Invalid(
@@ -112,8 +80,16 @@ impl Database {
                 .error_handler(Box::new(r2d2::NopErrorHandler))
                 .build_unchecked(source),
         };
-        database.write(|db| migrations::apply(db, database.is_shared()))?;
+        database.write(|db| migrations::apply(db, database.dialect()))?;
         Ok(database)
+    }
+
+    fn dialect(&self) -> Dialect {
+        if self.is_shared() {
+            Dialect::Postgres
+        } else {
+            Dialect::Sqlite
+        }
     }
 
     /// Whether other replicas may be using it.
@@ -130,11 +106,7 @@ impl Database {
     pub fn write<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
         let _turn = self.sqlite_turn.as_ref().map(FairMutex::lock);
         self.read(|db| {
-            db.script(if self.is_shared() {
-                "BEGIN ISOLATION LEVEL READ COMMITTED"
-            } else {
-                "BEGIN IMMEDIATE"
-            })?;
+            db.script(self.dialect().begin())?;
             let outcome = work(db).and_then(|value| db.script("COMMIT").map(|()| value));
             // If this fails too, the driver counts as broken and the pool drops it.
             outcome.inspect_err(|_| drop(db.script("ROLLBACK")))

@@ -4,12 +4,15 @@ use std::time::Duration;
 use futures_util::future::try_join_all;
 use tokio::runtime::Runtime;
 use tokio_postgres::config::SslMode;
-use tokio_postgres::types::{ToSql, Type};
-use tokio_postgres::{Client, Config, NoTls, Row, Statement};
+use tokio_postgres::types::{IsNull, ToSql, Type, to_sql_checked};
+use tokio_postgres::{Client, Config, Row, Statement};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::{Cell, Connection, Driver, Param};
-use crate::error::{Error, Result};
+use super::dialect::{Bulk, Sql};
+use super::driver::{Connection, Driver};
+use super::value::{Cell, Param};
+use super::{address, encryption};
+use crate::error::{Error, Result, ensure};
 use crate::time::Micros;
 
 /// The first two end the session of a frozen replica, and so free its locks. Every statement is
@@ -29,54 +32,61 @@ const ANSWERING: Duration = Duration::from_secs(30);
 
 pub struct Source {
     config: Config,
-    tls: Option<MakeRustlsConnect>,
+    /// The ways to connect, in the order in which they are tried.
+    modes: &'static [SslMode],
+    tls: MakeRustlsConnect,
 }
 
 impl Source {
-    pub fn new(url: &str) -> Result<Self> {
-        // Here `require` verifies too, and the driver knows no other name for that.
-        let url = url.replace("sslmode=verify-full", "sslmode=require");
-        let mut config: Config = url.parse().map_err(|cause| {
-            Error::Invalid(format!(
-                "the database's address is not valid: {}",
-                explained(&cause)
-            ))
-        })?;
-        if config.get_application_name().is_none() {
-            config.application_name("pgts");
-        }
-        let tls = (config.get_ssl_mode() == SslMode::Require)
-            .then(MakeRustlsConnect::with_native_certs)
-            .transpose();
-        let tls = tls.map_err(|_| {
-            Error::system(
-                "sslmode=require needs root certificates, but none was found; set SSL_CERT_FILE",
-            )
-        })?;
+    pub fn new(address: &str) -> Result<Self> {
+        let mut keywords = address::keywords(address, |name| std::env::var(name).ok())?;
+        let (modes, tls) = encryption::take_from(&mut keywords)?;
+        let config = address::spelt(&keywords)
+            .parse()
+            .map_err(|cause| address::invalid(explained(&cause)))?;
         Ok(Self {
             config,
-            tls: tls.map(|(tls, _unreadable)| tls),
+            modes,
+            tls: MakeRustlsConnect::new(tls),
         })
     }
 
     pub fn connect(&self) -> Result<Box<Connection>> {
+        let mut connection = self.connect_by(self.modes[0]);
+        for mode in &self.modes[1..] {
+            connection = connection.or_else(|first| self.connect_by(*mode).map_err(|_| first));
+        }
+        let mut connection = connection?;
+        let encoding: String =
+            connection.one("SELECT current_setting('server_encoding')", Vec::new())?;
+        ensure!(
+            encoding == "UTF8",
+            Invalid,
+            "the database's encoding is {encoding}, which cannot hold all text; make one with CREATE DATABASE ... ENCODING 'UTF8' TEMPLATE template0"
+        );
+        Ok(connection)
+    }
+
+    fn connect_by(&self, mode: SslMode) -> Result<Box<Connection>> {
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build();
-        let mut driver = Waiter {
+        let mut waiter = Waiter {
             runtime: Some(runtime.map_err(Error::system)?),
             timed_out: false,
         };
-        let client = driver.wait(CONNECTING, async {
-            let client = match self.tls.clone() {
-                Some(tls) => self.config.connect(tls).await.map(spawned)?,
-                None => self.config.connect(NoTls).await.map(spawned)?,
-            };
+        let mut config = self.config.clone();
+        let client = waiter.wait(CONNECTING, async {
+            let client = config
+                .ssl_mode(mode)
+                .connect(self.tls.clone())
+                .await
+                .map(spawned)?;
             client.batch_execute(SETUP).await.map(|()| client)
         })?;
         Ok(Box::new(Postgres {
             client,
-            waiter: driver,
+            waiter,
             statements: HashMap::new(),
         }))
     }
@@ -134,36 +144,29 @@ struct Postgres {
 }
 
 impl Postgres {
-    fn prepare(&mut self, sql: &'static str, params: &[Param]) -> Result<Statement> {
+    fn prepare(
+        &mut self,
+        sql: &'static str,
+        types: impl Iterator<Item = Type>,
+    ) -> Result<Statement> {
         if let Some(statement) = self.statements.get(sql) {
             return Ok(statement.clone());
         }
-        let types: Vec<Type> = params.iter().map(|param| typed(param).1).collect();
+        let types: Vec<Type> = types.collect();
         let statement = self
             .waiter
             .wait(ANSWERING, self.client.prepare_typed(sql, &types))?;
         self.statements.insert(sql, statement.clone());
         Ok(statement)
     }
-}
 
-impl Driver for Postgres {
-    fn execute_each(&mut self, sql: &'static str, each: &[Vec<Param>]) -> Result<Vec<u64>> {
-        let Some(first) = each.first() else {
-            return Ok(Vec::new());
-        };
-        let statement = self.prepare(sql, first)?;
-        // The driver sends each when it is first polled, so all of them share one round trip.
-        let runs = each.iter().map(|params| {
-            self.client
-                .execute_raw(&statement, params.iter().map(|param| typed(param).0))
-        });
-        self.waiter.wait(ANSWERING, try_join_all(runs))
-    }
-
-    fn query(&mut self, sql: &'static str, params: &[Param]) -> Result<Vec<Vec<Cell>>> {
-        let statement = self.prepare(sql, params)?;
-        let values: Vec<_> = params.iter().map(|param| typed(param).0).collect();
+    fn fetch(
+        &mut self,
+        sql: Sql,
+        values: Vec<(&(dyn ToSql + Sync), Type)>,
+    ) -> Result<Vec<Vec<Cell>>> {
+        let (values, types): (Vec<_>, Vec<_>) = values.into_iter().unzip();
+        let statement = self.prepare(sql.postgres, types.into_iter())?;
         self.waiter.wait(ANSWERING, async {
             self.client
                 .query(&statement, &values)
@@ -172,6 +175,45 @@ impl Driver for Postgres {
                 .map(cells)
                 .collect()
         })
+    }
+}
+
+impl Driver for Postgres {
+    fn execute_each(&mut self, sql: &'static str, each: &[Vec<Param>]) -> Result<Vec<u64>> {
+        let Some(first) = each.first() else {
+            return Ok(Vec::new());
+        };
+        let statement = self.prepare(sql, first.iter().map(|param| typed(param).1))?;
+        // The driver sends each when it is first polled, so all of them share one round trip.
+        let runs = each.iter().map(|params| {
+            self.client
+                .execute_raw(&statement, params.iter().map(|param| typed(param).0))
+        });
+        self.waiter.wait(ANSWERING, try_join_all(runs))
+    }
+
+    fn query(&mut self, sql: Sql, params: &[Param]) -> Result<Vec<Vec<Cell>>> {
+        self.fetch(sql, params.iter().map(typed).collect())
+    }
+
+    fn query_bulk(
+        &mut self,
+        sql: Bulk,
+        bandit: i64,
+        rows: &[Vec<Param>],
+    ) -> Result<Vec<Vec<Cell>>> {
+        let column = |index: usize| rows.iter().map(|row| row[index]).collect::<Vec<_>>();
+        let columns: Vec<_> = (0..rows[0].len()).map(column).collect();
+        let arrays = columns
+            .iter()
+            .map(|column| (column as _, array_type(&column[0])));
+        self.fetch(
+            sql.0,
+            [(&bandit as _, Type::INT8)]
+                .into_iter()
+                .chain(arrays)
+                .collect(),
+        )
     }
 
     fn script(&mut self, sql: &str) -> Result<()> {
@@ -196,6 +238,32 @@ fn typed<'a>(param: &'a Param) -> (&'a (dyn ToSql + Sync), Type) {
         Param::Text(value) => (value, Type::TEXT),
         Param::Bytes(value) => (value, Type::BYTEA),
     }
+}
+
+fn array_type(param: &Param) -> Type {
+    match param {
+        Param::Integer(_) => Type::INT8_ARRAY,
+        Param::Real(_) => Type::FLOAT8_ARRAY,
+        Param::Boolean(_) => Type::BOOL_ARRAY,
+        Param::Text(_) => Type::TEXT_ARRAY,
+        Param::Bytes(_) => Type::BYTEA_ARRAY,
+    }
+}
+
+impl ToSql for Param<'_> {
+    fn to_sql(
+        &self,
+        kind: &Type,
+        out: &mut bytes::BytesMut,
+    ) -> Result<IsNull, Box<dyn std::error::Error + Sync + Send>> {
+        typed(self).0.to_sql_checked(kind, out)
+    }
+
+    fn accepts(_: &Type) -> bool {
+        true
+    }
+
+    to_sql_checked!();
 }
 
 fn cells(row: &Row) -> Result<Vec<Cell>, tokio_postgres::Error> {

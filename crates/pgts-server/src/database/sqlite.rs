@@ -2,9 +2,11 @@ use std::fs::{File, TryLockError};
 use std::path::PathBuf;
 
 use rusqlite::types::Assign;
-use rusqlite::{CachedStatement, ToSql, params_from_iter};
+use rusqlite::{CachedStatement, ToSql};
 
-use super::{Cell, Connection, Driver, Param};
+use super::dialect::{Bulk, Sql};
+use super::driver::{Connection, Driver};
+use super::value::{Cell, Param};
 use crate::error::{Error, Result, ensure};
 use crate::time::{self, Micros};
 
@@ -14,6 +16,7 @@ const SETUP: &str = "
     PRAGMA page_size = 8192;
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
+    PRAGMA cache_size = -8000;
     PRAGMA temp_store = MEMORY;
     PRAGMA wal_autocheckpoint = 8192;
     PRAGMA journal_size_limit = 83886080;";
@@ -57,19 +60,52 @@ impl Source {
         let connection = connection.map_err(|cause| {
             Error::system(format_args!("cannot open {}: {cause}", self.path.display()))
         })?;
-        connection.set_prepared_statement_cache_capacity(64);
+        connection.set_prepared_statement_cache_capacity(128);
         Ok(Box::new(Sqlite(connection)))
     }
 }
 
 struct Sqlite(rusqlite::Connection);
 
-impl Sqlite {
-    /// SQLite would number `$2` by where it first appears, and a writer holds the whole file.
-    fn prepare(&self, sql: &str) -> Result<CachedStatement<'_>> {
-        self.0
-            .prepare_cached(&sql.trim_end_matches("FOR UPDATE").replace('$', "?"))
-            .map_err(Error::database)
+/// To SQLite `$2` is a name, and its place is where it first appears.
+struct Prepared<'a> {
+    statement: CachedStatement<'a>,
+    /// For each place, the index of its value.
+    order: Vec<usize>,
+}
+
+impl<'a> Prepared<'a> {
+    fn new(connection: &'a rusqlite::Connection, sql: Sql) -> Result<Self> {
+        let statement = connection
+            .prepare_cached(sql.sqlite)
+            .map_err(Error::database)?;
+        let index = |place| {
+            let number = statement
+                .parameter_name(place)
+                .and_then(|name| name[1..].parse::<usize>().ok());
+            number.expect("parameters are numbered") - 1
+        };
+        let order = (1..=statement.parameter_count()).map(index).collect();
+        Ok(Self { statement, order })
+    }
+
+    fn bind<'v>(&mut self, value: impl Fn(usize) -> Param<'v>) -> rusqlite::Result<()> {
+        (1usize..)
+            .zip(&self.order)
+            .try_for_each(|(place, index)| self.statement.raw_bind_parameter(place, value(*index)))
+    }
+
+    fn fetch(&mut self, found: &mut Vec<Vec<Cell>>) -> rusqlite::Result<()> {
+        let width = self.statement.column_count();
+        let mut rows = self.statement.raw_query();
+        while let Some(row) = rows.next()? {
+            found.push(
+                (0..width)
+                    .map(|column| row.get(column).map(cell))
+                    .collect::<Result<_, _>>()?,
+            );
+        }
+        Ok(())
     }
 }
 
@@ -78,23 +114,45 @@ impl Driver for Sqlite {
         if each.is_empty() {
             return Ok(Vec::new());
         }
-        let mut statement = self.prepare(sql)?;
-        let run = |params| {
-            statement
-                .execute(params_from_iter(params))
-                .map(|count| count as u64)
-                .map_err(Error::database)
+        let mut prepared = Prepared::new(&self.0, sql.into())?;
+        let run = |params: &Vec<Param>| {
+            prepared.bind(|index| params[index])?;
+            prepared.statement.raw_execute().map(|count| count as u64)
         };
-        each.iter().map(run).collect()
+        each.iter()
+            .map(run)
+            .collect::<Result<_, _>>()
+            .map_err(Error::database)
     }
 
-    fn query(&mut self, sql: &'static str, params: &[Param]) -> Result<Vec<Vec<Cell>>> {
-        let mut statement = self.prepare(sql)?;
-        let width = statement.column_count();
-        let cells =
-            |row: &rusqlite::Row| (0..width).map(|column| row.get(column).map(cell)).collect();
-        let rows = statement.query_map(params_from_iter(params), cells);
-        rows.and_then(Iterator::collect).map_err(Error::database)
+    fn query(&mut self, sql: Sql, params: &[Param]) -> Result<Vec<Vec<Cell>>> {
+        let (mut prepared, mut found) = (Prepared::new(&self.0, sql)?, Vec::new());
+        prepared
+            .bind(|index| params[index])
+            .and_then(|()| prepared.fetch(&mut found))
+            .map_err(Error::database)?;
+        Ok(found)
+    }
+
+    fn query_bulk(
+        &mut self,
+        sql: Bulk,
+        bandit: i64,
+        rows: &[Vec<Param>],
+    ) -> Result<Vec<Vec<Cell>>> {
+        let (mut prepared, mut found) = (Prepared::new(&self.0, sql.0)?, Vec::new());
+        for row in rows {
+            let value = |index: usize| {
+                index
+                    .checked_sub(1)
+                    .map_or(bandit.into(), |index| row[index])
+            };
+            prepared
+                .bind(value)
+                .and_then(|()| prepared.fetch(&mut found))
+                .map_err(Error::database)?;
+        }
+        Ok(found)
     }
 
     fn script(&mut self, sql: &str) -> Result<()> {

@@ -7,7 +7,7 @@ pub enum Param<'a> {
     Integer(Option<i64>),
     Real(Option<f64>),
     Boolean(bool),
-    Text(&'a str),
+    Text(Option<&'a str>),
     Bytes(&'a [u8]),
 }
 
@@ -22,7 +22,7 @@ macro_rules! param_from {
 }
 param_from!(
     i64 => Integer, Option<i64> => Integer, f64 => Real, Option<f64> => Real,
-    bool => Boolean, &'a str => Text, &'a [u8] => Bytes
+    bool => Boolean, &'a str => Text, Option<&'a str> => Text, &'a [u8] => Bytes
 );
 
 /// The values of `$1`, `$2` and so on.
@@ -65,6 +65,12 @@ from_cell!(
     String: Cell::Text(value) => value, Vec<u8>: Cell::Bytes(value) => value
 );
 
+impl FromCells for () {
+    fn take(_: &mut Cells) -> Result<Self> {
+        Ok(())
+    }
+}
+
 impl<T: FromCells> FromCells for Option<T> {
     fn take(cells: &mut Cells) -> Result<Self> {
         match cells.next_if(|cell| matches!(cell, Cell::Null)) {
@@ -80,17 +86,21 @@ impl<A: FromCells, B: FromCells> FromCells for (A, B) {
     }
 }
 
-impl FromCells for crate::settings::Settings {
+/// A column of JSON text.
+#[derive(Clone, Debug)]
+pub struct Json<T>(pub T);
+
+impl<T: serde::de::DeserializeOwned> FromCells for Json<T> {
     fn take(cells: &mut Cells) -> Result<Self> {
-        from_json(&String::take(cells)?)
+        from_json(&String::take(cells)?).map(Self)
     }
 }
 
 /// Declares a struct whose fields are a query's columns, in order.
 macro_rules! row {
-    ($(#[$meta:meta])* pub struct $name:ident { $($(#[$doc:meta])* pub $field:ident: $kind:ty,)* }) => {
+    ($(#[$meta:meta])* $vis:vis struct $name:ident { $($(#[$doc:meta])* pub $field:ident: $kind:ty,)* }) => {
         $(#[$meta])*
-        pub struct $name { $($(#[$doc])* pub $field: $kind,)* }
+        $vis struct $name { $($(#[$doc])* pub $field: $kind,)* }
 
         impl $crate::database::FromCells for $name {
             fn take(cells: &mut $crate::database::Cells) -> $crate::error::Result<Self> {

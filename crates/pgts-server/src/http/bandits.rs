@@ -1,5 +1,6 @@
 //! Making, reading and deleting bandits.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -11,16 +12,17 @@ use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
 use super::Shared;
-use super::extract::{Body, Name, Named};
+use super::extract::{Acting, Body, Name, Named};
 use super::refusal::Answer;
 use crate::database::{Connection, from_json};
 use crate::error::Result;
 use crate::learning::{Diagnostics, Summary};
-use crate::operations;
+use crate::operations::Operator;
 use crate::service::Service;
 use crate::settings::Settings;
 use crate::store::bandits;
-use crate::time::{Micros, seconds};
+use crate::store::traffic::{self, Receipts};
+use crate::time::seconds;
 
 /// How long a change waits for the learner to apply it. It is stored in any case.
 const APPLYING: Duration = Duration::from_secs(10);
@@ -40,12 +42,29 @@ pub struct Bandit {
     late: i64,
     /// Rewards for an unknown id.
     unmatched: i64,
+    /// Rewards that were not valid.
+    refused: i64,
+    /// A batch's rewards that wait for their decisions.
+    early_rewards: i64,
+    recent: Receipts,
+    /// The database's clock, in seconds since 1970.
+    time: f64,
+    /// When a decision or an event was last stored.
+    last_decision: Option<f64>,
+    /// Why learning has stopped, if it has.
+    failure: Option<String>,
     /// Decisions and events that wait for their window, or for the learner.
     pending: i64,
     /// The model's own count of trials.
     learned: Total,
     /// The model's own count of successes.
     successes: Total,
+    /// With `learn_early`, the waiting decisions that the pool has learnt from. They are not in `learned`.
+    learned_early: usize,
+    /// The sum of the rewards that the model has learnt, in their own unit.
+    total: Total,
+    /// The version of the catalog, or 0.
+    catalog: i64,
     paused: bool,
     /// Whether the learner has yet to apply the latest change by an operator.
     catching_up: bool,
@@ -53,7 +72,18 @@ pub struct Bandit {
     /// The seconds since the pool was published.
     pool_age: f64,
     settings: Settings,
-    diagnostics: Diagnostics,
+    #[schema(inline)]
+    diagnostics: Findings,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Findings {
+    #[serde(flatten)]
+    model: Diagnostics,
+    /// For each feature that the model did not know, the requests that had it.
+    unknown_features: BTreeMap<String, i64>,
+    /// For each feature that nearly every event has had, the requests that lacked it.
+    missing_features: BTreeMap<String, i64>,
 }
 
 /// Written without a fraction if it has none, so that clients can read it as an integer.
@@ -70,9 +100,38 @@ impl Serialize for Total {
 }
 
 impl Bandit {
-    fn new((state, summary): (bandits::State, String), now: Micros) -> Result<Self> {
-        let summary: Summary = from_json(&summary)?;
+    fn read(
+        service: &Service,
+        db: &mut Connection,
+        (state, summary): (bandits::State, String),
+    ) -> Result<Self> {
+        let (mut summary, now) = (from_json::<Summary>(&summary)?, db.now()?);
+        let failure = service
+            .failures
+            .of(&state)
+            .or(summary.diagnostics.failure.take());
+        summary.diagnostics.failure = failure.clone();
+        let skew = service.sightings.skew(state.id);
+        let named = |kind: &str| {
+            skew.iter()
+                .filter(|skew| skew.kind == kind)
+                .map(|skew| (skew.name.0.clone(), skew.requests))
+                .collect()
+        };
+        let total = match state.settings.has_amounts() {
+            true => summary.total,
+            false => state.settings.unscaled(summary.successes, summary.trials),
+        };
         Ok(Self {
+            refused: state.refused,
+            early_rewards: state.early,
+            recent: traffic::recent(db, state.id, now)?,
+            time: seconds(now),
+            last_decision: state.last_decision.map(seconds),
+            failure,
+            learned_early: summary.waiting,
+            total: Total(total),
+            catalog: state.catalog,
             decisions: state.decisions,
             events: state.events,
             rewards: state.rewards,
@@ -87,37 +146,47 @@ impl Bandit {
             pool_age: seconds((now - state.published).max(0)),
             name: state.name,
             settings: state.settings,
-            diagnostics: summary.diagnostics,
+            diagnostics: Findings {
+                model: summary.diagnostics,
+                unknown_features: named("unknown"),
+                missing_features: named("missing"),
+            },
         })
     }
 }
 
 async fn status(service: &Arc<Service>, id: i64) -> Result<Bandit> {
-    service
-        .blocking(move |service| {
-            service
-                .database
-                .read(|db| Bandit::new(bandits::with_summary(db, id)?, db.now()?))
+    let read = move |service: &Service| {
+        if service.sightings.has_new_skew() {
+            // On a full disk the counts must still be readable.
+            let _ = service.sightings.flush(&service.database);
+        }
+        service.database.read(|db| {
+            let found = bandits::with_summary(db, id)?;
+            Bandit::read(service, db, found)
         })
-        .await
+    };
+    service.blocking(read).await
 }
 
-/// Makes a change, and answers once this replica decides by it.
-pub async fn change(
-    service: &Arc<Service>,
-    work: impl FnOnce(&Service) -> Result<bandits::State> + Send + 'static,
-) -> Answer<Json<Bandit>> {
-    let (id, start) = (service.blocking(work).await?.id, Instant::now());
+/// The bandit, once this replica decides by its latest change.
+pub async fn applied(service: &Arc<Service>, id: i64) -> Result<Bandit> {
+    let start = Instant::now();
     loop {
         let bandit = status(service, id).await?;
         if !bandit.catching_up || start.elapsed() > APPLYING {
-            service
-                .blocking(|service| service.pools.sync(&service.database))
-                .await?;
-            return Ok(Json(bandit));
+            return service.blocking(Service::sync).await.map(|()| bandit);
         }
         tokio::time::sleep(POLL).await;
     }
+}
+
+pub async fn change(
+    acting: &Acting,
+    work: impl FnOnce(Operator) -> Result<bandits::State> + Send + 'static,
+) -> Answer<Json<Bandit>> {
+    let id = acting.operate(work).await?.id;
+    Ok(Json(applied(&acting.service, id).await?))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -126,18 +195,18 @@ pub struct Bandits {
 }
 
 /// List the bandits, by name
-#[utoipa::path(get, path = "/v1/bandits", tag = "bandits", responses((status = OK, description = "Every bandit", body = Bandits)))]
-pub async fn list_bandits(State(service): Shared) -> Answer<Json<Bandits>> {
-    let read = |db: &mut Connection| {
-        let (all, now) = (bandits::with_summaries(db)?, db.now()?);
-        all.into_iter()
-            .map(|found| Bandit::new(found, now))
-            .collect()
+#[utoipa::path(get, path = "/v1/bandits", tag = "bandits", responses((status = OK, description = "Those that the key may use", body = Bandits)))]
+pub async fn list_bandits(Acting { service, caller }: Acting) -> Answer<Json<Bandits>> {
+    let read = move |service: &Service| {
+        service.database.read(|db| {
+            let all = bandits::with_summaries(db)?
+                .into_iter()
+                .filter(|(state, _)| caller.may_use(&state.name));
+            all.map(|found| Bandit::read(service, db, found)).collect()
+        })
     };
     Ok(Json(Bandits {
-        bandits: service
-            .blocking(move |service| service.database.read(read))
-            .await?,
+        bandits: service.blocking(read).await?,
     }))
 }
 
@@ -147,14 +216,11 @@ pub async fn list_bandits(State(service): Shared) -> Answer<Json<Bandits>> {
 #[utoipa::path(put, path = "/v1/bandits/{name}", tag = "bandits", params(Name), request_body = Option<Settings>,
     responses((status = OK, description = "The bandit", body = Bandit)))]
 pub async fn put_bandit(
-    State(service): Shared,
+    acting: Acting,
     Name(name): Name,
     Body(changes): Body<Map<String, Value>>,
 ) -> Answer<Json<Bandit>> {
-    change(&service, move |service| {
-        operations::put(service, &name, &changes)
-    })
-    .await
+    change(&acting, move |operator| operator.put(&name, &changes)).await
 }
 
 /// Read a bandit's counts, settings and diagnostics
@@ -165,9 +231,9 @@ pub async fn get_bandit(State(service): Shared, Named(bandit): Named) -> Answer<
 
 /// Delete a bandit, with its log and its checkpoints
 #[utoipa::path(delete, path = "/v1/bandits/{name}", tag = "bandits", params(Name), responses((status = NO_CONTENT, description = "Deleted")))]
-pub async fn delete_bandit(State(service): Shared, Named(bandit): Named) -> Answer<StatusCode> {
-    service
-        .blocking(move |service| operations::delete(service, bandit.state.id))
+pub async fn delete_bandit(acting: Acting, Named(bandit): Named) -> Answer<StatusCode> {
+    acting
+        .operate(move |operator| operator.delete(bandit.state.id))
         .await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -1,77 +1,24 @@
 //! Decisions, and their rewards.
 
-use std::sync::Arc;
-
 use axum::Json;
-use axum::extract::State;
+use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
-use pgts::Features;
+use pgts::{Arm, Group};
 use serde::{Deserialize, Serialize, Serializer};
 use utoipa::ToSchema;
-use utoipa::openapi::schema::{Object, SchemaType, Type};
-use utoipa::openapi::{ObjectBuilder, RefOr, Schema};
 
 use super::Shared;
-use super::extract::{Body, Id, Name, Named};
+use super::extract::{self, Body, Id, Name, Named};
 use super::refusal::Answer;
-use crate::decide::{self as deciding, Question};
+use super::schemas::SentFeatures;
+use crate::arms::{Label, Offered, SentArm};
+use crate::decide::{self as deciding, Decided, Question};
+use crate::error::Result;
 use crate::limits;
-use crate::store::join::{self, Status};
-use crate::store::record::{Offer, Place};
-
-/// Features, of which null means none.
-#[derive(Default, Deserialize)]
-#[serde(transparent)]
-pub struct SentFeatures(pub Option<Features>);
-
-impl utoipa::PartialSchema for SentFeatures {
-    fn schema() -> RefOr<Schema> {
-        let value = Object::with_type(SchemaType::from_iter([
-            Type::Number,
-            Type::String,
-            Type::Boolean,
-            Type::Null,
-        ]));
-        ObjectBuilder::new()
-            .schema_type(SchemaType::from_iter([Type::Object, Type::Null]))
-            .description(Some(
-                "A number is numeric, a string or a boolean is a category, and null is absent.",
-            ))
-            .additional_properties(Some(Schema::Object(value)))
-            .max_properties(Some(limits::FEATURES))
-            .into()
-    }
-}
-
-impl ToSchema for SentFeatures {
-    fn name() -> std::borrow::Cow<'static, str> {
-        "Features".into()
-    }
-}
-
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields, expecting = "an arm such as {\"id\": \"a\"}")]
-pub struct Arm {
-    id: String,
-    #[serde(default)]
-    features: SentFeatures,
-    /// What a success is worth, such as a bid. Arms are ranked by drawn rate times value.
-    #[schema(minimum = 0)]
-    value: Option<f64>,
-}
-
-impl From<Arm> for pgts::Arm {
-    fn from(
-        Arm {
-            id,
-            features,
-            value,
-        }: Arm,
-    ) -> Self {
-        let arm = Self::new(id).with_features(features.0.unwrap_or_default());
-        value.into_iter().fold(arm, Self::with_value)
-    }
-}
+use crate::ranking::Place;
+use crate::reward::{self, Status};
+use crate::store::record::fresh_id;
+use crate::time::Time;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -82,13 +29,18 @@ pub struct DecisionRequest {
     id: Option<String>,
     #[serde(default)]
     context: SentFeatures,
+    /// Without this, the whole catalog is offered.
     #[schema(min_items = 1, max_items = 10000)]
-    arms: Vec<Arm>,
+    arms: Option<Vec<SentArm>>,
     /// How many slots to fill.
     #[schema(minimum = 1, maximum = 100)]
     k: Option<usize>,
     /// Learn from it only if it is activated within its window.
     defer: Option<bool>,
+    /// The arm that the held-out group gets. Without this, the first on offer.
+    baseline: Option<Label>,
+    /// A visitor's id, which keeps that visitor in one group.
+    unit: Option<Label>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -97,13 +49,15 @@ struct Decision<'a> {
     #[serde(flatten)]
     first: Slot<'a>,
     model_version: i64,
+    /// `baseline` if the visitor is held out, and otherwise `bandit`.
+    group: &'static str,
     /// Every slot, best first, if `k` was given.
     #[serde(skip_serializing_if = "Option::is_none")]
     ranking: Option<Vec<Slot<'a>>>,
 }
 
 #[derive(Serialize, ToSchema)]
-struct Slot<'a> {
+pub struct Slot<'a> {
     /// The arm to show.
     arm: &'a str,
     /// The exact probability that it had of getting this slot.
@@ -113,20 +67,20 @@ struct Slot<'a> {
     probabilities: ByArm<'a>,
 }
 
-struct ByArm<'a>(&'a [pgts::Arm], &'a [f64]);
+struct ByArm<'a>(&'a [Arm], &'a [f64]);
 
 impl Serialize for ByArm<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.0.iter().map(pgts::Arm::id).zip(self.1))
+        serializer.collect_map(self.0.iter().map(Arm::id).zip(self.1))
     }
 }
 
 impl<'a> Slot<'a> {
-    fn new(offer: &'a Offer, place: &'a Place) -> Self {
+    pub fn new(arms: &'a [Arm], place: &'a Place) -> Self {
         Self {
             arm: &place.arm,
             propensity: place.propensity.unwrap_or_default(),
-            probabilities: ByArm(&offer.arms, &place.probabilities),
+            probabilities: ByArm(arms, &place.probabilities),
         }
     }
 }
@@ -143,22 +97,21 @@ pub async fn decide(
     Body(request): Body<DecisionRequest>,
 ) -> Answer<Response> {
     let question = Question {
-        id: request.id,
+        id: request.id.unwrap_or_else(fresh_id),
         context: request.context.0.unwrap_or_default(),
-        arms: request
-            .arms
-            .into_iter()
-            .map(pgts::Arm::from)
-            .collect::<Arc<_>>(),
+        offered: Offered::new(request.arms, bandit.catalog()?)?,
         k: request.k.unwrap_or(1),
         defer: request.defer.unwrap_or(false),
+        unit: request.unit.map(|unit| unit.0),
+        baseline: request.baseline.map(|arm| arm.0),
     };
-    let answer = |id: &str, offer: &Offer| {
-        let slot = |place| Slot::new(offer, place);
+    let answer = |id: &str, arms: &[Arm], Decided { offer, assignment }: &Decided| {
+        let slot = |place| Slot::new(arms, place);
         Json(Decision {
             id,
             first: slot(&offer.ranking[0]),
             model_version: offer.model_version.unwrap_or_default(),
+            group: assignment.group.unwrap_or(Group::Bandit).as_str(),
             ranking: request.k.map(|_| offer.ranking.iter().map(slot).collect()),
         })
         .into_response()
@@ -169,11 +122,29 @@ pub async fn decide(
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Reward {
-    /// Within the bandit's `reward_range`.
+    /// Within the bandit's `reward_range`, or any amount from 0 up. Where amounts are summed, one
+    /// below 0 is a refund.
     #[schema(examples(1))]
-    reward: f64,
+    pub reward: f64,
     /// The arm that earned it. Without this, it is the one in the first slot.
-    arm: Option<String>,
+    pub arm: Option<Label>,
+    /// An id of its own, such as an order's number, which makes a summed reward safe to send again.
+    pub id: Option<Label>,
+    /// When it happened. Without this, now.
+    pub time: Option<Time>,
+}
+
+impl Reward {
+    pub fn of(self, decision: String, may_wait: bool) -> Result<reward::Reward> {
+        Ok(reward::Reward {
+            decision,
+            reward: self.reward,
+            arm: self.arm.map(|arm| arm.0),
+            id: self.id.map(|id| id.0),
+            time: self.time.map(|time| time.micros()).transpose()?,
+            may_wait,
+        })
+    }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -190,13 +161,15 @@ pub async fn reward(
     State(service): Shared,
     Named(bandit): Named,
     Id(id): Id,
-    Body(Reward { reward, arm }): Body<Reward>,
+    request: Request,
 ) -> Answer<Json<Receipt>> {
+    let sent = extract::parse::<Reward>(&extract::bytes(request, limits::BODY_BYTES).await?);
+    let rewards = sent.and_then(|reward| Ok(vec![reward.of(id, false)?]));
     Ok(Json(Receipt {
         status: service
             .queue
-            .reward(bandit.state.id, join::Reward { id, reward, arm })
-            .await?,
+            .reward_if_valid(bandit.state.id, rewards)
+            .await?[0],
     }))
 }
 
@@ -209,6 +182,6 @@ pub async fn activate(
     Id(id): Id,
 ) -> Answer<Json<Receipt>> {
     Ok(Json(Receipt {
-        status: service.queue.activate(bandit.state.id, id).await?,
+        status: service.queue.activate(bandit.state.id, vec![id]).await?[0],
     }))
 }

@@ -1,24 +1,29 @@
 //! Reading a request's path, query and body, with errors in the one form.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::extract::{FromRequest, FromRequestParts, Query, RawPathParams, Request};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
-use bytes::Bytes;
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+use bytes::{Bytes, BytesMut};
+use http_body_util::BodyExt;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use utoipa::IntoParams;
 
 use super::refusal::{Answer, Refusal};
+use crate::error::{Error, Result};
+use crate::keys::Caller;
 use crate::limits;
+use crate::operations::Operator;
 use crate::pools::Served;
 use crate::service::Service;
-use crate::store::join;
+use crate::store::decisions;
 
-/// A client that stops sending gives up its place after this long, plus a second for each MiB allowed.
-const RECEIVING: Duration = Duration::from_secs(6);
+/// A body may pause for this long. In all it may take that, and a second for each MiB allowed.
+const PAUSE: Duration = Duration::from_secs(10);
 
 async fn segment(parts: &mut Parts, name: &str) -> Answer<String> {
     let segments = RawPathParams::from_request_parts(parts, &())
@@ -73,8 +78,24 @@ impl<S: Sync> FromRequestParts<S> for Id {
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Answer<Self> {
         let id = segment(parts, "id").await?;
-        limits::check_id(&id).map_err(|_| join::unknown(&id))?;
+        limits::check_id(&id).map_err(|_| decisions::unknown(&id))?;
         Ok(Self(id))
+    }
+}
+
+/// The key's id in the path.
+#[derive(IntoParams)]
+#[into_params(names("id"), parameter_in = Path)]
+pub struct KeyId(
+    /// The key's id.
+    pub String,
+);
+
+impl<S: Sync> FromRequestParts<S> for KeyId {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Answer<Self> {
+        segment(parts, "id").await.map(Self)
     }
 }
 
@@ -90,19 +111,72 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Options<T> {
     }
 }
 
+/// Whoever sent the request, and the service to act on.
+pub struct Acting {
+    pub service: Arc<Service>,
+    pub caller: Arc<Caller>,
+}
+
+impl FromRequestParts<Arc<Service>> for Acting {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, service: &Arc<Service>) -> Answer<Self> {
+        let caller = parts
+            .extensions
+            .remove()
+            .expect("the guard names the caller of every route that needs a key");
+        Ok(Self {
+            service: service.clone(),
+            caller,
+        })
+    }
+}
+
+impl Acting {
+    /// Makes a change that is recorded with the caller's key.
+    pub async fn operate<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(Operator) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let caller = self.caller.clone();
+        self.service
+            .blocking(move |service| {
+                work(Operator {
+                    service,
+                    key: Some(&caller.id),
+                })
+            })
+            .await
+    }
+}
+
+/// A model or a catalog may take a great deal of memory, so only a few come in at once.
+pub fn upload_turn() -> Answer<SemaphorePermit<'static>> {
+    static UPLOADS: Semaphore = Semaphore::const_new(4);
+    UPLOADS
+        .try_acquire()
+        .map_err(|_| Refusal::new(StatusCode::TOO_MANY_REQUESTS, "other uploads are under way"))
+}
+
 pub async fn bytes(request: Request, limit: usize) -> Answer<Bytes> {
-    let patience = RECEIVING + Duration::from_secs(limit as u64 >> 20);
-    match tokio::time::timeout(patience, Limited::new(request.into_body(), limit).collect()).await {
-        Ok(Ok(body)) => Ok(body.to_bytes()),
-        Ok(Err(cause)) if cause.is::<LengthLimitError>() => Err(Refusal::new(
-            StatusCode::PAYLOAD_TOO_LARGE,
-            format!("the body is past the limit of {} MiB", limit >> 20),
-        )),
-        Ok(Err(cause)) => Err(Refusal::invalid(format!("cannot read the body: {cause}"))),
-        Err(_) => Err(Refusal::new(
-            StatusCode::REQUEST_TIMEOUT,
-            format!("the body did not arrive within {patience:?}"),
-        )),
+    let deadline = Instant::now() + PAUSE + Duration::from_secs(limit as u64 >> 20);
+    let (mut body, mut received) = (request.into_body(), BytesMut::new());
+    loop {
+        let frame =
+            tokio::time::timeout_at(deadline.min(Instant::now() + PAUSE).into(), body.frame())
+                .await;
+        let Some(frame) = frame
+            .map_err(|_| Refusal::new(StatusCode::REQUEST_TIMEOUT, "the body came too slowly"))?
+        else {
+            return Ok(received.freeze());
+        };
+        let frame =
+            frame.map_err(|cause| Refusal::invalid(format!("cannot read the body: {cause}")))?;
+        received.extend_from_slice(&frame.into_data().unwrap_or_default());
+        if received.len() > limit {
+            let message = format!("the body is past the limit of {} MiB", limit >> 20);
+            return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message));
+        }
     }
 }
 
@@ -113,24 +187,24 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
     type Rejection = Refusal;
 
     async fn from_request(request: Request, _: &S) -> Answer<Self> {
-        parse(&bytes(request, limits::BODY_BYTES).await?).map(Self)
+        Ok(Self(parse(&bytes(request, limits::BODY_BYTES).await?)?))
     }
 }
 
-fn parse<T: DeserializeOwned>(body: &[u8]) -> Answer<T> {
+pub fn parse<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T> {
     // Windows tools put a byte order mark first.
     let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
     let body = match body.trim_ascii_start().first() {
         None => b"{}",
         Some(b'{') => body,
-        Some(_) => return Err(Refusal::invalid("the body must be a JSON object, in UTF-8")),
+        Some(_) => return Err(Error::Invalid("expected a JSON object, in UTF-8".into())),
     };
     // Keeping track of the path is slow, so only a second, failing pass does it.
     serde_json::from_slice(body).map_err(|cause| {
         let traced = serde_path_to_error::deserialize::<_, T>(
             &mut serde_json::Deserializer::from_slice(body),
         );
-        Refusal::invalid(
+        Error::Invalid(
             traced
                 .err()
                 .map_or(cause.to_string(), |traced| traced.to_string()),

@@ -1,57 +1,69 @@
-//! What every request passes first: the key, and the limit on requests under way.
+//! What every request passes first: the key, its role, and the limit on requests under way.
 
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Instant;
 
+use axum::RequestExt;
 use axum::extract::{MatchedPath, Request, State};
 use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use subtle::ConstantTimeEq;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
+use super::access::Access;
+use super::extract::Name;
+use super::personalizer;
 use super::refusal::{Answer, Refusal};
+use crate::keys::{Caller, PREFIX};
+use crate::operations::DEFAULT;
 use crate::service::Service;
 
 pub const PERSONALIZER_KEY: &str = "Ocp-Apim-Subscription-Key";
 
-pub const OPEN_ROUTES: [&str; 2] = ["/", "/healthz"];
-
 pub struct Guard {
     service: Arc<Service>,
-    key: Option<String>,
+    /// Who calls a server that checks no keys.
+    anybody: Arc<Caller>,
     in_flight: Semaphore,
 }
 
 impl Guard {
-    pub fn new(service: Arc<Service>, key: Option<String>, max_in_flight: usize) -> Self {
+    pub fn new(service: Arc<Service>, max_in_flight: usize) -> Self {
         Self {
             service,
-            key,
+            anybody: Caller::administrator("none"),
             in_flight: Semaphore::new(max_in_flight),
         }
     }
 
-    fn enter(&self, headers: &HeaderMap, route: &str) -> Answer<Option<SemaphorePermit<'_>>> {
-        if OPEN_ROUTES.contains(&route) {
+    async fn enter(
+        &self,
+        request: &mut Request,
+        route: &str,
+    ) -> Answer<Option<SemaphorePermit<'_>>> {
+        let access = Access::of(request.method().as_str(), route);
+        if access == Access::Open {
             return Ok(None);
         }
-        match &self.key {
-            Some(key) if !has_key(headers, key) => {
-                return Err(Refusal::new(
-                    StatusCode::UNAUTHORIZED,
-                    "the key is missing or wrong; send it as `Authorization: Bearer KEY`",
-                ));
-            }
-            None if !is_local(headers) => {
-                let message = "a server without a key answers only to a loopback name, and not to other sites' pages; set PGTS_API_KEY";
-                return Err(Refusal::new(StatusCode::FORBIDDEN, message));
-            }
-            _ => {}
+        let caller = self.identify(request.headers()).await?;
+        let forbidden = |message: String| Refusal::new(StatusCode::FORBIDDEN, message);
+        if !access.admits(&caller) {
+            return Err(forbidden(format!("this route needs {}", access.needs())));
         }
+        if caller.bandits.is_some() {
+            let name = match route.starts_with(personalizer::ROOT) {
+                true => Some(DEFAULT.into()),
+                false if route.contains("{name}") => Some(request.extract_parts::<Name>().await?.0),
+                false => None,
+            };
+            if name.is_some_and(|name| !caller.may_use(&name)) {
+                return Err(forbidden("this key is limited to other bandits".into()));
+            }
+        }
+        request.extensions_mut().insert(caller);
         // An overloaded server must still say so.
         if route == "/metrics" {
             return Ok(None);
@@ -64,17 +76,46 @@ impl Guard {
         };
         self.in_flight.try_acquire().map(Some).map_err(busy)
     }
+
+    async fn identify(&self, headers: &HeaderMap) -> Answer<Arc<Caller>> {
+        let keys = &self.service.keys;
+        if !keys.are_required() {
+            let message = "a server without a key answers only to a loopback name, and not to other sites' pages; set PGTS_API_KEY";
+            return is_local(headers)
+                .then(|| self.anybody.clone())
+                .ok_or_else(|| Refusal::new(StatusCode::FORBIDDEN, message));
+        }
+        let find = || sent_keys(headers).find_map(|key| keys.caller(key));
+        if let Some(caller) = find() {
+            return Ok(caller);
+        }
+        // Another replica may have made it a moment ago. Wrong keys take turns, to spare the database.
+        if self.service.database.is_shared()
+            && sent_keys(headers).any(|key| key.starts_with(PREFIX))
+        {
+            static TURN: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+            let _turn = TURN.lock().await;
+            self.service
+                .blocking(|service| service.keys.sync(&service.database))
+                .await?;
+        }
+        find().ok_or_else(|| {
+            Refusal::new(
+                StatusCode::UNAUTHORIZED,
+                "the key is missing or wrong; send it as `Authorization: Bearer KEY`",
+            )
+        })
+    }
 }
 
-fn has_key(headers: &HeaderMap, key: &str) -> bool {
+fn sent_keys(headers: &HeaderMap) -> impl Iterator<Item = &str> {
     let bearer = text(headers.get(AUTHORIZATION)).and_then(|value| value.split_once(' '));
     let bearer = bearer
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
         .map(|(_, key)| key.trim_start());
-    let mut sent = bearer
+    bearer
         .into_iter()
-        .chain(text(headers.get(PERSONALIZER_KEY)));
-    sent.any(|sent| sent.as_bytes().ct_eq(key.as_bytes()).into())
+        .chain(text(headers.get(PERSONALIZER_KEY)))
 }
 
 /// Any web page can make a browser call loopback, by its address or by a name that points there.
@@ -89,9 +130,9 @@ fn is_local(headers: &HeaderMap) -> bool {
     let host = text(headers.get(HOST));
     host.is_none_or(|host| host.parse().is_ok_and(is_loopback))
         && text(headers.get(ORIGIN)).is_none_or(|origin| {
-            origin
-                .strip_prefix("http://")
-                .is_some_and(|origin| Some(origin) == host)
+            origin.split_once("://").is_some_and(|(scheme, origin)| {
+                ["http", "https"].contains(&scheme) && Some(origin) == host
+            })
         })
 }
 
@@ -99,7 +140,7 @@ fn text(value: Option<&HeaderValue>) -> Option<&str> {
     value.map(|value| value.to_str().unwrap_or_default())
 }
 
-pub async fn admit(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
+pub async fn admit(State(guard): State<Arc<Guard>>, mut request: Request, next: Next) -> Response {
     let (start, matched) = (
         Instant::now(),
         request.extensions().get::<MatchedPath>().cloned(),
@@ -109,10 +150,11 @@ pub async fn admit(State(guard): State<Arc<Guard>>, request: Request, next: Next
     let method = [Method::GET, Method::POST, Method::PUT, Method::DELETE]
         .into_iter()
         .find(|known| known == request.method());
-    let response = match guard.enter(request.headers(), route) {
+    let response = match guard.enter(&mut request, route).await {
         Ok(_place) => next.run(request).await,
         Err(refusal) => refusal.into_response(),
     };
+    let response = personalizer::in_its_words(route, response);
     let method = method.as_ref().map_or("other", Method::as_str);
     guard
         .service

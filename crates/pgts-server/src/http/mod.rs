@@ -1,15 +1,24 @@
 //! The routes. Each handler's attribute is also its entry in the OpenAPI document.
 
+mod access;
 mod bandits;
+mod batch;
+mod catalogs;
 mod decisions;
 mod events;
 mod extract;
 mod guard;
+mod keys;
+mod logged;
+mod lookup;
 mod monitoring;
 mod openapi;
 mod personalizer;
+mod pools;
+mod proof;
 mod recovery;
 mod refusal;
+mod schemas;
 mod transfer;
 
 use std::sync::Arc;
@@ -26,13 +35,7 @@ use crate::service::Service;
 
 type Shared = axum::extract::State<Arc<Service>>;
 
-pub fn routes(service: Arc<Service>, key: Option<String>, max_in_flight: usize) -> Router {
-    let personalizer = || {
-        OpenApiRouter::new()
-            .routes(routes!(personalizer::rank))
-            .routes(routes!(personalizer::reward_event))
-            .routes(routes!(personalizer::activate_event))
-    };
+pub fn routes(service: Arc<Service>, max_in_flight: usize) -> Router {
     let (router, described) = OpenApiRouter::with_openapi(openapi::outline())
         .routes(routes!(bandits::list_bandits))
         .routes(routes!(
@@ -43,6 +46,16 @@ pub fn routes(service: Arc<Service>, key: Option<String>, max_in_flight: usize) 
         .routes(routes!(decisions::decide))
         .routes(routes!(decisions::reward))
         .routes(routes!(decisions::activate))
+        .routes(routes!(lookup::get_decision))
+        .routes(routes!(catalogs::put_arms, catalogs::get_arms))
+        .routes(routes!(pools::get_pool))
+        .routes(routes!(batch::add_batch))
+        .routes(routes!(proof::get_lift))
+        .routes(routes!(proof::list_tests))
+        .routes(routes!(keys::make_key, keys::list_keys))
+        .routes(routes!(keys::revoke_key))
+        .routes(routes!(keys::get_own_key))
+        .routes(routes!(keys::get_audit))
         .routes(routes!(events::add_events))
         .routes(routes!(transfer::export))
         .routes(routes!(transfer::download_model, transfer::upload_model))
@@ -57,12 +70,12 @@ pub fn routes(service: Arc<Service>, key: Option<String>, max_in_flight: usize) 
         .routes(routes!(monitoring::get_insight))
         .routes(routes!(monitoring::metrics))
         .routes(routes!(monitoring::health))
-        .nest("/personalizer/v1.0", personalizer())
+        .nest(personalizer::STABLE, personalizer::single_slot())
+        .nest(personalizer::PREVIEW, personalizer::multi_slot())
         .split_for_parts();
-    let guard = Arc::new(Guard::new(service.clone(), key, max_in_flight));
+    let guard = Arc::new(Guard::new(service.clone(), max_in_flight));
     router
-        // Microsoft's newer clients put the version in the query.
-        .nest("/personalizer", personalizer().into())
+        .merge(personalizer::aliases())
         .route("/", get(monitoring::dashboard))
         .route("/openapi.json", get(openapi::document(described)))
         .fallback(Refusal::new(

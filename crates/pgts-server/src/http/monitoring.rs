@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::Shared;
-use super::extract::{Name, Named, Options};
+use super::extract::{Acting, Name, Named, Options};
 use super::refusal::{Answer, Refusal};
 use crate::insight::{Insight, insight};
+use crate::limits;
 use crate::settings::Period;
 use crate::store::record::fresh_id;
 
@@ -23,7 +24,7 @@ pub struct Health {
 
 /// Check that this replica can serve
 ///
-/// It needs no key. It gives 503 once the database has been out of reach for five seconds.
+/// It gives 503 once the database has been out of reach for five seconds.
 #[utoipa::path(get, path = "/healthz", tag = "monitoring", responses((status = OK, description = "It can", body = Health)))]
 pub async fn health(State(service): Shared) -> Answer<Json<Health>> {
     match service.pools.are_fresh() {
@@ -38,13 +39,17 @@ pub async fn health(State(service): Shared) -> Answer<Json<Health>> {
 /// Read the Prometheus metrics
 #[utoipa::path(get, path = "/metrics", tag = "monitoring",
     responses((status = OK, description = "OpenMetrics text", content_type = "application/openmetrics-text")))]
-pub async fn metrics(State(service): Shared) -> impl IntoResponse {
+pub async fn metrics(Acting { service, caller }: Acting) -> impl IntoResponse {
+    let mut bandits = service.pools.all();
+    bandits.retain(|bandit| caller.may_use(&bandit.state.name));
     (
         [(
             CONTENT_TYPE,
             "application/openmetrics-text; version=1.0.0; charset=utf-8",
         )],
-        service.metrics.text(&service.pools.all()),
+        service
+            .metrics
+            .text(&bandits, &service.failures, &service.sightings),
     )
 }
 
@@ -54,6 +59,11 @@ pub async fn metrics(State(service): Shared) -> impl IntoResponse {
 pub struct InsightOptions {
     /// How far back the traffic goes. Without this, `24h`.
     period: Option<String>,
+    /// Text that the arms' ids must hold, in any case.
+    search: Option<String>,
+    /// How many arms to list. Without this, 100.
+    #[param(maximum = 10000)]
+    arms: Option<usize>,
 }
 
 /// Read what the dashboard shows
@@ -65,9 +75,14 @@ pub async fn get_insight(
     Options(options): Options<InsightOptions>,
 ) -> Answer<Json<Insight>> {
     let period = Period::parse(options.period.as_deref().unwrap_or("24h"))?.micros();
+    let (search, arms) = (
+        options.search.unwrap_or_default(),
+        options.arms.unwrap_or(100),
+    );
+    limits::check_count("arms", arms, limits::ARMS)?;
     Ok(Json(
         service
-            .blocking(move |service| insight(&service.database, &bandit, period))
+            .blocking(move |service| insight(service, &bandit, period, &search, arms))
             .await?,
     ))
 }

@@ -6,7 +6,8 @@ use bytes::Bytes;
 use utoipa::openapi::security::{ApiKey, ApiKeyValue, Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{Content, OpenApi, Ref, ResponseBuilder};
 
-use super::guard::{OPEN_ROUTES, PERSONALIZER_KEY};
+use super::access::Access;
+use super::guard::PERSONALIZER_KEY;
 use super::refusal::Refusal;
 use crate::database::to_json;
 
@@ -44,18 +45,26 @@ pub fn document(mut api: OpenApi) -> impl IntoResponse + Clone {
         SecurityScheme::ApiKey(ApiKey::Header(ApiKeyValue::new(PERSONALIZER_KEY))),
     );
     for (path, item) in &mut api.paths.paths {
-        for operation in [
-            &mut item.get,
-            &mut item.put,
-            &mut item.post,
-            &mut item.delete,
-        ]
-        .into_iter()
-        .flatten()
-        {
-            if OPEN_ROUTES.contains(&path.as_str()) {
+        let operations = [
+            ("GET", &mut item.get),
+            ("PUT", &mut item.put),
+            ("POST", &mut item.post),
+            ("DELETE", &mut item.delete),
+        ];
+        for (method, operation) in operations {
+            let Some(operation) = operation else {
+                continue;
+            };
+            let access = Access::of(method, path);
+            if access == Access::Open {
                 operation.security = Some(Vec::new());
             }
+            let text = operation
+                .description
+                .take()
+                .map(|text| text + "\n\n")
+                .unwrap_or_default();
+            operation.description = Some(format!("{text}It needs {}.", access.needs()));
             for (status, description) in REFUSALS {
                 let content = Content::new(Some(Ref::from_schema_name("Refusal")));
                 let response = ResponseBuilder::new()

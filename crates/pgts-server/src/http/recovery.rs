@@ -7,9 +7,8 @@ use utoipa::ToSchema;
 
 use super::Shared;
 use super::bandits::{Bandit, change};
-use super::extract::{Body, Name, Named};
+use super::extract::{Acting, Body, Name, Named};
 use super::refusal::Answer;
-use crate::operations;
 use crate::store::checkpoints;
 use crate::time::{Time, seconds};
 
@@ -17,18 +16,18 @@ use crate::time::{Time, seconds};
 ///
 /// Decisions and rewards are still stored, and are learnt on resuming unless they are retracted.
 #[utoipa::path(post, path = "/v1/bandits/{name}/pause", tag = "recovery", params(Name), responses((status = OK, description = "The bandit", body = Bandit)))]
-pub async fn pause(State(service): Shared, Named(bandit): Named) -> Answer<Json<Bandit>> {
-    change(&service, move |service| {
-        operations::set_paused(service, bandit.state.id, true)
+pub async fn pause(acting: Acting, Named(bandit): Named) -> Answer<Json<Bandit>> {
+    change(&acting, move |operator| {
+        operator.set_paused(bandit.state.id, true)
     })
     .await
 }
 
 /// Resume learning
 #[utoipa::path(post, path = "/v1/bandits/{name}/resume", tag = "recovery", params(Name), responses((status = OK, description = "The bandit", body = Bandit)))]
-pub async fn resume(State(service): Shared, Named(bandit): Named) -> Answer<Json<Bandit>> {
-    change(&service, move |service| {
-        operations::set_paused(service, bandit.state.id, false)
+pub async fn resume(acting: Acting, Named(bandit): Named) -> Answer<Json<Bandit>> {
+    change(&acting, move |operator| {
+        operator.set_paused(bandit.state.id, false)
     })
     .await
 }
@@ -94,13 +93,10 @@ pub async fn list_checkpoints(
 /// Make a checkpoint now
 #[utoipa::path(post, path = "/v1/bandits/{name}/checkpoints", tag = "recovery", params(Name),
     responses((status = OK, description = "The new checkpoint", body = Checkpoint)))]
-pub async fn make_checkpoint(
-    State(service): Shared,
-    Named(bandit): Named,
-) -> Answer<Json<Checkpoint>> {
+pub async fn make_checkpoint(acting: Acting, Named(bandit): Named) -> Answer<Json<Checkpoint>> {
     Ok(Json(
-        service
-            .blocking(move |service| operations::checkpoint(service, bandit.state.id))
+        acting
+            .operate(move |operator| operator.checkpoint(bandit.state.id))
             .await?
             .into(),
     ))
@@ -120,12 +116,12 @@ pub struct Rollback {
 #[utoipa::path(post, path = "/v1/bandits/{name}/rollback", tag = "recovery", params(Name), request_body = Rollback,
     responses((status = OK, description = "The bandit", body = Bandit)))]
 pub async fn roll_back(
-    State(service): Shared,
+    acting: Acting,
     Named(bandit): Named,
     Body(rollback): Body<Rollback>,
 ) -> Answer<Json<Bandit>> {
-    change(&service, move |service| {
-        operations::roll_back(service, bandit.state.id, rollback.checkpoint)
+    change(&acting, move |operator| {
+        operator.roll_back(bandit.state.id, rollback.checkpoint)
     })
     .await
 }
@@ -143,13 +139,13 @@ pub struct Retraction {
 #[utoipa::path(post, path = "/v1/bandits/{name}/retractions", tag = "recovery", params(Name), request_body = Retraction,
     responses((status = OK, description = "The bandit", body = Bandit)))]
 pub async fn retract(
-    State(service): Shared,
+    acting: Acting,
     Named(bandit): Named,
     Body(retraction): Body<Retraction>,
 ) -> Answer<Json<Bandit>> {
     let range = retraction.since.micros()?..retraction.until.micros()?;
-    change(&service, move |service| {
-        operations::retract(service, bandit.state.id, range)
+    change(&acting, move |operator| {
+        operator.retract(bandit.state.id, range)
     })
     .await
 }

@@ -1,9 +1,9 @@
 //! The one form of every error, which is also Personalizer's.
 
-use axum::Json;
 use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -21,7 +21,7 @@ pub struct Refusal {
 
 #[derive(Clone, Serialize, ToSchema)]
 struct Cause {
-    /// The status in words, such as `NotFound`.
+    /// The status in words, such as `NotFound`. Personalizer's routes have the codes of its specification.
     code: String,
     message: String,
 }
@@ -41,6 +41,11 @@ impl Refusal {
         }
     }
 
+    pub fn with_code(mut self, code: &str) -> Self {
+        self.error.code = code.into();
+        self
+    }
+
     pub fn invalid(message: impl Into<String>) -> Self {
         Self::new(StatusCode::BAD_REQUEST, message)
     }
@@ -50,6 +55,7 @@ impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
         match error {
             Error::Invalid(message) => Self::invalid(message),
+            Error::TooLarge(message) => Self::new(StatusCode::PAYLOAD_TOO_LARGE, message),
             Error::NotFound(message) => Self::new(StatusCode::NOT_FOUND, message),
             Error::Conflict(message) => Self::new(StatusCode::CONFLICT, message),
             Error::Unavailable(message) => Self::new(StatusCode::SERVICE_UNAVAILABLE, message),
@@ -68,6 +74,6 @@ impl IntoResponse for Refusal {
             }
             _ => None,
         };
-        (self.status, header, Json(self)).into_response()
+        (self.status, header, Extension(self.clone()), Json(self)).into_response()
     }
 }

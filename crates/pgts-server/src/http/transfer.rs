@@ -1,23 +1,21 @@
 //! Logs and model files, on their way out and in.
 
 use axum::Json;
-use axum::extract::{Request, State};
-use axum::http::StatusCode;
+use axum::extract::Request;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use futures_util::{StreamExt, stream};
-use serde::Deserialize;
-use tokio::sync::Semaphore;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
 use utoipa::{IntoParams, ToSchema};
 
-use super::Shared;
-use super::bandits::{Bandit, change};
-use super::extract::{self, Name, Named, Options};
-use super::refusal::{Answer, Refusal};
+use super::bandits::{Bandit, applied};
+use super::extract::{self, Acting, Name, Named, Options};
+use super::refusal::Answer;
 use crate::error::Error;
 use crate::export::Export;
+use crate::limits;
 use crate::time::{Micros, Time};
-use crate::{limits, operations};
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -40,32 +38,39 @@ pub struct ExportOptions {
 #[utoipa::path(get, path = "/v1/bandits/{name}/export", tag = "transfer", params(Name, ExportOptions),
     responses((status = OK, description = "JSON Lines, in order of time", content_type = "application/x-ndjson")))]
 pub async fn export(
-    State(service): Shared,
+    acting: Acting,
     Named(bandit): Named,
     Options(options): Options<ExportOptions>,
 ) -> Answer<impl IntoResponse> {
     let time = |text: Option<String>, otherwise| {
         text.map_or(Ok(otherwise), |text| Time::Text(text).micros())
     };
-    let range = time(options.since, 0)?..time(options.until, Micros::MAX)?;
+    let range = time(options.since.clone(), 0)?..time(options.until.clone(), Micros::MAX)?;
     let columns = (options.as_sent != Some(true))
         .then(|| bandit.pool().map(|pool| pool.columns.clone()))
         .transpose()?;
+    let (name, detail) = (
+        bandit.state.name.clone(),
+        json!({"since": options.since, "until": options.until}),
+    );
+    acting
+        .operate(move |operator| {
+            operator.note_reading(&name, "export", &detail);
+            Ok(())
+        })
+        .await?;
     let export = Export::new(
         bandit.state.id,
+        bandit.state.settings.clone(),
         range,
         options.events != Some(false),
         columns,
     );
     let next = move |mut export: Export| {
-        let service = service.clone();
+        let service = acting.service.clone();
         async move {
             service
-                .blocking(move |service| {
-                    Ok(export
-                        .next_page(&service.database)?
-                        .map(|page| (page, export)))
-                })
+                .blocking(move |service| Ok(export.next_page(service)?.map(|page| (page, export))))
                 .await
         }
     };
@@ -90,19 +95,28 @@ pub struct DownloadOptions {
 /// What `pgts train` and `Bandit.save` write.
 #[derive(ToSchema)]
 #[schema(value_type = String, format = Binary)]
-struct ModelFile(#[expect(dead_code, reason = "only its schema is used")] Vec<u8>);
+pub struct ModelFile(#[expect(dead_code, reason = "only its schema is used")] Vec<u8>);
 
 /// Download the model file
 #[utoipa::path(get, path = "/v1/bandits/{name}/model", tag = "transfer", params(Name, DownloadOptions),
     responses((status = OK, description = "The file", body = ModelFile, content_type = "application/octet-stream")))]
 pub async fn download_model(
-    State(service): Shared,
+    acting: Acting,
     Named(bandit): Named,
     Options(options): Options<DownloadOptions>,
 ) -> Answer<Vec<u8>> {
-    Ok(service
-        .blocking(move |service| operations::download(service, bandit.state.id, options.checkpoint))
+    Ok(acting
+        .operate(move |operator| operator.download(bandit.state.id, options.checkpoint))
         .await?)
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Uploaded {
+    #[serde(flatten)]
+    bandit: Bandit,
+    /// The settings that the file changed, each with its value `from` and `to`.
+    #[schema(value_type = Object)]
+    changed_settings: Map<String, Value>,
 }
 
 /// Serve a model file, and go on learning from it
@@ -110,20 +124,19 @@ pub async fn download_model(
 /// The bandit, which is made if it is new, takes on the file's settings. Its earlier checkpoints stay.
 #[utoipa::path(put, path = "/v1/bandits/{name}/model", tag = "transfer", params(Name),
     request_body(content = ModelFile, content_type = "application/octet-stream"),
-    responses((status = OK, description = "The bandit", body = Bandit)))]
+    responses((status = OK, description = "The bandit", body = Uploaded)))]
 pub async fn upload_model(
-    State(service): Shared,
+    acting: Acting,
     Name(name): Name,
     request: Request,
-) -> Answer<Json<Bandit>> {
-    // Each may take a great deal of memory.
-    static UPLOADS: Semaphore = Semaphore::const_new(2);
-    let _turn = UPLOADS
-        .try_acquire()
-        .map_err(|_| Refusal::new(StatusCode::TOO_MANY_REQUESTS, "other uploads are under way"))?;
+) -> Answer<Json<Uploaded>> {
+    let _turn = extract::upload_turn()?;
     let file = extract::bytes(request, limits::MODEL_BYTES).await?;
-    change(&service, move |service| {
-        operations::upload(service, &name, &file)
-    })
-    .await
+    let (state, changed_settings) = acting
+        .operate(move |operator| operator.upload(&name, &file))
+        .await?;
+    Ok(Json(Uploaded {
+        bandit: applied(&acting.service, state.id).await?,
+        changed_settings,
+    }))
 }

@@ -5,12 +5,16 @@ use std::collections::hash_map::Entry;
 use std::thread::{self, Scope};
 use std::time::{Duration, Instant};
 
-use super::RETRY;
 use super::learner::Handle;
-use crate::error::Result;
+use super::pace::RETRY;
+use super::pruning::Pruning;
+use crate::error::{Error, Result};
+use crate::failures::Stage;
+use crate::lift;
 use crate::service::Service;
 use crate::store::bandits::{self, State};
-use crate::store::{checkpoints, lease, log, pools};
+use crate::store::outages::Uptime;
+use crate::store::{lease, pending};
 
 const TICK: Duration = Duration::from_millis(50);
 const RENEWING: Duration = Duration::from_secs(1);
@@ -20,8 +24,14 @@ struct Leader<'scope, 'env> {
     scope: &'scope Scope<'scope, 'env>,
     epoch: Option<i64>,
     renew_at: Instant,
-    learners: HashMap<i64, Handle>,
-    prune_at: HashMap<i64, Instant>,
+    bandits: HashMap<i64, Led>,
+}
+
+/// What the leader keeps for one bandit.
+struct Led {
+    learner: Handle,
+    pruning: Pruning,
+    rest_until: Instant,
 }
 
 pub fn lead(service: &Service) {
@@ -31,8 +41,7 @@ pub fn lead(service: &Service) {
             scope,
             epoch: None,
             renew_at: Instant::now(),
-            learners: HashMap::new(),
-            prune_at: HashMap::new(),
+            bandits: HashMap::new(),
         };
         while !service.is_stopping() {
             match leader.tick() {
@@ -59,32 +68,36 @@ impl Leader<'_, '_> {
             return Ok(false);
         };
         let database = &self.service.database;
-        let (states, now, deleted) =
-            database.read(|db| Ok((bandits::all(db)?, db.now()?, bandits::next_deleted(db)?)))?;
-        self.learners.retain(|id, learner| {
-            !learner.has_ended() && states.iter().any(|state| state.id == *id)
-        });
+        let (states, uptime, deleted) = database.read(|db| {
+            Ok((
+                bandits::all(db)?,
+                Uptime::read(db)?,
+                bandits::next_deleted(db)?,
+            ))
+        })?;
+        self.bandits
+            .retain(|id, _| states.iter().any(|state| state.id == *id));
         let mut is_busy = deleted.is_some();
         for mut state in states {
             self.hold_lease()?;
             if self.epoch != Some(epoch) {
                 return Ok(true);
             }
-            // Pruning comes first, as it may make room on a full disk.
-            is_busy |= self.prune(&state)?;
-            if state.is_due(now) {
-                let count = database.write(|db| log::seal(db, state.id, epoch))?;
-                state.sealed += count;
-                is_busy |= count == log::BATCH;
-            }
-            let learner = match self.learners.entry(state.id) {
-                Entry::Occupied(learner) => learner.into_mut(),
-                Entry::Vacant(free) => free.insert(Handle::start(self.scope, self.service, epoch)?),
+            let bandit = match self.bandits.entry(state.id) {
+                Entry::Occupied(bandit) => bandit.into_mut(),
+                Entry::Vacant(free) => free.insert(Led {
+                    learner: Handle::start(self.scope, self.service, epoch)?,
+                    pruning: Pruning::default(),
+                    rest_until: Instant::now(),
+                }),
             };
-            learner.tell(state);
+            // One bandit's failure must not hold up the others.
+            if Instant::now() >= bandit.rest_until {
+                is_busy |= bandit.keep_up(self.service, &mut state, &uptime, epoch);
+            }
+            bandit.learner.tell(state);
         }
         if let Some(id) = deleted {
-            self.prune_at.remove(&id);
             database.write(|db| bandits::clear_away(db, id))?;
         }
         Ok(is_busy)
@@ -104,7 +117,8 @@ impl Leader<'_, '_> {
         })?;
         self.renew_at = Instant::now() + RENEWING;
         if std::mem::replace(&mut self.epoch, epoch) != epoch {
-            self.learners.clear();
+            self.bandits.clear();
+            self.service.failures.clear();
             self.service.metrics.learner.set(epoch.is_some().into());
             match epoch {
                 Some(epoch) => tracing::info!(epoch, "this replica is the learner"),
@@ -113,37 +127,46 @@ impl Leader<'_, '_> {
         }
         Ok(())
     }
+}
 
-    /// Deletes what has passed the retention, if no checkpoint needs it. Returns whether more has.
-    fn prune(&mut self, state: &State) -> Result<bool> {
-        if self
-            .prune_at
-            .get(&state.id)
-            .is_some_and(|due| Instant::now() < *due)
+impl Led {
+    /// Returns whether more work is waiting.
+    fn keep_up(
+        &mut self,
+        service: &Service,
+        state: &mut State,
+        uptime: &Uptime,
+        epoch: i64,
+    ) -> bool {
+        let database = &service.database;
+        // Pruning comes first, as it may make room on a full disk.
+        let pruned = self.pruning.run(database, state);
+        let due = uptime.last_due(state.settings.server.reward_window.micros());
+        let sealed = match state.oldest.is_some_and(|opened| opened <= due) {
+            true => database.write(|db| pending::seal(db, state.id, epoch)),
+            false => Ok(0),
+        };
+        state.sealed += sealed.as_ref().unwrap_or(&0);
+        service.failures.report(
+            database,
+            state,
+            Stage::Sealing,
+            sealed.as_ref().err().map(Error::to_string),
+        );
+        let lifted = match state.lifted.is_some_and(|number| number < state.sealed) {
+            true => database.write(|db| lift::count(db, state)),
+            false => Ok(false),
+        };
+        for cause in [&pruned, &lifted]
+            .into_iter()
+            .filter_map(|outcome| outcome.as_ref().err())
         {
-            return Ok(false);
+            tracing::warn!(bandit = state.name, %cause, "cannot keep up the log");
         }
-        self.prune_at.insert(state.id, Instant::now() + RENEWING);
-        let count = self.service.database.write(|db| {
-            let (now, retention) = (
-                db.now()?,
-                pools::lock(db, state.id)?.settings.retention.micros(),
-            );
-            let (kept, dropped) =
-                checkpoints::thin(checkpoints::all(db, state.id)?, now, retention);
-            dropped
-                .iter()
-                .try_for_each(|old| checkpoints::delete(db, state.id, old.id))?;
-            let base = kept
-                .iter()
-                .filter(|kept| kept.ancestor)
-                .map(|kept| kept.number)
-                .min();
-            log::prune(db, state.id, now - retention, base.unwrap_or(0))
-        })?;
-        if count == log::BATCH {
-            self.prune_at.remove(&state.id);
+        let outcomes = [pruned, sealed.map(|count| count == pending::BATCH), lifted];
+        if outcomes.iter().any(Result::is_err) {
+            self.rest_until = Instant::now() + RETRY;
         }
-        Ok(count == log::BATCH)
+        outcomes.into_iter().flatten().any(|has_more| has_more)
     }
 }

@@ -9,8 +9,10 @@ use std::time::{Duration, Instant};
 
 use pgts::serving::Snapshot;
 
-use super::{Model, RETRY};
+use super::model::Model;
+use super::pace::{Pace, RETRY};
 use crate::error::{Error, Result};
+use crate::failures::Stage;
 use crate::service::Service;
 use crate::store::bandits::State;
 use crate::store::{checkpoints, pools};
@@ -49,10 +51,19 @@ impl Handle {
         };
         let run = move || {
             for state in received {
-                match catch_unwind(AssertUnwindSafe(|| learner.step(&state))) {
-                    Ok(Ok(())) => continue,
-                    Ok(Err(cause)) => tracing::warn!(bandit = state.name, %cause, "cannot learn"),
-                    Err(_) => learner.ended.store(true, Relaxed),
+                let outcome = catch_unwind(AssertUnwindSafe(|| learner.step(&state)));
+                let cause = outcome.map_or_else(
+                    |_| Some("the learner crashed, and starts again from a checkpoint".into()),
+                    |outcome| outcome.err().map(|cause| cause.to_string()),
+                );
+                let has_failed = cause.is_some();
+                if !learner.ended.load(Relaxed) {
+                    service
+                        .failures
+                        .report(&service.database, &state, Stage::Learning, cause);
+                }
+                if !has_failed {
+                    continue;
                 }
                 thread::sleep(RETRY);
             }
@@ -68,34 +79,11 @@ impl Handle {
     pub fn tell(&self, state: State) {
         let _ = self.states.try_send(state);
     }
-
-    pub fn has_ended(&self) -> bool {
-        self.ended.load(Relaxed)
-    }
 }
 
 impl Drop for Handle {
     fn drop(&mut self) {
         self.ended.store(true, Relaxed);
-    }
-}
-
-/// Keeps a chore to a top rate, and to about a tenth of the time.
-struct Pace {
-    done: Instant,
-    took: Duration,
-}
-
-impl Pace {
-    fn since(start: Instant) -> Self {
-        Self {
-            done: Instant::now(),
-            took: start.elapsed(),
-        }
-    }
-
-    fn is_due(&self, period: Duration) -> bool {
-        self.done.elapsed() >= period.max(10 * self.took)
     }
 }
 
@@ -108,6 +96,8 @@ struct Work {
     published: Option<(Snapshot, i64)>,
     checkpointed: i64,
     refreshed: i64,
+    /// While there is one, the last good pool goes on serving.
+    refresh_failure: Option<Error>,
     publishing: Pace,
     checkpointing: Pace,
     refreshing: Pace,
@@ -143,7 +133,7 @@ impl Learner<'_> {
     }
 
     fn restore(&self, state: &State) -> Result<Work> {
-        let model = Model::restore(&self.service.database, state)?;
+        let model = Model::restore(self.service, state)?;
         let pace = || Pace::since(Instant::now());
         Ok(Work {
             generation: state.generation,
@@ -151,6 +141,7 @@ impl Learner<'_> {
             published: None,
             checkpointed: model.number,
             refreshed: model.number,
+            refresh_failure: None,
             publishing: pace(),
             checkpointing: pace(),
             refreshing: pace(),
@@ -179,21 +170,24 @@ impl Learner<'_> {
             }
             let is_new = work.model.number >= state.number;
             let up_to = if is_new { goal } else { state.number };
-            work.model
-                .learn_page(&self.service.database, up_to, |fault| {
-                    if is_new {
-                        self.service.metrics.mended(&state.name, fault);
-                    }
-                })?;
+            work.model.learn_page(self.service, up_to, |cause| {
+                if is_new {
+                    self.service.metrics.mended(state.id, cause);
+                }
+            })?;
         }
         if work.model.number > work.refreshed && !state.paused && work.refreshing.is_due(REFRESHING)
         {
             let start = Instant::now();
-            work.model.refresh();
-            (work.refreshed, work.refreshing) = (work.model.number, Pace::since(start));
+            work.refresh_failure = work.model.refresh().err();
+            work.refreshing = Pace::since(start);
+            if work.refresh_failure.is_none() {
+                work.refreshed = work.model.number;
+            }
         }
         self.publish(work, state)?;
-        self.checkpoint(work, state)
+        self.checkpoint(work, state)?;
+        work.refresh_failure.clone().map_or(Ok(()), Err)
     }
 
     fn publish(&self, work: &mut Work, state: &State) -> Result<()> {
@@ -211,7 +205,7 @@ impl Learner<'_> {
             .publication(earlier.as_ref().map(|(pool, _)| pool));
         if self.fenced(state, |db| pools::publish(db, state.id, &publication))? {
             work.published = Some((pool, number));
-            self.service.pools.sync(&self.service.database)?;
+            self.service.sync()?;
         }
         work.publishing = Pace::since(start);
         Ok(())
@@ -220,7 +214,7 @@ impl Learner<'_> {
     fn checkpoint(&self, work: &mut Work, state: &State) -> Result<()> {
         let (start, number) = (Instant::now(), work.model.number);
         let period = CHECKPOINTING.min(Duration::from_micros(
-            state.settings.retention.micros() as u64 / 2,
+            state.settings.server.retention.micros() as u64 / 2,
         ));
         let is_published = work.published.as_ref().is_some_and(|(_, at)| *at == number);
         if is_published && number > work.checkpointed && work.checkpointing.is_due(period) {

@@ -1,18 +1,20 @@
 //! A bandit, with its place in the log.
 
 use pgts::serving::{self, Snapshot};
-use pgts::{Arm, Bandit, Features, Observation};
+use pgts::{Arm, Bandit, BanditBuilder, Features, Observation};
 
-use super::Summary;
+use super::summary::Summary;
 use crate::columns::{Columns, Fault, Side};
-use crate::database::{Database, from_json, to_json};
+use crate::database::{from_json, to_json};
 use crate::error::{Error, Result, ensure};
+use crate::service::Service;
 use crate::settings::Settings;
 use crate::store::bandits::State;
-use crate::store::checkpoints::{self, Saved};
-use crate::store::log::{self, Entry, Retractions};
+use crate::store::checkpoints::{self, Checkpoint, Saved};
+use crate::store::log::{self, Entry};
 use crate::store::pools::Publication;
-use crate::time::{Micros, micros, seconds};
+use crate::store::retractions::Retractions;
+use crate::time::{self, Micros, micros, seconds};
 
 pub struct Model {
     id: i64,
@@ -33,7 +35,10 @@ impl Model {
         Self {
             id,
             columns: Columns::of(&Snapshot::of(&bandit)),
-            latest: bandit.totals().period.map(|(_, end)| micros(end)),
+            latest: bandit
+                .totals()
+                .period
+                .map(|(_, end)| micros(end).min(time::now())),
             bandit,
             retractions: Retractions::default(),
             number,
@@ -41,40 +46,72 @@ impl Model {
         }
     }
 
-    /// The newest checkpoint that today's model descends from, with today's settings.
-    pub fn restore(database: &Database, state: &State) -> Result<Self> {
-        let (head, file, retractions) = database.read(|db| {
-            let head = checkpoints::all(db, state.id)?
-                .into_iter()
-                .find(|checkpoint| checkpoint.ancestor);
-            let head = head.ok_or_else(|| Error::damaged("the bandit has no checkpoint"))?;
-            let file = checkpoints::file(db, state.id, head.id)?;
-            Ok((head, file, Retractions::of(db, state.id)?))
+    pub fn empty(settings: &Settings) -> Result<Self> {
+        Ok(Self::new(
+            0,
+            BanditBuilder::from(settings.model.values).build()?,
+            0,
+        ))
+    }
+
+    /// The newest checkpoint that today's model descends from and that can be read, with today's
+    /// settings. The log holds all that came after any of them.
+    pub fn restore(service: &Service, state: &State) -> Result<Self> {
+        let (all, retractions) = service.database.read(|db| {
+            Ok((
+                checkpoints::all(db, state.id)?,
+                Retractions::of(db, state.id)?,
+            ))
         })?;
-        let bandit = Bandit::from_bytes(&file).map_err(Error::damaged)?;
-        let mut model = Self {
-            latest: head.latest,
-            retractions,
-            ..Self::new(state.id, bandit, head.number)
-        };
-        model.configure(&state.settings);
-        Ok(model)
+        let mut failure = Error::damaged("the bandit has no checkpoint");
+        for &Checkpoint {
+            id, number, latest, ..
+        } in all.iter().filter(|checkpoint| checkpoint.ancestor)
+        {
+            let file = match service
+                .database
+                .read(|db| checkpoints::file(db, state.id, id))
+            {
+                Err(Error::NotFound(_)) => Vec::new(),
+                file => file?,
+            };
+            match Bandit::from_bytes(&file) {
+                Ok(bandit) => {
+                    let mut model = Self {
+                        latest,
+                        retractions,
+                        ..Self::new(state.id, bandit, number)
+                    };
+                    model.configure(&state.settings);
+                    return Ok(model);
+                }
+                Err(cause) => {
+                    tracing::warn!(bandit = state.name, checkpoint = id, %cause, "passing over a damaged checkpoint");
+                    failure = Error::damaged(format_args!(
+                        "no checkpoint can be read; upload a model or roll back ({cause})"
+                    ));
+                }
+            }
+        }
+        Err(failure)
     }
 
     /// The published model, made again from a checkpoint and the log. Any replica can do that.
-    pub fn rebuild(database: &Database, state: &State) -> Result<Self> {
-        let mut model = Self::restore(database, state)?;
+    pub fn rebuild(service: &Service, state: &State) -> Result<Self> {
+        let mut model = Self::restore(service, state)?;
         while model.number < state.number {
-            model.learn_page(database, state.number, drop)?;
+            model.learn_page(service, state.number, drop)?;
         }
-        model.refresh();
+        if let Err(cause) = model.refresh() {
+            tracing::warn!(bandit = state.name, %cause, "the model keeps its last good pool");
+        }
         Ok(model)
     }
 
     pub fn configure(&mut self, settings: &Settings) {
         let (old, new) = (
             self.bandit.settings(),
-            settings.for_model(self.bandit.settings()),
+            settings.model.applied_to(&self.bandit.settings()),
         );
         let outcome = if new == old {
             Ok(())
@@ -89,10 +126,11 @@ impl Model {
     /// Learns the next entries of the log, no further than `up_to`.
     pub fn learn_page(
         &mut self,
-        database: &Database,
+        service: &Service,
         up_to: i64,
-        mut noted: impl FnMut(Fault),
+        mut noted: impl FnMut(&'static str),
     ) -> Result<()> {
+        let (database, mut noted) = (&service.database, |fault: Fault| noted(fault.label()));
         let entries = database.read(|db| log::by_number(db, self.id, self.number, up_to))?;
         let is_gapless = !entries.is_empty()
             && entries
@@ -108,12 +146,14 @@ impl Model {
         let mut lessons = Vec::with_capacity(entries.len());
         for (entry, shown) in entries
             .iter()
-            .filter(|(entry, _)| self.retractions.leave(entry))
+            .filter(|(entry, _)| entry.counts(&self.retractions))
         {
             lessons.push((
                 entry,
-                from_json::<Features>(&entry.context)?,
-                from_json::<Vec<Arm>>(shown)?,
+                from_json::<Features>(&shown.context)?,
+                service
+                    .catalogs
+                    .arms(database, self.id, shown.catalog, Some(&shown.arms))?,
             ));
         }
         let mut observations = Vec::with_capacity(lessons.len());
@@ -190,34 +230,32 @@ impl Model {
         noted(Fault::NoRoom);
         let bare: Vec<Arm> = shown.iter().map(|arm| Arm::new(arm.id())).collect();
         let bare = self.observations(entry, &Features::new(), &bare, drop);
+        // Arms leave only to make room for an arm, and never for features.
         loop {
-            let retired = serving::retire_idlest(&self.bandit)?;
-            tracing::warn!(
-                retired,
-                "the model is full, so its idlest arms were retired"
-            );
-            match self
-                .bandit
-                .observe(&whole)
-                .or_else(|_| self.bandit.observe(&bare))
-            {
-                Err(_) if retired > 0 => {}
-                outcome => return Ok(outcome?),
+            match self.bandit.observe(&bare) {
+                Err(pgts::Error::Limit(_)) if serving::retire_idlest(&self.bandit)? > 0 => {
+                    tracing::warn!("the model is full, so its idlest arms were retired");
+                }
+                outcome => {
+                    return outcome.map_err(|cause| {
+                        Error::system(format_args!(
+                            "the event of {}: {cause}",
+                            time::spelt(entry.time)
+                        ))
+                    });
+                }
             }
         }
     }
 
     /// Brings the whole pool up to date, if it is not.
-    pub fn refresh(&mut self) {
-        if self.bandit.diagnostics().pending_trials > 0.0
-            && let Err(cause) = self.bandit.refresh()
-        {
-            tracing::warn!(%cause, "a refresh failed, so the last good pool goes on serving");
+    pub fn refresh(&mut self) -> Result<()> {
+        if self.bandit.diagnostics().pending_trials > 0.0 {
+            self.bandit
+                .refresh()
+                .map_err(|cause| Error::system(format_args!("a refresh failed: {cause}")))?;
         }
-    }
-
-    pub fn has_room(&self) -> bool {
-        self.columns.fit()
+        Ok(())
     }
 
     pub fn pool(&self) -> Snapshot {

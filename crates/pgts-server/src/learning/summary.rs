@@ -6,13 +6,17 @@ use pgts::Bandit;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-const BUSIEST_ARMS: usize = 200;
+const BUSIEST_ARMS: usize = 500;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Summary {
     pub trials: f64,
     pub successes: f64,
+    /// The sum of the rewards.
+    pub total: f64,
+    /// The decisions with open windows that the pool has learnt from.
+    pub waiting: usize,
     /// The trials and successes of the busiest arms.
     pub arms: HashMap<String, (f64, f64)>,
     pub diagnostics: Diagnostics,
@@ -33,8 +37,8 @@ pub struct Diagnostics {
     acceptance: f64,
     /// The median effective sample size of the shared coefficients' draws.
     effective_draws: f64,
-    /// Why the latest refresh or change of settings failed, if it did.
-    failure: Option<String>,
+    /// Why learning has stopped, or the latest refresh or change of settings failed.
+    pub failure: Option<String>,
 }
 
 impl Summary {
@@ -47,6 +51,8 @@ impl Summary {
         Self {
             trials: totals.trials,
             successes: totals.successes,
+            total: totals.successes,
+            waiting: 0,
             arms: arms
                 .map(|arm| (arm.arm, (arm.trials, arm.successes)))
                 .collect(),

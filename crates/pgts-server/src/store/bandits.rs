@@ -1,7 +1,14 @@
 //! The list of bandits, with their settings and counts.
 
-use crate::database::{Connection, params, row, to_json};
+use std::collections::hash_map::Entry;
+use std::sync::LazyLock;
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+
+use crate::database::{Cells, Connection, FromCells, from_json, locking, params, row, to_json};
 use crate::error::{Error, Result};
+use crate::limits;
 use crate::settings::Settings;
 use crate::time::Micros;
 
@@ -27,6 +34,14 @@ row! {
         pub published: Micros,
         /// When the oldest window that is still open was opened.
         pub oldest: Option<Micros>,
+        pub refused: i64,
+        pub early: i64,
+        pub catalog: i64,
+        pub last_decision: Option<Micros>,
+        pub replaced: Micros,
+        /// How far into the log the lift has been counted, if it is counted at all.
+        pub lifted: Option<i64>,
+        pub failure: Option<String>,
     }
 }
 
@@ -35,11 +50,6 @@ impl State {
     pub fn pending(&self) -> i64 {
         self.decisions + self.events - self.number
     }
-
-    pub fn is_due(&self, now: Micros) -> bool {
-        self.oldest
-            .is_some_and(|opened| opened <= self.settings.last_due(now))
-    }
 }
 
 macro_rules! select_state {
@@ -47,7 +57,10 @@ macro_rules! select_state {
         concat!(
             "SELECT id, name, settings, paused, decisions, events, rewards, late, unmatched, sealed,
                 generation, revision, applied, version, number, time,
-                (SELECT MIN(opened) FROM pgts_pending p WHERE p.bandit = b.id)", $($more,)?
+                (SELECT MIN(opened) FROM pgts_pending p WHERE p.bandit = b.id),
+                refused, early, catalog, last_decision, replaced,
+                (SELECT l.number FROM pgts_lifts l WHERE l.bandit = b.id),
+                (SELECT MIN(cause) FROM pgts_failures f WHERE f.bandit = b.id)", $($more,)?
             " FROM pgts_bandits b JOIN pgts_models m ON m.bandit = b.id WHERE name IS NOT NULL ",
             $rest
         )
@@ -81,24 +94,60 @@ pub fn deleted() -> Error {
     Error::NotFound("the bandit has been deleted".into())
 }
 
-/// Locks the bandit's decisions and log. Returns its settings and the log's last number.
-pub fn lock(db: &mut Connection, id: i64) -> Result<Option<(Settings, i64)>> {
+row! {
+    pub struct Locked {
+        pub settings: Settings,
+        pub sealed: i64,
+        pub early: i64,
+    }
+}
+
+/// Every poll reads every bandit's settings, and checking them is slow beside the rest.
+impl FromCells for Settings {
+    fn take(cells: &mut Cells) -> Result<Self> {
+        static CHECKED: LazyLock<Mutex<HashMap<String, Settings>>> = LazyLock::new(Mutex::default);
+        let (text, mut checked) = (String::take(cells)?, CHECKED.lock());
+        if checked.len() > 2 * limits::BANDITS {
+            checked.clear();
+        }
+        Ok(match checked.entry(text) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(free) => {
+                let settings: Self = from_json(free.key())?;
+                free.insert(settings).clone()
+            }
+        })
+    }
+}
+
+/// Locks the bandit's decisions and log.
+pub fn lock(db: &mut Connection, id: i64) -> Result<Option<Locked>> {
     db.first(
-        "SELECT settings, sealed FROM pgts_bandits WHERE id = $1 AND name IS NOT NULL FOR UPDATE",
+        locking!(
+            "SELECT settings, sealed, early FROM pgts_bandits WHERE id = $1 AND name IS NOT NULL"
+        ),
         params![id],
     )
 }
 
 /// Locks everything of a bandit for a change by an operator, and fences off the learner until it
-/// has seen that change. With `restart` it must also go back to the newest checkpoint.
-pub fn revise(db: &mut Connection, id: i64, restart: bool) -> Result<State> {
+/// has seen that change.
+pub fn revise(db: &mut Connection, id: i64) -> Result<State> {
     // In this order, decisions do not wait behind a learner that is publishing.
-    db.execute(
-        "UPDATE pgts_models SET revision = revision + 1, generation = generation + $2 WHERE bandit = $1",
-        params![id, i64::from(restart)],
+    db.run(
+        "UPDATE pgts_models SET revision = revision + 1 WHERE bandit = $1",
+        params![id],
     )?;
     lock(db, id)?;
     get(db, id)
+}
+
+/// As part of a revision, sends the learner back to the newest checkpoint.
+pub fn restart(db: &mut Connection, id: i64) -> Result<()> {
+    db.run(
+        "UPDATE pgts_models SET generation = generation + 1 WHERE bandit = $1",
+        params![id],
+    )
 }
 
 pub fn insert(db: &mut Connection, name: &str, settings: &Settings) -> Result<i64> {
@@ -142,10 +191,18 @@ pub fn next_deleted(db: &mut Connection) -> Result<Option<i64>> {
 /// Removes some of a deleted bandit's rows. Its own row stays, so that its id is never used again.
 pub fn clear_away(db: &mut Connection, id: i64) -> Result<()> {
     let steps = [
-        "DELETE FROM pgts_pending WHERE bandit = $1 AND id IN (SELECT id FROM pgts_pending WHERE bandit = $1 LIMIT 1000)",
+        "DELETE FROM pgts_pending WHERE bandit + 0 = $1 AND id IN (SELECT id FROM pgts_pending WHERE bandit = $1 LIMIT 1000)",
         "DELETE FROM pgts_log WHERE bandit = $1 AND number IN (SELECT number FROM pgts_log WHERE bandit = $1 LIMIT 1000)",
         "DELETE FROM pgts_decisions WHERE bandit = $1 AND id IN (SELECT id FROM pgts_decisions WHERE bandit = $1 LIMIT 1000)",
         "DELETE FROM pgts_model_files WHERE bandit = $1 AND id = (SELECT MIN(id) FROM pgts_model_files WHERE bandit = $1)",
+        "DELETE FROM pgts_early_rewards WHERE bandit + 0 = $1 AND decision IN (SELECT decision FROM pgts_early_rewards WHERE bandit = $1 LIMIT 1000)",
+        "DELETE FROM pgts_units WHERE bandit + 0 = $1 AND unit IN (SELECT unit FROM pgts_units WHERE bandit = $1 LIMIT 1000)",
+        "DELETE FROM pgts_catalogs WHERE bandit = $1 AND version IN (SELECT version FROM pgts_catalogs WHERE bandit = $1 LIMIT 20)",
+        "DELETE FROM pgts_tests WHERE bandit = $1",
+        "DELETE FROM pgts_skew WHERE bandit = $1",
+        "DELETE FROM pgts_lifts WHERE bandit = $1",
+        "DELETE FROM pgts_receipts WHERE bandit = $1",
+        "DELETE FROM pgts_failures WHERE bandit = $1",
         "DELETE FROM pgts_traffic WHERE bandit = $1",
         "DELETE FROM pgts_checkpoints WHERE bandit = $1",
         "DELETE FROM pgts_retractions WHERE bandit = $1",

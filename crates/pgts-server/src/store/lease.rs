@@ -1,6 +1,6 @@
 //! Which replica learns. The lease only saves work: epochs keep two learners from doing harm.
 
-use crate::database::{Connection, params};
+use crate::database::{Connection, locking, params};
 use crate::error::Result;
 use crate::time::{Micros, SECOND};
 
@@ -31,6 +31,6 @@ pub fn release(db: &mut Connection, epoch: i64) -> Result<()> {
 
 /// Keeps other replicas from creating a bandit until the transaction ends.
 pub fn lock(db: &mut Connection) -> Result<()> {
-    db.one::<i64>("SELECT epoch FROM pgts_lease FOR UPDATE", params![])
+    db.one::<i64>(locking!("SELECT epoch FROM pgts_lease"), params![])
         .map(drop)
 }

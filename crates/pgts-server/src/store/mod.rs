@@ -1,9 +1,21 @@
 //! Every statement that the server runs. `migrations/` describes the tables and their locks.
 
+pub mod audit;
 pub mod bandits;
+pub mod catalogs;
 pub mod checkpoints;
-pub mod join;
+pub mod decisions;
+pub mod early_rewards;
+pub mod failures;
+pub mod keys;
 pub mod lease;
+pub mod lifts;
 pub mod log;
+pub mod outages;
+pub mod pending;
 pub mod pools;
 pub mod record;
+pub mod retractions;
+pub mod rewards;
+pub mod sightings;
+pub mod traffic;

@@ -3,8 +3,9 @@
 use pgts::serving::Blocks;
 
 use super::bandits::{self, State};
-use crate::database::{Connection, params};
+use crate::database::{Connection, locking, params};
 use crate::error::Result;
+use crate::time::Micros;
 
 /// Locks a bandit's model for the learner of `epoch`, unless a later one or an operator has come between.
 pub fn fence(db: &mut Connection, state: &State, epoch: i64) -> Result<bool> {
@@ -18,7 +19,7 @@ pub fn fence(db: &mut Connection, state: &State, epoch: i64) -> Result<bool> {
 /// Locks a bandit's model, whoever is learning.
 pub fn lock(db: &mut Connection, bandit: i64) -> Result<State> {
     db.first::<i64>(
-        "SELECT version FROM pgts_models WHERE bandit = $1 FOR UPDATE",
+        locking!("SELECT version FROM pgts_models WHERE bandit = $1"),
         params![bandit],
     )?;
     bandits::get(db, bandit)
@@ -45,6 +46,10 @@ pub fn publish(db: &mut Connection, bandit: i64, publication: &Publication) -> R
     let now = db.now()?;
     let version: i64 = db.one("UPDATE pgts_models SET version = version + 1, time = $2 WHERE bandit = $1 RETURNING version", params![bandit, now])?;
     if publication.is_whole {
+        db.run(
+            "UPDATE pgts_models SET replaced = $2 WHERE bandit = $1",
+            params![bandit, now],
+        )?;
         db.execute("DELETE FROM pgts_blocks WHERE bandit = $1", params![bandit])?;
     }
     let rows = publication
@@ -59,18 +64,56 @@ pub fn publish(db: &mut Connection, bandit: i64, publication: &Publication) -> R
     .map(drop)
 }
 
-/// The blocks published after a version, and the version that they make. One statement reads
-/// them, so they belong together.
-pub fn blocks_since(db: &mut Connection, bandit: i64, version: i64) -> Result<(i64, Blocks)> {
-    let rows: Vec<(i64, (i64, Vec<u8>))> = db.all(
-        "SELECT version, block, content FROM pgts_blocks WHERE bandit = $1 AND version > $2 ORDER BY block",
-        params![bandit, version],
+/// Which pool a follower holds. Versions alone would not tell a restored database's pools apart.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Cursor {
+    pub replaced: Micros,
+    pub version: i64,
+}
+
+impl Cursor {
+    pub fn of(state: &State) -> Self {
+        Self {
+            replaced: state.replaced,
+            version: state.version,
+        }
+    }
+}
+
+/// What brings a follower up to date.
+pub struct Update {
+    pub cursor: Cursor,
+    pub is_whole: bool,
+    pub blocks: Blocks,
+}
+
+/// One statement reads the blocks, so they belong together.
+pub fn update_since(db: &mut Connection, bandit: i64, held: Option<Cursor>) -> Result<Update> {
+    let Cursor { replaced, version } = held.unwrap_or(Cursor {
+        replaced: -1,
+        version: 0,
+    });
+    type Row = ((Micros, i64), Option<(i64, Vec<u8>)>);
+    let rows: Vec<Row> = db.all(
+        "SELECT replaced, m.version, block, content FROM pgts_models m
+         LEFT JOIN pgts_blocks b ON b.bandit = m.bandit AND (replaced <> $2 OR m.version < $3 OR b.version > $3)
+         WHERE m.bandit = $1",
+        params![bandit, replaced, version],
     )?;
-    let version = rows.first().map_or(version, |manifest| manifest.0);
-    Ok((
-        version,
-        rows.into_iter()
-            .map(|(_, (block, content))| (block as usize, content))
-            .collect(),
-    ))
+    let (now, _) = rows.first().ok_or_else(bandits::deleted)?;
+    let cursor = Cursor {
+        replaced: now.0,
+        version: now.1,
+    };
+    let mut blocks: Blocks = rows
+        .into_iter()
+        .filter_map(|(_, block)| block)
+        .map(|(number, content)| (number as usize, content))
+        .collect();
+    blocks.sort_by_key(|(number, _)| *number);
+    Ok(Update {
+        cursor,
+        is_whole: cursor.replaced != replaced || cursor.version < version,
+        blocks,
+    })
 }

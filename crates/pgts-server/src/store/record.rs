@@ -2,40 +2,41 @@
 
 use std::sync::Arc;
 
-use pgts::{Arm, Features};
+use pgts::Features;
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
+use crate::arms::{Offered, SentArm};
 use crate::database::{row, to_json};
+use crate::error::{Error, Result};
+use crate::ranking::{Assignment, Place};
 use crate::time::Micros;
 
 /// What was on offer and how it was ranked. An event has whatever its sender knew.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Offer {
-    pub arms: Arc<[Arm]>,
+    /// The JSON of the arms as they were sent. Without it, the whole catalog was offered.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub arms: Option<Box<RawValue>>,
     pub ranking: Vec<Place>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model_version: Option<i64>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub defer: bool,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Place {
-    pub arm: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub propensity: Option<f64>,
-    /// In the order of the arms on offer.
+    /// The ids of a Personalizer page's slots, kept with the first one's decision.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub probabilities: Vec<f64>,
+    pub slots: Vec<String>,
 }
 
 row! {
-    /// The JSON of a context, of the arms shown and of an [`Offer`].
+    /// The JSON of a context, of the arms shown, of an [`Offer`] and of an [`Assignment`].
     #[derive(Clone, Debug)]
     pub struct Texts {
         pub context: String,
         pub shown: String,
         pub offer: String,
+        pub catalog: Option<i64>,
+        pub assignment: Option<String>,
     }
 }
 
@@ -43,34 +44,64 @@ row! {
 #[derive(Debug)]
 pub struct Record {
     pub id: String,
+    /// Without this, it is now.
+    pub time: Option<Micros>,
     pub texts: Texts,
     pub active: bool,
     /// Known already for an event, which waits for no reward.
-    pub outcome: Option<Outcome>,
+    pub event: Option<EventReward>,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Outcome {
-    pub time: Option<Micros>,
+pub struct EventReward {
     pub reward: f64,
     pub trials: f64,
+    /// How many amounts were above 0.
+    pub successes: Option<f64>,
+    pub arrived: Option<Micros>,
+    pub slot: i64,
 }
 
+/// A version of a catalog that records refer to, with its JSON if it may be new.
+pub type CatalogUse = (i64, Option<Arc<str>>);
+
 impl Record {
-    pub fn new(id: String, context: &Features, offer: &Offer, outcome: Option<Outcome>) -> Self {
-        let offered = |place: &Place| offer.arms.iter().find(|arm| arm.id() == place.arm);
-        let shown: Vec<&Arm> = offer.ranking.iter().filter_map(offered).collect();
+    /// `offer.arms` is filled in from `offered`.
+    pub fn new(
+        id: String,
+        context: &Features,
+        offered: &Offered,
+        offer: Offer,
+        assignment: &Assignment,
+    ) -> Result<Self> {
+        let stored = |place: &Place| {
+            offered
+                .stored(&place.arm)
+                .ok_or_else(|| Error::Invalid(format!("arm {:?} is not among `arms`", place.arm)))
+        };
+        let shown = offer
+            .ranking
+            .iter()
+            .map(stored)
+            .collect::<Result<Vec<SentArm>>>()?;
+        let offer = Offer {
+            arms: offered.json.clone(),
+            ..offer
+        };
         let texts = Texts {
             context: to_json(context),
             shown: to_json(&shown),
-            offer: to_json(offer),
+            offer: to_json(&offer),
+            catalog: offered.catalog,
+            assignment: (*assignment != Assignment::default()).then(|| to_json(assignment)),
         };
-        Self {
+        Ok(Self {
             id,
+            time: None,
             texts,
             active: !offer.defer,
-            outcome,
-        }
+            event: None,
+        })
     }
 
     pub fn bytes(&self) -> usize {

@@ -1,26 +1,23 @@
-//! Azure Personalizer's rank, reward and activate, on the bandit `default`. Its words stay here.
+//! Rank, reward and activate, for one slot.
 
 use std::collections::HashSet;
 
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use pgts::{Arm, Features};
-use pgts_eval::logs::flatten;
+use pgts::Arm;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
-use super::Shared;
-use super::extract::{Body, Id};
-use super::refusal::{Answer, Refusal};
-use crate::columns::{Columns, Side};
-use crate::decide::{Question, decide};
+use super::features::{Objects, RankableAction, event_id, features};
+use crate::arms::Offered;
+use crate::decide::{Decided, Question, decide};
+use crate::error::Result;
+use crate::http::Shared;
+use crate::http::extract::{Body, Id};
+use crate::http::refusal::{Answer, Refusal};
 use crate::operations::DEFAULT;
-use crate::store::join::Reward;
-use crate::store::record::Offer;
-
-type Objects = Option<Vec<Map<String, Value>>>;
+use crate::reward::Reward;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -36,13 +33,6 @@ pub struct RankRequest {
     defer_activation: Option<bool>,
 }
 
-#[derive(Deserialize, ToSchema)]
-struct RankableAction {
-    id: String,
-    #[schema(value_type = Option<Vec<Object>>)]
-    features: Objects,
-}
-
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RankResponse {
@@ -56,32 +46,6 @@ pub struct RankResponse {
 struct RankedAction {
     id: String,
     probability: f64,
-}
-
-/// Named as in Personalizer's own logs, so that a model trained on those goes on where it was.
-fn features(namespace: &str, objects: Objects) -> Features {
-    flatten(&Map::from_iter([(
-        namespace.into(),
-        objects.unwrap_or_default().into(),
-    )]))
-}
-
-impl RankableAction {
-    fn into_arm(self, columns: &Columns) -> Arm {
-        // Those logs add these two to every action. A model that has not met them needs neither.
-        let logged = [
-            ("i^constant", pgts::Value::from(1)),
-            ("i^id", self.id.as_str().into()),
-        ];
-        let logged = logged
-            .into_iter()
-            .filter(|(name, _)| columns.knows(Side::Arms, name));
-        Arm::new(self.id).with_features(
-            logged.fold(features("j", self.features), |all, (name, value)| {
-                all.with(name, value)
-            }),
-        )
-    }
 }
 
 /// Choose an action
@@ -102,16 +66,18 @@ pub async fn rank(
             "`actions` needs at least one action that is not excluded",
         ));
     }
-    let columns = &bandit.pool()?.columns;
+    let arms = offered
+        .into_iter()
+        .map(|action| action.into_arm(&bandit))
+        .collect::<Result<_>>()?;
     let question = Question {
-        id: request.event_id.filter(|id| !id.is_empty()),
-        context: features("FromUrl", request.context_features),
-        arms: offered
-            .into_iter()
-            .map(|action| action.into_arm(columns))
-            .collect(),
+        id: event_id(request.event_id),
+        context: features(&bandit, [("FromUrl", request.context_features)])?,
+        offered: Offered::new(Some(arms), None)?,
         k: 1,
         defer: request.defer_activation.unwrap_or(false),
+        unit: None,
+        baseline: None,
     };
     let mut answer = decide(&service, &bandit, question, RankResponse::new).await?;
     answer
@@ -124,18 +90,13 @@ pub async fn rank(
 }
 
 impl RankResponse {
-    fn new(event_id: &str, offer: &Offer) -> Self {
-        let chosen = &offer.ranking[0];
+    fn new(event_id: &str, arms: &[Arm], decided: &Decided) -> Self {
+        let chosen = &decided.offer.ranking[0];
         let ranked = |(arm, &probability): (&Arm, &f64)| RankedAction {
             id: arm.id().into(),
             probability,
         };
-        let mut ranking: Vec<_> = offer
-            .arms
-            .iter()
-            .zip(&chosen.probabilities)
-            .map(ranked)
-            .collect();
+        let mut ranking: Vec<_> = arms.iter().zip(&chosen.probabilities).map(ranked).collect();
         ranking.sort_by(|a, b| {
             (b.id == chosen.arm)
                 .cmp(&(a.id == chosen.arm))
@@ -168,11 +129,11 @@ pub async fn reward_event(
         .queue
         .reward(
             bandit,
-            Reward {
-                id,
+            vec![Reward {
+                decision: id,
                 reward: request.value,
-                arm: None,
-            },
+                ..Reward::default()
+            }],
         )
         .await?;
     Ok(StatusCode::NO_CONTENT)
@@ -183,6 +144,6 @@ pub async fn reward_event(
     responses((status = NO_CONTENT, description = "Stored, unless it is late or a duplicate")))]
 pub async fn activate_event(State(service): Shared, Id(id): Id) -> Answer<StatusCode> {
     let bandit = service.bandit(DEFAULT).await?.state.id;
-    service.queue.activate(bandit, id).await?;
+    service.queue.activate(bandit, vec![id]).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -1,0 +1,439 @@
+//! Decisions that a client made by itself, and their rewards.
+
+use std::collections::HashMap;
+
+use axum::Json;
+use axum::extract::{Request, State};
+use pgts::{Catalog, Group};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use utoipa::ToSchema;
+
+use super::Shared;
+use super::decisions;
+use super::extract::{self, Name, Named, parse};
+use super::logged::{LoggedSlot, Probabilities, checked_ranking};
+use super::refusal::Answer;
+use super::schemas::SentFeatures;
+use crate::arms::{Label, Offered, SentArm};
+use crate::database::to_json;
+use crate::error::{Error, Result, ensure};
+use crate::pools::Served;
+use crate::ranking::Assignment;
+use crate::reward::{Reward, Status};
+use crate::service::Service;
+use crate::store::record::{CatalogUse, Offer, Record};
+use crate::store::rewards::Verdict;
+use crate::time::{Micros, Time, spelt};
+use crate::writer::Changes;
+use crate::{crypto, limits};
+
+/// An offer whose copies in a batch would be longer than this is stored once, as a catalog.
+const REPEATED_BYTES: usize = 1024;
+
+/// Items stay text at first, so that one which is not valid can be refused alone.
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schema(examples(json!({
+    "decisions": [{"id": "visit-1", "arms": ["a", "b"], "arm": "a", "propensity": 1}],
+    "rewards": [{"decision": "visit-1", "reward": 1}]
+})))]
+pub struct Batch<'a> {
+    /// Lists of arms that several decisions share.
+    #[serde(borrow)]
+    #[schema(value_type = Vec<SharedOffer>, max_items = 10000)]
+    offers: Vec<&'a RawValue>,
+    #[schema(value_type = Vec<LoggedDecision>, max_items = 10000)]
+    decisions: Vec<&'a RawValue>,
+    /// The ids of deferred decisions that were shown.
+    #[schema(value_type = Vec<String>, max_items = 10000)]
+    activations: Vec<&'a RawValue>,
+    #[schema(value_type = Vec<LoggedReward>, max_items = 10000)]
+    rewards: Vec<&'a RawValue>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct SharedOffer {
+    /// Without this, the whole catalog was offered.
+    arms: Option<Vec<SentArm>>,
+    /// The version of the catalog that describes the arms without `features`. Without this it is
+    /// today's, and an arm that it lacks has no features.
+    catalog: Option<i64>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct LoggedDecision {
+    /// A decision whose id is already stored is skipped.
+    id: String,
+    /// When it was made. Without this, now.
+    time: Option<Time>,
+    #[serde(default)]
+    context: SentFeatures,
+    /// An index into `offers`, in place of `arms` and `catalog`.
+    offer: Option<usize>,
+    arms: Option<Vec<SentArm>>,
+    catalog: Option<i64>,
+    /// Every slot, in place of `arm`, `propensity` and `probabilities`.
+    ranking: Option<Vec<LoggedSlot>>,
+    arm: Option<Label>,
+    propensity: Option<f64>,
+    probabilities: Option<Probabilities>,
+    model_version: Option<i64>,
+    #[schema(value_type = Option<String>, pattern = "^(bandit|baseline)$")]
+    group: Option<Group>,
+    /// The share that was held out. Only a decision that has it counts towards the lift.
+    holdout: Option<f64>,
+    baseline: Option<Label>,
+    unit: Option<Label>,
+    defer: Option<bool>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct LoggedReward {
+    /// The decision's id. If it has not come yet, the reward waits for it.
+    decision: String,
+    reward: f64,
+    arm: Option<Label>,
+    id: Option<Label>,
+    time: Option<Time>,
+}
+
+#[derive(Default, Serialize, ToSchema)]
+pub struct BatchReceipt {
+    decisions: Tally,
+    activations: Tally,
+    rewards: Tally,
+    /// Sending these again would not help.
+    refused: Vec<RefusedItem>,
+}
+
+#[derive(Default, Serialize, ToSchema)]
+struct Tally {
+    accepted: usize,
+    duplicates: usize,
+    late: usize,
+    waiting: usize,
+}
+
+#[derive(Serialize, ToSchema)]
+struct RefusedItem {
+    /// `decisions`, `activations` or `rewards`.
+    list: &'static str,
+    index: usize,
+    message: String,
+}
+
+struct Reader<'a> {
+    service: &'a Service,
+    bandit: &'a Served,
+    now: Micros,
+    /// By version, with the JSON of those that may be new.
+    catalogs: HashMap<i64, CatalogUse>,
+}
+
+impl Reader<'_> {
+    /// The outer error is the database's, and fails the whole batch.
+    fn offered(
+        &mut self,
+        SharedOffer { mut arms, catalog }: SharedOffer,
+    ) -> Result<Verdict<Offered>> {
+        let found = match catalog {
+            Some(version) => {
+                self.service
+                    .catalogs
+                    .find(&self.service.database, self.bandit.state.id, version)?
+            }
+            None => self.bandit.catalog()?.cloned(),
+        };
+        match (catalog, &found) {
+            (Some(version), None) => {
+                return Ok(Err(Error::Invalid(format!(
+                    "there is no catalog of version {version}"
+                ))));
+            }
+            (None, Some((_, today))) => {
+                for arm in arms
+                    .iter_mut()
+                    .flatten()
+                    .filter(|arm| today.get(&arm.id).is_none())
+                {
+                    arm.features.get_or_insert_default();
+                }
+            }
+            _ => {}
+        }
+        let offered = Offered::new(arms, found.as_ref());
+        self.catalogs.extend(
+            offered
+                .iter()
+                .flat_map(|offered| offered.catalog)
+                .map(|version| (version, (version, None))),
+        );
+        Ok(offered)
+    }
+
+    fn shared(&mut self, text: &RawValue, uses: usize) -> Result<Verdict<Offered>> {
+        let offered = match parse(text.get().as_bytes()) {
+            Ok(offer) => self.offered(offer)?,
+            Err(refusal) => Err(refusal),
+        };
+        Ok(offered.and_then(|offered| {
+            if offered.catalog.is_some() || uses < 2 || uses * text.get().len() <= REPEATED_BYTES {
+                return Ok(offered);
+            }
+            let json = to_json(&offered.arms());
+            let version = -1 - crypto::number(&json);
+            self.catalogs.insert(version, (version, Some(json.into())));
+            Ok(Offered::whole(&(version, Catalog::new(offered.arms())?)))
+        }))
+    }
+
+    fn record(&self, sent: LoggedDecision, offered: &Offered) -> Verdict<Record> {
+        let (settings, context) = (
+            &self.bandit.state.settings,
+            sent.context.0.unwrap_or_default(),
+        );
+        limits::check_id(&sent.id)?;
+        limits::check_features(&context)?;
+        let time = sent.time.map(|time| time.micros()).transpose()?;
+        limits::check_not_future(time, self.now)?;
+        // The log may have forgotten its id, and could not tell that it is being sent again.
+        let oldest = self.now - settings.server.retention.micros();
+        ensure!(
+            time.is_none_or(|time| time >= oldest),
+            Invalid,
+            "`time` is before {}, which is as far back as the retention goes",
+            spelt(oldest)
+        );
+        let only = sent.arm.map(|arm| LoggedSlot {
+            arm,
+            propensity: sent.propensity,
+            probabilities: sent.probabilities,
+        });
+        let ranking = checked_ranking(sent.ranking, only, offered)?;
+        ensure!(
+            ranking.iter().all(|place| place.propensity.is_some()),
+            Invalid,
+            "missing field `propensity`"
+        );
+        settings.check_slots(ranking.len())?;
+        let (unit, baseline) = (sent.unit.map(|unit| unit.0), sent.baseline.map(|arm| arm.0));
+        let assignment = Assignment {
+            group: sent.group,
+            holdout: sent.holdout,
+            unit,
+            baseline,
+        }
+        .checked()?;
+        let offer = Offer {
+            ranking,
+            model_version: sent.model_version,
+            defer: sent.defer.unwrap_or(false),
+            ..Offer::default()
+        };
+        let record = Record::new(sent.id, &context, offered, offer, &assignment)?;
+        self.service
+            .notice(self.bandit, &context, &offered.request, 1);
+        Ok(Record { time, ..record })
+    }
+
+    fn decisions(&mut self, batch: &Batch) -> Result<Vec<Verdict<Record>>> {
+        let sent: Vec<Verdict<LoggedDecision>> = batch
+            .decisions
+            .iter()
+            .map(|text| parse(text.get().as_bytes()))
+            .collect();
+        let mut uses = vec![0; batch.offers.len()];
+        for index in sent.iter().flatten().filter_map(|sent| sent.offer) {
+            uses.get_mut(index).into_iter().for_each(|uses| *uses += 1);
+        }
+        let offers = batch
+            .offers
+            .iter()
+            .zip(uses)
+            .map(|(text, uses)| self.shared(text, uses))
+            .collect::<Result<Vec<_>>>()?;
+        let (mut records, mut bytes) = (Vec::with_capacity(sent.len()), 0);
+        for sent in sent {
+            let record = match sent {
+                Err(refusal) => Err(refusal),
+                Ok(mut sent) => {
+                    let own;
+                    let offered = match sent.offer {
+                        Some(index) => offers.get(index),
+                        None => {
+                            own = self.offered(SharedOffer {
+                                arms: sent.arms.take(),
+                                catalog: sent.catalog,
+                            })?;
+                            Some(&own)
+                        }
+                    };
+                    match offered {
+                        None => Err(Error::Invalid("`offer` is past the end of `offers`".into())),
+                        Some(offered) => offered
+                            .as_ref()
+                            .map_err(Error::clone)
+                            .and_then(|offered| self.record(sent, offered)),
+                    }
+                }
+            };
+            bytes += record.as_ref().map_or(0, Record::bytes);
+            ensure!(
+                bytes <= limits::CATALOG_BYTES,
+                TooLarge,
+                "the batch's decisions would take over {} MiB; send fewer",
+                limits::CATALOG_BYTES >> 20
+            );
+            records.push(record);
+        }
+        Ok(records)
+    }
+}
+
+fn activation(text: &RawValue) -> Verdict<String> {
+    let id: String = serde_json::from_str(text.get())
+        .map_err(|_| Error::Invalid("expected a decision's id".into()))?;
+    limits::check_id(&id).map(|()| id)
+}
+
+fn reward(text: &RawValue) -> Verdict<Reward> {
+    let LoggedReward {
+        decision,
+        reward,
+        arm,
+        id,
+        time,
+    } = parse(text.get().as_bytes())?;
+    limits::check_id(&decision)?;
+    decisions::Reward {
+        reward,
+        arm,
+        id,
+        time,
+    }
+    .of(decision, true)
+}
+
+/// The valid items, and for every item its refusal, if it has one so far.
+fn sifted<T>(items: impl IntoIterator<Item = Verdict<T>>) -> (Vec<T>, Vec<Option<Error>>) {
+    let mut valid = Vec::new();
+    let refusals = items
+        .into_iter()
+        .map(|item| item.map(|item| valid.push(item)).err())
+        .collect();
+    (valid, refusals)
+}
+
+fn tally(
+    list: &'static str,
+    refusals: Vec<Option<Error>>,
+    mut stored: impl Iterator<Item = Verdict<Status>>,
+    refused: &mut Vec<RefusedItem>,
+) -> Tally {
+    let mut tally = Tally::default();
+    for (index, refusal) in refusals.into_iter().enumerate() {
+        match refusal.map_or_else(
+            || stored.next().expect("each valid item has a verdict"),
+            Err,
+        ) {
+            Ok(Status::Accepted) => tally.accepted += 1,
+            Ok(Status::Duplicate) => tally.duplicates += 1,
+            Ok(Status::Late) => tally.late += 1,
+            Ok(Status::Waiting) => tally.waiting += 1,
+            Err(cause) => refused.push(RefusedItem {
+                list,
+                index,
+                message: cause.to_string(),
+            }),
+        }
+    }
+    tally
+}
+
+/// Store decisions that were made elsewhere, activations and rewards
+///
+/// It is safe to send again, provided that summed rewards have ids. An item that is not valid is
+/// listed in `refused`, and the others are stored all the same.
+#[utoipa::path(post, path = "/v1/bandits/{name}/batch", tag = "decisions", params(Name), request_body = Batch,
+    responses((status = OK, description = "What became of the items", body = BatchReceipt)))]
+pub async fn add_batch(
+    State(service): Shared,
+    Named(bandit): Named,
+    request: Request,
+) -> Answer<Json<BatchReceipt>> {
+    let (id, body) = (
+        bandit.state.id,
+        extract::bytes(request, limits::BODY_BYTES).await?,
+    );
+    let read = move |service: &Service| {
+        let batch: Batch = parse(&body)?;
+        let longest = [
+            &batch.offers,
+            &batch.decisions,
+            &batch.activations,
+            &batch.rewards,
+        ]
+        .map(Vec::len)
+        .into_iter()
+        .fold(0, usize::max);
+        ensure!(
+            longest <= limits::ITEMS,
+            TooLarge,
+            "{longest} items in one list are past the limit of {}",
+            limits::ITEMS
+        );
+        let mut reader = Reader {
+            service,
+            bandit: &bandit,
+            now: crate::time::now(),
+            catalogs: HashMap::new(),
+        };
+        let (records, of_decisions) = sifted(reader.decisions(&batch)?);
+        let (activations, of_activations) = sifted(batch.activations.into_iter().map(activation));
+        let (rewards, of_rewards) = sifted(batch.rewards.into_iter().map(reward));
+        let (catalogs, refused) = (
+            reader.catalogs.into_values().collect(),
+            of_rewards.iter().flatten().count() as i64,
+        );
+        Ok((
+            Changes {
+                catalogs,
+                records,
+                activations,
+                rewards,
+                refused,
+                unmatched: 0,
+            },
+            [of_decisions, of_activations, of_rewards],
+        ))
+    };
+    let (changes, [of_decisions, of_activations, of_rewards]) = service.blocking(read).await?;
+    let (verdicts, mut refused) = (service.queue.store(id, changes).await?, Vec::new());
+    let records = verdicts.records.into_iter().map(|is_new| {
+        Ok(if is_new {
+            Status::Accepted
+        } else {
+            Status::Duplicate
+        })
+    });
+    Ok(Json(BatchReceipt {
+        decisions: tally("decisions", of_decisions, records, &mut refused),
+        activations: tally(
+            "activations",
+            of_activations,
+            verdicts.activations.into_iter(),
+            &mut refused,
+        ),
+        rewards: tally(
+            "rewards",
+            of_rewards,
+            verdicts.rewards.into_iter(),
+            &mut refused,
+        ),
+        refused,
+    }))
+}

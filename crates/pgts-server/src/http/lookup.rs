@@ -1,0 +1,121 @@
+//! Finding one decision again.
+
+use axum::Json;
+use axum::extract::State;
+use axum::response::{IntoResponse, Response};
+use pgts::{Arm, Features, Group};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::Shared;
+use super::decisions::Slot;
+use super::extract::{Id, Name, Named};
+use super::refusal::Answer;
+use super::schemas::SentFeatures;
+use crate::arms::SentArm;
+use crate::service::Service;
+use crate::store::decisions::{self, Progress};
+use crate::store::retractions::Retractions;
+use crate::time::seconds;
+
+#[derive(Serialize, ToSchema)]
+struct StoredDecision<'a> {
+    id: &'a str,
+    /// In seconds since 1970.
+    time: f64,
+    #[schema(inline)]
+    status: Stage,
+    #[schema(value_type = SentFeatures)]
+    context: &'a Features,
+    /// With the features that they had then.
+    #[schema(value_type = Vec<SentArm>)]
+    arms: &'a [Arm],
+    /// The arm in the first slot.
+    arm: &'a str,
+    propensity: Option<f64>,
+    ranking: Vec<Slot<'a>>,
+    model_version: Option<i64>,
+    group: &'static str,
+    unit: Option<&'a str>,
+    /// In its own unit. It is null if none has come.
+    reward: Option<f64>,
+    rewarded_arm: Option<&'a str>,
+    reward_time: Option<f64>,
+    trials: f64,
+}
+
+/// `waiting` has an open window, `closed` waits for the learner, and `not_shown` was deferred and
+/// never activated.
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+enum Stage {
+    Waiting,
+    Closed,
+    Learnt,
+    NotShown,
+    Retracted,
+}
+
+/// Look up a decision or an event
+#[utoipa::path(get, path = "/v1/bandits/{name}/decisions/{id}", tag = "decisions", params(Name, Id),
+    responses((status = OK, description = "It, and what has become of it", body = StoredDecision)))]
+pub async fn get_decision(
+    State(service): Shared,
+    Named(bandit): Named,
+    Id(id): Id,
+) -> Answer<Response> {
+    let look_up = move |service: &Service| {
+        let (database, state) = (&service.database, &bandit.state);
+        let (found, retractions) = database.read(|db| {
+            Ok((
+                decisions::texts(db, state.id, &id)?.zip(decisions::progress(db, state.id, &id)?),
+                Retractions::of(db, state.id)?,
+            ))
+        })?;
+        let (texts, progress) = found.ok_or_else(|| decisions::unknown(&id))?;
+        let stored = service.catalogs.read(database, state.id, &texts)?;
+        let Progress {
+            time,
+            rewarded,
+            trials,
+            ..
+        } = progress;
+        let ranking = &stored.offer.ranking;
+        let answer = StoredDecision {
+            id: &id,
+            time: seconds(time),
+            status: match progress.number {
+                _ if retractions.contain(time) => Stage::Retracted,
+                None => Stage::Waiting,
+                Some(_) if !progress.active => Stage::NotShown,
+                Some(number) if number > state.number => Stage::Closed,
+                Some(_) => Stage::Learnt,
+            },
+            context: &stored.context,
+            arms: &stored.arms,
+            arm: &ranking[0].arm,
+            propensity: ranking[0].propensity,
+            ranking: ranking
+                .iter()
+                .filter(|place| place.propensity.is_some())
+                .map(|place| Slot::new(&stored.arms, place))
+                .collect(),
+            model_version: stored.offer.model_version,
+            group: stored.assignment.group.unwrap_or(Group::Bandit).as_str(),
+            unit: stored.assignment.unit.as_deref(),
+            reward: rewarded.then(|| {
+                progress
+                    .total
+                    .unwrap_or(state.settings.unscaled(progress.successes, trials))
+            }),
+            rewarded_arm: ranking
+                .get(progress.slot as usize)
+                .filter(|_| rewarded)
+                .map(|place| &*place.arm),
+            reward_time: progress.arrived.map(seconds),
+            trials,
+        };
+        Ok(Json(answer).into_response())
+    };
+    Ok(service.blocking(look_up).await?)
+}

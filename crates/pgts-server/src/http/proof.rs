@@ -1,0 +1,109 @@
+//! Whether the bandit beats the baseline, and which arm of a test has won.
+
+use std::time::{Duration, Instant};
+
+use axum::Json;
+use axum::extract::State;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use super::Shared;
+use super::extract::{Name, Named, Options};
+use super::refusal::Answer;
+use crate::arms::SentArm;
+use crate::database::from_json;
+use crate::error::Result;
+use crate::lift::{self, Lift};
+use crate::limits;
+use crate::service::Service;
+use crate::sightings::searchable;
+use crate::store::{bandits, sightings};
+use crate::time::seconds;
+
+/// How long a reader waits for the count to reach the end of the log.
+const COUNTING: Duration = Duration::from_secs(2);
+
+/// Read whether the bandit beats the baseline
+///
+/// It compares the two groups of a holdout. The interval holds however often it is read.
+#[utoipa::path(get, path = "/v1/bandits/{name}/lift", tag = "results", params(Name), responses((status = OK, description = "The lift", body = Lift)))]
+pub async fn get_lift(State(service): Shared, Named(bandit): Named) -> Answer<Json<Lift>> {
+    let (id, start) = (bandit.state.id, Instant::now());
+    let sealed = service
+        .blocking(move |service| service.database.read(|db| bandits::get(db, id)))
+        .await?
+        .sealed;
+    loop {
+        let lift = service
+            .blocking(move |service| service.database.read(|db| lift::read(db, id, sealed)))
+            .await?;
+        if !lift.is_catching_up() || start.elapsed() > COUNTING {
+            return Ok(Json(lift));
+        }
+        tokio::time::sleep(COUNTING / 50).await;
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct TestOptions {
+    /// Text that one of the arms' ids must hold, in any case.
+    search: Option<String>,
+    /// How many to list. Without this, 100.
+    #[param(maximum = 1000)]
+    limit: Option<usize>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Tests {
+    tests: Vec<Test>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Test {
+    /// The same for the same ids, in any order.
+    id: String,
+    arms: Vec<SentArm>,
+    decisions: i64,
+    /// When these arms were first and last offered together, in seconds since 1970.
+    earliest: f64,
+    latest: f64,
+}
+
+/// Find tests, newest first
+///
+/// A test is a set of 2 to 32 arms that have been offered together. `compare` gives its result.
+#[utoipa::path(get, path = "/v1/bandits/{name}/tests", tag = "results", params(Name, TestOptions),
+    responses((status = OK, description = "Those that match", body = Tests)))]
+pub async fn list_tests(
+    State(service): Shared,
+    Named(bandit): Named,
+    Options(options): Options<TestOptions>,
+) -> Answer<Json<Tests>> {
+    let (search, limit) = (
+        searchable(&options.search.unwrap_or_default()),
+        options.limit.unwrap_or(100),
+    );
+    limits::check_count("tests", limit, 1000)?;
+    let listed = |test: sightings::Test| {
+        Ok(Test {
+            id: format!("{:016x}", test.id),
+            arms: from_json(&test.arms)?,
+            decisions: test.decisions,
+            earliest: seconds(test.earliest),
+            latest: seconds(test.latest),
+        })
+    };
+    let find = move |service: &Service| {
+        // On a full disk, those that are stored can still be listed.
+        let _ = service.sightings.flush(&service.database);
+        let found = service
+            .database
+            .read(|db| sightings::tests(db, bandit.state.id, &search, limit as i64))?;
+        found.into_iter().map(listed).collect::<Result<_>>()
+    };
+    Ok(Json(Tests {
+        tests: service.blocking(find).await?,
+    }))
+}

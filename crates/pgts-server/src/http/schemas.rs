@@ -1,0 +1,64 @@
+//! Values that many routes take, with their entries in the OpenAPI document.
+
+use std::borrow::Cow;
+
+use pgts::Features;
+use serde::Deserialize;
+use serde_json::json;
+use utoipa::openapi::{RefOr, Schema};
+use utoipa::{PartialSchema, ToSchema};
+
+use crate::arms::{Label, SentArm};
+use crate::limits;
+
+/// Features, of which null means none.
+#[derive(Default, Deserialize)]
+#[serde(transparent)]
+pub struct SentFeatures(pub Option<Features>);
+
+fn features() -> serde_json::Value {
+    json!({
+        "type": ["object", "null"],
+        "description": "A number is numeric, a string or a boolean is a category, and null is absent. A list of strings is a set of categories, and a list of numbers is a vector.",
+        "maxProperties": limits::FEATURES,
+        "additionalProperties": {"type": ["number", "string", "boolean", "array", "null"]},
+    })
+}
+
+fn arm() -> serde_json::Value {
+    let number = |description: &str, most: f64| json!({"type": ["number", "null"], "minimum": 0, "maximum": most, "description": description});
+    json!({
+        "type": ["object", "string", "integer"],
+        "description": "An arm, or only its id. Without `features` it has the catalog's, if the bandit has a catalog.",
+        "required": ["id"],
+        "additionalProperties": false,
+        "properties": {
+            "id": label(),
+            "features": features(),
+            "value": number("What a success is worth, such as a bid. Arms are ranked by drawn reward times value.", pgts::limits::MAGNITUDE),
+            "min_share": number("The lowest probability that it may have.", 1.0),
+            "max_share": number("The highest probability that it may have.", 1.0),
+        },
+    })
+}
+
+fn label() -> serde_json::Value {
+    json!({"type": ["string", "integer"], "description": "An integer means its digits."})
+}
+
+macro_rules! described {
+    ($($kind:ty: $name:literal = $schema:ident),*) => {$(
+        impl PartialSchema for $kind {
+            fn schema() -> RefOr<Schema> {
+                RefOr::T(Schema::Object(serde_json::from_value($schema()).expect("the schema is valid")))
+            }
+        }
+
+        impl ToSchema for $kind {
+            fn name() -> Cow<'static, str> {
+                $name.into()
+            }
+        }
+    )*};
+}
+described!(SentFeatures: "Features" = features, SentArm: "Arm" = arm, Label: "Label" = label);

@@ -1,0 +1,124 @@
+//! Making, changing and deleting bandits, and their catalogs.
+
+use pgts::{Arm, Catalog};
+use serde_json::{Map, Value, json};
+
+use super::operator::{Operator, check_meaning, replace};
+use crate::database::{from_json, to_json};
+use crate::error::{Result, ensure};
+use crate::learning::{Model, Summary};
+use crate::limits;
+use crate::settings::Settings;
+use crate::store::bandits::{self, State};
+use crate::store::{catalogs, checkpoints, lease, lifts, pools};
+
+/// The bandit that exists from the first start.
+pub const DEFAULT: &str = "default";
+
+impl Operator<'_> {
+    /// Returns the bandit of this name, which is made with these changes to the default settings if it is new.
+    pub fn create(&self, name: &str, changes: &Map<String, Value>) -> Result<State> {
+        limits::check_name(name)?;
+        let database = &self.service.database;
+        if let Some(state) = database.read(|db| bandits::named(db, name))? {
+            return Ok(state);
+        }
+        let settings = Settings::default().with(changes)?;
+        let model = Model::empty(&settings)?;
+        let (saved, publication) = (model.saved(), model.publication(None));
+        database.write(|db| {
+            lease::lock(db)?;
+            let all = bandits::all(db)?;
+            if let Some(state) = all.iter().find(|state| state.name == name) {
+                return Ok(state.clone());
+            }
+            ensure!(
+                all.len() < limits::BANDITS,
+                Conflict,
+                "there are {} bandits, which is the limit; delete one first",
+                limits::BANDITS
+            );
+            let id = bandits::insert(db, name, &settings)?;
+            checkpoints::insert(db, id, "created", &saved)?;
+            pools::publish(db, id, &publication)?;
+            if settings.server.holdout > 0.0 {
+                lifts::start(db, id, 0)?;
+            }
+            self.record(db, Some(name), "create", &json!(changes))?;
+            tracing::info!(bandit = name, "created");
+            bandits::get(db, id)
+        })
+    }
+
+    pub fn put(&self, name: &str, changes: &Map<String, Value>) -> Result<State> {
+        let state = self.create(name, changes)?;
+        if state.settings.with(changes)? == state.settings {
+            return Ok(state);
+        }
+        self.revise(state.id, "settings", json!(changes), |db, state| {
+            let settings = state.settings.with(changes)?;
+            check_meaning(state, &settings)?;
+            let (old, new) = (state.settings.model.values, settings.model.values);
+            if old.outcome != new.outcome || (old.model, new.model) == (pgts::Model::Auto, pgts::Model::Linear) {
+                let summary: Summary = from_json(&bandits::with_summary(db, state.id)?.1)?;
+                // Unless an earlier change has yet to show in the summary.
+                let is_empty = summary.trials == 0.0 && state.applied + 1 == state.revision;
+                ensure!(
+                    is_empty,
+                    Conflict,
+                    "a model that has learnt can neither change its outcome nor become linear, as a prior would make it; train another on the export, and upload that"
+                );
+                replace(db, state, "created", Model::empty(&settings)?.saved())?;
+            }
+            if settings.server.holdout > 0.0 {
+                lifts::start(db, state.id, state.sealed)?;
+            }
+            state.settings = settings;
+            Ok(())
+        })
+    }
+
+    pub fn delete(&self, id: i64) -> Result<()> {
+        self.revise(id, "delete", json!({}), |db, state| {
+            ensure!(
+                state.name != DEFAULT,
+                Conflict,
+                "the bandit {DEFAULT:?} cannot be deleted; roll it back instead"
+            );
+            bandits::delete(db, id)
+        })?;
+        self.service.sync()
+    }
+
+    /// Replaces the catalog, and returns its version. No arms at all mean no catalog.
+    pub fn put_arms(&self, id: i64, arms: Vec<Arm>) -> Result<i64> {
+        limits::check_count("arms", arms.len(), limits::CATALOG_ARMS)?;
+        let (text, count) = (to_json(&arms), arms.len());
+        if count > 0 {
+            arms.iter().try_for_each(|arm| {
+                limits::check_count("features", arm.features().iter().len(), limits::FEATURES)
+            })?;
+            Catalog::new(arms)?;
+        }
+        let version = self.service.database.write(|db| {
+            bandits::lock(db, id)?;
+            let state = bandits::get(db, id)?;
+            if catalogs::arms(db, id, state.catalog)?
+                .as_deref()
+                .unwrap_or("[]")
+                == text
+            {
+                return Ok(state.catalog);
+            }
+            catalogs::succeed(db, id, state.catalog, &text)?;
+            self.record(
+                db,
+                Some(&state.name),
+                "arms",
+                &json!({"version": state.catalog + 1, "arms": count}),
+            )?;
+            Ok(state.catalog + 1)
+        })?;
+        self.service.sync().map(|()| version)
+    }
+}

@@ -1,0 +1,10 @@
+//! What an operator does. Any replica can: the learner finds each change in the database.
+
+mod bandits;
+mod keys;
+mod operator;
+mod recovery;
+mod transfer;
+
+pub use bandits::DEFAULT;
+pub use operator::Operator;

@@ -1,0 +1,120 @@
+//! Going back: pauses, checkpoints, rollbacks and retractions.
+
+use std::ops::Range;
+
+use pgts::Bandit;
+use serde_json::json;
+
+use super::operator::{Operator, check_meaning, replace};
+use crate::error::{Error, Result, ensure};
+use crate::learning::Model;
+use crate::store::bandits::{self, State};
+use crate::store::checkpoints::{self, Checkpoint, Saved};
+use crate::store::retractions::Retractions;
+use crate::store::{lifts, log, pools};
+use crate::time::{MINUTE, Micros, seconds, spelt};
+
+impl Operator<'_> {
+    pub fn set_paused(&self, id: i64, paused: bool) -> Result<State> {
+        self.revise(
+            id,
+            if paused { "pause" } else { "resume" },
+            json!({}),
+            |_, state| {
+                state.paused = paused;
+                Ok(())
+            },
+        )
+    }
+
+    pub fn checkpoint(&self, id: i64) -> Result<Checkpoint> {
+        let state = self.service.database.read(|db| bandits::get(db, id))?;
+        let saved = Model::rebuild(self.service, &state)?.saved();
+        self.service.database.write(|db| {
+            ensure!(
+                pools::lock(db, id)?.generation == state.generation,
+                Conflict,
+                "the model was replaced meanwhile"
+            );
+            let checkpoint = checkpoints::insert(db, id, "manual", &saved)?;
+            self.record(
+                db,
+                Some(&state.name),
+                "checkpoint",
+                &json!({"checkpoint": checkpoint.id}),
+            )?;
+            Ok(checkpoint)
+        })
+    }
+
+    pub fn roll_back(&self, id: i64, checkpoint: i64) -> Result<State> {
+        let saved = self.service.database.read(|db| {
+            let found = checkpoints::all(db, id)?
+                .into_iter()
+                .find(|found| found.id == checkpoint);
+            let Checkpoint {
+                number,
+                latest,
+                learned,
+                ..
+            } = found.ok_or_else(|| checkpoints::unknown(checkpoint))?;
+            Ok(Saved {
+                file: checkpoints::file(db, id, checkpoint)?,
+                number,
+                latest,
+                learned,
+            })
+        })?;
+        let damaged =
+            |cause| Error::Conflict(format!("checkpoint {checkpoint} is damaged: {cause}"));
+        let then = Bandit::from_bytes(&saved.file).map_err(damaged)?.settings();
+        self.revise(
+            id,
+            "rollback",
+            json!({"checkpoint": checkpoint}),
+            |db, state| {
+                let mut changes = json!({"outcome": then.outcome});
+                // A linear model can be brought up to today's, but not the reverse.
+                if then.model == pgts::Model::Auto {
+                    changes["model"] = json!(then.model);
+                }
+                let settings = state
+                    .settings
+                    .with(changes.as_object().expect("it is an object"))?;
+                check_meaning(state, &settings)?;
+                state.settings = settings;
+                replace(db, state, "rollback", saved)
+            },
+        )
+    }
+
+    pub fn retract(&self, id: i64, range: Range<Micros>) -> Result<State> {
+        ensure!(
+            range.start < range.end,
+            Invalid,
+            "`since` must be before `until`"
+        );
+        let detail = json!({"since": seconds(range.start), "until": seconds(range.end)});
+        self.revise(id, "retract", detail, |db, _| {
+        ensure!(
+            range.end <= db.now()? + MINUTE,
+            Invalid,
+            "`until` is in the future; to stop learning, pause the bandit"
+        );
+        let all = checkpoints::all(db, id)?;
+        let ancestors = || all.iter().filter(|checkpoint| checkpoint.ancestor);
+        let oldest = ancestors()
+            .next_back()
+            .ok_or_else(|| Error::damaged("the bandit has no checkpoint"))?;
+        let is_known = range.end > oldest.time || log::has_any(db, id, &range)?;
+        let base = ancestors().find(|checkpoint| is_known && checkpoint.latest < Some(range.start)).ok_or_else(|| {
+            let earliest = spelt(oldest.latest.filter(|latest| *latest >= range.start).unwrap_or(oldest.time));
+            Error::Conflict(format!("the range is older than every checkpoint that the model descends from; they reach back to {earliest}"))
+        })?;
+        checkpoints::disown_after(db, id, base.id)?;
+            bandits::restart(db, id)?;
+            lifts::restart(db, id)?;
+            Retractions::add(db, id, &range)
+        })
+    }
+}

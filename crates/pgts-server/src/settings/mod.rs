@@ -1,0 +1,213 @@
+//! A bandit's settings, in the one form that is sent, stored and shown.
+
+mod model;
+mod period;
+
+use pgts::Outcome;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Map, Value};
+use utoipa::openapi::{RefOr, Schema};
+use utoipa::{PartialSchema, ToSchema};
+
+pub use self::model::ModelSettings;
+pub use self::period::Period;
+use crate::error::{Error, Result, ensure};
+
+/// A `PUT` changes the settings that it names, and keeps the rest.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ServerSettings {
+    /// How long a decision waits for its reward. A change applies to those that are waiting.
+    #[schema(value_type = String)]
+    pub reward_window: Period,
+    /// The lowest and highest reward, which are learnt as 0 and 1. Amounts have no range.
+    #[schema(min_items = 2, max_items = 2)]
+    pub reward_range: [f64; 2],
+    #[schema(inline)]
+    pub reward_aggregation: Aggregation,
+    /// How long the log and the checkpoints are kept.
+    #[schema(value_type = String)]
+    pub retention: Period,
+    /// The share of traffic that gets the request's baseline arm.
+    #[schema(minimum = 0, maximum = 1)]
+    pub holdout: f64,
+    /// Whether to learn from decisions whose windows are still open.
+    pub learn_early: bool,
+}
+
+/// Whether the first reward for a decision counts, or their sum.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Aggregation {
+    Earliest,
+    Sum,
+}
+
+impl Default for ServerSettings {
+    fn default() -> Self {
+        let period = |text| Period::parse(text).expect("the default is valid");
+        Self {
+            reward_window: period("10m"),
+            reward_range: [0.0, 1.0],
+            reward_aggregation: Aggregation::Earliest,
+            retention: period("30d"),
+            holdout: 0.0,
+            learn_early: false,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Settings {
+    #[serde(flatten)]
+    pub server: ServerSettings,
+    #[serde(flatten)]
+    pub model: ModelSettings,
+}
+
+impl<'de> Deserialize<'de> for Settings {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut stored = Map::deserialize(deserializer)?;
+        // The first release had no other model.
+        stored.entry("model").or_insert("linear".into());
+        Self::default()
+            .with(&stored)
+            .map_err(serde::de::Error::custom)
+    }
+}
+
+impl PartialSchema for Settings {
+    fn schema() -> RefOr<Schema> {
+        let mut schema = ServerSettings::schema();
+        if let RefOr::T(Schema::Object(object)) = &mut schema {
+            object.properties.extend(
+                model::table().map(|setting| (setting.name.into(), model::schema(setting).into())),
+            );
+        }
+        schema
+    }
+}
+
+impl ToSchema for Settings {}
+
+impl Settings {
+    /// These settings with some of them changed.
+    pub fn with(&self, changes: &Map<String, Value>) -> Result<Self> {
+        let (mut merged, mut for_model) = (
+            serde_json::to_value(&self.server).expect("settings are text and numbers"),
+            Map::new(),
+        );
+        for (name, value) in changes {
+            if model::table().any(|setting| setting.name == name) {
+                for_model.insert(name.clone(), value.clone());
+                continue;
+            }
+            ensure!(
+                merged.get(name).is_some(),
+                Invalid,
+                "there is no setting {name:?}; the settings are {}",
+                self.names()
+            );
+            merged[name] = value.clone();
+        }
+        let settings = Self {
+            server: serde_path_to_error::deserialize(merged)
+                .map_err(|cause| Error::Invalid(cause.to_string()))?,
+            model: self.model.with(&for_model)?,
+        };
+        settings.check().map(|()| settings)
+    }
+
+    fn names(&self) -> String {
+        let all = serde_json::to_value(self).expect("settings are text and numbers");
+        all.as_object()
+            .into_iter()
+            .flat_map(Map::keys)
+            .map(String::as_str)
+            .collect::<Vec<_>>()
+            .join(", ")
+    }
+
+    pub fn check(&self) -> Result<()> {
+        let ServerSettings {
+            reward_range: [low, high],
+            holdout,
+            ..
+        } = self.server;
+        ensure!(
+            high - low >= 1e-9 && low.abs().max(high.abs()) <= 1e9,
+            Invalid,
+            "reward_range must be [low, high], with low below high and both within ±1e9"
+        );
+        ensure!(
+            !self.has_amounts() || [low, high] == [0.0, 1.0],
+            Invalid,
+            "amounts have no reward_range; with outcome \"amount\", leave it at [0, 1]"
+        );
+        ensure!(
+            (0.0..=1.0).contains(&holdout),
+            Invalid,
+            "holdout is {holdout}, but must be from 0 to 1"
+        );
+        Ok(())
+    }
+
+    pub fn has_amounts(&self) -> bool {
+        self.model.values.outcome == Outcome::Amount
+    }
+
+    pub fn check_slots(&self, slots: usize) -> Result<()> {
+        ensure!(
+            slots <= 1 || self.server.reward_range[0] >= 0.0,
+            Invalid,
+            "k must be 1 while reward_range starts below 0, as the other slots are learnt as the lowest reward"
+        );
+        Ok(())
+    }
+
+    /// `reward` is the sum over `trials`.
+    pub fn check_reward(&self, reward: f64, trials: f64) -> Result<()> {
+        if self.has_amounts() {
+            return Ok(Outcome::Amount.check_reward(reward)?);
+        }
+        let [low, high] = self.server.reward_range.map(|end| end * trials);
+        ensure!(
+            (low..=high).contains(&reward),
+            Invalid,
+            "the reward is {reward:?}, but must be from {low} to {high}; the bandit's reward_range sets that, and for money or minutes use outcome=\"amount\""
+        );
+        Ok(())
+    }
+
+    /// A decision's reward once another has been added. A refund takes it no lower than 0.
+    pub fn summed(&self, earlier: f64, more: f64) -> f64 {
+        if self.has_amounts() {
+            (earlier + more).clamp(0.0, pgts::limits::MAGNITUDE)
+        } else {
+            earlier + more
+        }
+    }
+
+    /// A reward as the model's successes, and as a total in the user's unit. An event may say how
+    /// many of its amounts were above 0.
+    pub fn counted(&self, reward: f64, trials: f64, positives: Option<f64>) -> (f64, f64) {
+        if self.has_amounts() {
+            return (
+                positives.unwrap_or(if reward > 0.0 { trials } else { 0.0 }),
+                reward.max(0.0),
+            );
+        }
+        let [low, high] = self.server.reward_range;
+        let total = reward.clamp(low * trials, high * trials);
+        (
+            ((total - low * trials) / (high - low)).clamp(0.0, trials),
+            total,
+        )
+    }
+
+    /// The successes of a rate, in the user's unit.
+    pub fn unscaled(&self, successes: f64, trials: f64) -> f64 {
+        let [low, high] = self.server.reward_range;
+        low * trials + successes * (high - low)
+    }
+}

@@ -1,0 +1,62 @@
+//! Rewards that wait for their decision. The caller holds the bandit's lock.
+
+use super::traffic::{self, Receipts};
+use crate::database::{Connection, Json, bulk, params, to_json};
+use crate::error::Result;
+use crate::reward::Reward;
+use crate::time::Micros;
+
+/// Returns whether it is new.
+pub fn keep(db: &mut Connection, bandit: i64, now: Micros, reward: &Reward) -> Result<bool> {
+    let id = reward.id.as_deref().unwrap_or_default();
+    let count = db.execute(
+        "INSERT INTO pgts_early_rewards (bandit, decision, id, stored, reward) VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING",
+        params![bandit, &*reward.decision, id, now, &*to_json(reward)],
+    )?;
+    Ok(count > 0)
+}
+
+/// Takes out the rewards of these decisions, in the order in which they happened.
+pub fn take(db: &mut Connection, bandit: i64, decisions: &[&str]) -> Result<Vec<Reward>> {
+    let mut found: Vec<(Micros, Json<Reward>)> = db.find(
+        bulk!("SELECT stored, reward FROM pgts_early_rewards WHERE bandit + 0 = $1 AND decision" in keys),
+        bandit,
+        decisions.iter().map(|id| params![*id]),
+    )?;
+    db.change(
+        bulk!("DELETE FROM pgts_early_rewards WHERE bandit + 0 = $1 AND decision" in keys),
+        bandit,
+        found.iter().map(|(_, reward)| params![&*reward.0.decision]),
+    )?;
+    found.sort_by_key(|(stored, reward)| reward.0.time.unwrap_or(*stored));
+    Ok(found.into_iter().map(|(_, reward)| reward.0).collect())
+}
+
+pub fn count(db: &mut Connection, bandit: i64, change: i64) -> Result<()> {
+    if change == 0 {
+        return Ok(());
+    }
+    db.run(
+        "UPDATE pgts_bandits SET early = early + $2 WHERE id = $1",
+        params![bandit, change],
+    )
+}
+
+/// Gives up on some that were stored before a time, and counts them as unmatched.
+pub fn expire(db: &mut Connection, bandit: i64, now: Micros, before: Micros) -> Result<()> {
+    let unmatched = db.execute(
+        "DELETE FROM pgts_early_rewards WHERE bandit + 0 = $1 AND decision IN
+         (SELECT decision FROM pgts_early_rewards WHERE bandit = $1 AND stored < $2 ORDER BY stored LIMIT 1000)",
+        params![bandit, before],
+    )? as i64;
+    count(db, bandit, -unmatched)?;
+    traffic::count(
+        db,
+        bandit,
+        now,
+        &Receipts {
+            unmatched,
+            ..Receipts::default()
+        },
+    )
+}

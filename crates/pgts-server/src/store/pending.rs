@@ -1,0 +1,111 @@
+//! Decisions whose windows are open, and sealing them into the log when they close.
+
+use super::outages::Uptime;
+use super::traffic::Traffic;
+use super::{bandits, lease};
+use crate::database::{Connection, bulk, params, row};
+use crate::error::Result;
+use crate::time::Micros;
+
+/// Rows in one transaction. Decisions wait meanwhile, so it is short.
+pub const BATCH: i64 = 1000;
+
+row! {
+    pub struct Pending {
+        pub id: String,
+        /// 0 for an event.
+        pub opened: Micros,
+        pub time: Micros,
+        pub active: bool,
+        pub trials: f64,
+        pub reward: Option<f64>,
+        pub successes: Option<f64>,
+        pub slot: i64,
+        pub arrived: Option<Micros>,
+        pub reward_ids: Option<String>,
+    }
+}
+
+/// Moves due decisions to the log, and returns how many. Silence is a reward of 0.
+pub fn seal(db: &mut Connection, bandit: i64, epoch: i64) -> Result<i64> {
+    let Some(locked) = bandits::lock(db, bandit)? else {
+        return Ok(0);
+    };
+    if lease::epoch(db)? != epoch {
+        return Ok(0);
+    }
+    let settings = &locked.settings;
+    let due = Uptime::read(db)?.last_due(settings.server.reward_window.micros());
+    let mut rows: Vec<Pending> = db.all(
+        "SELECT id, opened, time, active, trials, reward, successes, slot, arrived, reward_ids FROM pgts_pending
+         WHERE bandit = $1 AND opened <= $2 ORDER BY opened LIMIT $3",
+        params![bandit, due, BATCH],
+    )?;
+    rows.sort_by(|a, b| (a.time, &a.id).cmp(&(b.time, &b.id)));
+    let mut traffic = Traffic::default();
+    let entries = (locked.sealed + 1..).zip(&rows).map(|(number, row)| {
+        let (successes, total) =
+            settings.counted(row.reward.unwrap_or(0.0), row.trials, row.successes);
+        let (is_event, is_rewarded) = (row.opened == 0, row.reward.is_some());
+        if row.active && !is_event {
+            traffic.add(row.time, successes, total, is_rewarded);
+        }
+        params![
+            number,
+            &*row.id,
+            row.time,
+            is_event,
+            row.active,
+            is_rewarded,
+            row.trials,
+            successes,
+            row.slot,
+            total,
+            row.arrived,
+            row.reward_ids.as_deref()
+        ]
+    });
+    db.change(
+        bulk!(insert "pgts_log (bandit, number, id, time, external, active, rewarded, trials, successes, slot, total, arrived, reward_ids)"
+            values "$2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13"),
+        bandit,
+        entries,
+    )?;
+    db.change(
+        bulk!("DELETE FROM pgts_pending WHERE bandit + 0 = $1 AND id" in keys),
+        bandit,
+        rows.iter().map(|row| params![&*row.id]),
+    )?;
+    traffic.store(db, bandit)?;
+    let count = rows.len() as i64;
+    db.run(
+        "UPDATE pgts_bandits SET sealed = $2 WHERE id = $1",
+        params![bandit, locked.sealed + count],
+    )?;
+    Ok(count)
+}
+
+row! {
+    pub struct Waiting {
+        pub opened: Micros,
+        pub time: Micros,
+        pub reward: Option<f64>,
+        pub slot: i64,
+        pub arrived: Option<Micros>,
+        pub catalog: Option<i64>,
+        pub context: String,
+        pub shown: String,
+    }
+}
+
+/// Some shown decisions whose windows were opened after a time, oldest first. Those opened together
+/// stay together.
+pub fn opened_after(db: &mut Connection, bandit: i64, after: Micros) -> Result<Vec<Waiting>> {
+    db.all(
+        "SELECT opened, p.time, reward, slot, arrived, catalog, context, shown FROM pgts_pending p CROSS JOIN pgts_decisions d
+         WHERE p.bandit = $1 AND active AND opened > $2 AND opened <= (SELECT MAX(opened) FROM
+            (SELECT opened FROM pgts_pending WHERE bandit = $1 AND opened > $2 AND active ORDER BY opened LIMIT $3) page)
+         AND d.bandit = $1 AND d.id = p.id ORDER BY opened",
+        params![bandit, after, BATCH],
+    )
+}

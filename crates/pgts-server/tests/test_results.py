@@ -1,0 +1,119 @@
+"""Holdouts, shares, tests, and the figures that the dashboard shows."""
+
+import time
+
+import pytest
+
+
+def teach(bandit, trials=100_000, **rates):
+    events = [
+        {"arm": arm, "reward": rate * trials, "trials": trials} for arm, rate in rates.items()
+    ]
+    bandit.observe(*events)
+    # A change of settings is answered once the pool is fresh.
+    bandit.put(exploration=1)
+
+
+def test_a_holdout_keeps_units_in_their_groups_and_mixes_the_propensities(serve):
+    bandit = serve().bandit(holdout=0.25)
+    teach(bandit, a=0.1, b=0.1, c=0.5)
+    groups = {}
+    for unit in [*range(200), *range(20)]:
+        decision = bandit.decide(unit=unit, baseline="b")
+        assert decision["probabilities"] == {"a": 0, "b": 0.25, "c": 0.75}
+        assert decision["arm"] == {"baseline": "b", "bandit": "c"}[decision["group"]]
+        assert groups.setdefault(unit, decision["group"]) == decision["group"]
+    assert abs(list(groups.values()).count("baseline") - 50) < 4 * (200 * 0.25 * 0.75) ** 0.5
+    assert "not on offer" in bandit.decide(baseline="z", status=400)
+    bandit.close_windows()
+    lines = bandit.export("?events=false")
+    assert {int(line["unit"]): line["group"] for line in lines} == groups
+    counted = bandit.get("/lift")["groups"].values()
+    assert [sum(group[name] for group in counted) for name in ("decisions", "units")] == [220, 200]
+
+
+def test_a_full_holdout_serves_the_baseline_and_says_why_it_cannot_compare(serve):
+    bandit = serve().bandit(holdout=1)
+    decision = bandit.decide()
+    assert (decision["arm"], decision["propensity"], decision["group"]) == ("a", 1, "baseline")
+    bandit.reward(decision)
+    assert bandit.close_windows() == (1, 1)
+    lift = bandit.get("/lift")
+    assert lift["verdict"] == "undecided" and "holdout is 1" in lift["reason"]
+
+
+def test_the_lift_counts_closed_windows_and_forgets_retracted_ones(bandit):
+    bandit.put(holdout=0.5, reward_range=[0, 10])
+    since = time.time() - 1
+    for group, every in (("bandit", 4), ("baseline", 10)):
+        shared = {"arms": ["a"], "arm": "a", "propensity": 1, "group": group, "holdout": 0.5}
+        bandit.post(
+            "/batch",
+            decisions=[{"id": f"{group}{n}", "unit": f"{group}{n}", **shared} for n in range(1000)],
+            rewards=[{"decision": f"{group}{n}", "reward": 10} for n in range(0, 1000, every)],
+        )
+    assert bandit.get("/lift")["difference"]["value"] is None
+    bandit.close_windows()
+    lift = bandit.get("/lift")
+    value, low, high = (lift["difference"][name] for name in ("value", "low", "high"))
+    assert (lift["verdict"], value) == ("better", pytest.approx(1.5))
+    # It is wider than an interval that is read once, but not by much.
+    once = 1.96 * 10 * (0.25 * 0.75 / 1000 + 0.1 * 0.9 / 1000) ** 0.5
+    assert 1.3 * once < (high - low) / 2 < 2 * once
+    bandit.post("/retractions", since=since, until=time.time())
+    assert bandit.get("/lift")["groups"]["bandit"]["decisions"] == 0
+
+
+def test_shares_bound_the_probabilities(serve):
+    bandit = serve().bandit()
+    teach(bandit, a=0.1, b=0.3, c=0.5)
+    arms = [{"id": "a", "min_share": 0.1}, "b", {"id": "c", "max_share": 0.6}]
+    assert bandit.decide(arms)["probabilities"] == pytest.approx({"a": 0.1, "b": 0.3, "c": 0.6})
+    assert "min_share" in bandit.decide([{"id": n, "min_share": 0.6} for n in "ab"], status=400)
+
+
+def test_a_test_is_found_by_any_of_its_arms(bandit):
+    for arms in (["Cats win", "Dogs 100%"], ["Dogs 100%", "Cats win"], ["Rain", "Sun", "Snow"]):
+        bandit.decide(arms)
+    assert len(bandit.get("/tests")["tests"]) == 2
+    for search in ("CATS", "0%25"):
+        [test] = bandit.get(f"/tests?search={search}")["tests"]
+        assert (len(test["arms"]), test["decisions"]) == (2, 2)
+    assert bandit.get("/tests?search=_")["tests"] == []
+
+
+def test_a_decision_is_looked_up_at_each_stage(bandit):
+    bandit.put(reward_range=[0, 10])
+    decision = bandit.decide(id="x", context={"device": "ios"}, unit="me")
+    bandit.decide(id="hidden", defer=True)
+    found = bandit.get("/decisions/x")
+    assert (found["status"], found["reward"], found["unit"]) == ("waiting", None, "me")
+    assert found["ranking"][0]["probabilities"] == decision["probabilities"]
+    bandit.reward(decision, 7)
+    bandit.close_windows()
+    found = bandit.get("/decisions/x")
+    assert (found["status"], found["reward"], found["context"]) == ("learnt", 7, {"device": "ios"})
+    assert found["reward_time"] > found["time"]
+    assert bandit.get("/decisions/hidden")["status"] == "not_shown"
+    bandit.get("/decisions/nobody", status=404)
+
+
+def test_the_gain_allows_for_values_and_shares_for_trials(serve):
+    bandit = serve().bandit()
+    teach(bandit, a=0.4, b=0.1)
+    bandit.observe({"arm": "a", "reward": 80_000, "trials": 200_000})
+    shares = {arm["arm"]: arm["share"] for arm in bandit.get("/insight")["arms"]}
+    assert shares == {"a": 0.75, "b": 0.25}
+    assert bandit.decide(["a", {"id": "b", "value": 20}])["arm"] == "b"
+    assert bandit.get("/insight")["gain"]["value"] == pytest.approx(2 / 1.2 - 1, abs=0.02)
+    insight = bandit.get("/insight?arms=1")
+    assert (len(insight["arms"]), insight["arm_count"]) == (1, 2)
+    assert [arm["arm"] for arm in bandit.get("/insight?search=B")["arms"]] == ["b"]
+
+
+def test_silence_in_a_signed_range_is_shown_as_zero(bandit):
+    bandit.put(reward_range=[-1, 1])
+    bandit.decide()
+    bandit.close_windows()
+    insight = bandit.get("/insight")
+    assert ([step["mean"] for step in insight["traffic"]], insight["gain"]) == ([0], None)
