@@ -24,6 +24,7 @@ RULES = {
     ],
     "read admin": [
         "GET /metrics",
+        f"POST {SHOP}/compare",
         *(f"GET {SHOP}/{route}" for route in ("insight", "lift", "tests", "checkpoints")),
     ],
     "decide admin": [

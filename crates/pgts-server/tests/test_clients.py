@@ -23,7 +23,7 @@ def personalizer(server, key=KEY):
 
 
 def test_microsofts_client_works_unchanged(server):
-    client, bandit = personalizer(server), Bandit(server, "default")
+    client, bandit = personalizer(server), server.bandit("default", model="linear")
     answer = client.rank(RANK)
     assert answer["ranking"][0]["id"] == answer["rewardActionId"]
     assert answer["ranking"][2] == {"id": "a", "probability": 0}

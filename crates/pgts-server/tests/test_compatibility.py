@@ -46,7 +46,7 @@ def contents(bandit):
 
 
 def released_part(found, released):
-    """Leaves out the counts, settings and fields that have been added since. The log stays whole."""
+    """Leaves out the fields that have been added since. The log stays whole."""
     if isinstance(found, dict):
         return {name: released_part(found[name], released[name]) for name in released}
     return found

@@ -1,5 +1,6 @@
 """Holdouts, shares, tests, and the figures that the dashboard shows."""
 
+import math
 import time
 
 import pytest
@@ -80,6 +81,35 @@ def test_a_test_is_found_by_any_of_its_arms(bandit):
         [test] = bandit.get(f"/tests?search={search}")["tests"]
         assert (len(test["arms"]), test["decisions"]) == (2, 2)
     assert bandit.get("/tests?search=_")["tests"] == []
+
+
+def test_compare_names_a_winner_only_when_there_is_one_and_stores_nothing(serve):
+    bandit = serve().bandit()
+    teach(bandit, a=0.02, b=0.04, c=0.04)
+    result = bandit.post("/compare", arms=["a", "b"])
+    assert (result["winner"], result["can_stop"]) == ("b", True)
+    assert [arm["rate"] for arm in result["arms"]] == pytest.approx([0.02, 0.04], abs=0.002)
+    tied = bandit.post("/compare", arms=["b", "c"])
+    assert tied["winner"] is None and 0.2 < tied["arms"][0]["chance_best"] < 0.8
+    assert bandit.get()["decisions"] == 0
+
+
+def test_a_decision_is_explained_by_the_feature_that_made_it(serve):
+    bandit = serve().bandit()
+    bandit.observe(
+        *(
+            {"arm": arm, "context": {"device": device, "day": day}, "trials": 10_000}
+            | {"reward": 3000 if arm == liked else 1000}
+            for device, liked in (("ios", "a"), ("web", "b"))
+            for day in ("mon", "tue")
+            for arm in "ab"
+        )
+    )
+    bandit.put(exploration=1)
+    bandit.decide(["a", "b"], id="x", context={"device": "web", "day": "mon"})
+    why = bandit.get("/decisions/x")["explanation"]
+    assert (why["runner_up"], why["contributions"][0]["feature"]) == ("a", "device")
+    assert why["lead"] == pytest.approx(math.log(3 / 7 * 9), abs=0.15)
 
 
 def test_a_decision_is_looked_up_at_each_stage(bandit):

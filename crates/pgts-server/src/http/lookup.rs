@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
-use pgts::{Arm, Features, Group};
+use pgts::{Arm, Features, Group, Request};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -13,6 +13,8 @@ use super::extract::{Id, Name, Named};
 use super::refusal::Answer;
 use super::schemas::SentFeatures;
 use crate::arms::SentArm;
+use crate::catalogs::Stored;
+use crate::pools::Served;
 use crate::service::Service;
 use crate::store::decisions::{self, Progress};
 use crate::store::retractions::Retractions;
@@ -42,6 +44,50 @@ struct StoredDecision<'a> {
     rewarded_arm: Option<&'a str>,
     reward_time: Option<f64>,
     trials: f64,
+    /// It is null if today's model cannot give one.
+    explanation: Option<Explanation>,
+}
+
+/// Why today's model puts the first slot's arm ahead of the best other one, or behind it. Leads are
+/// in log odds or, for amounts and arms with values, logs of the ratio of expected rewards.
+#[derive(Serialize, ToSchema)]
+struct Explanation {
+    runner_up: Option<String>,
+    /// `base` plus all the contributions.
+    lead: f64,
+    /// The lead for a typical visitor, if the two arms had the same features.
+    base: f64,
+    contributions: Vec<Contribution>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Contribution {
+    feature: String,
+    /// Whether it describes the context. Otherwise the two arms differ in it.
+    of_context: bool,
+    lead: f64,
+}
+
+impl Explanation {
+    fn of(bandit: &Served, stored: &Stored) -> Option<Self> {
+        let pool = bandit.pool().ok()?;
+        let request = pool.request(&stored.context, &Request::new(stored.arms.clone()));
+        let found = pool
+            .draws
+            .explain_arm(&request, &stored.offer.ranking[0].arm)
+            .ok()?;
+        let part = |part: pgts::Contribution| Contribution {
+            feature: part.feature,
+            of_context: part.of_context,
+            lead: part.lead,
+        };
+        Some(Self {
+            runner_up: found.runner_up,
+            lead: found.lead,
+            base: found.base,
+            contributions: found.contributions.into_iter().map(part).collect(),
+        })
+    }
 }
 
 /// `waiting` has an open window, `closed` waits for the learner, and `not_shown` was deferred and
@@ -56,7 +102,7 @@ enum Stage {
     Retracted,
 }
 
-/// Look up a decision or an event
+/// Look up a decision or an event, and explain it
 #[utoipa::path(get, path = "/v1/bandits/{name}/decisions/{id}", tag = "decisions", params(Name, Id),
     responses((status = OK, description = "It, and what has become of it", body = StoredDecision)))]
 pub async fn get_decision(
@@ -114,6 +160,7 @@ pub async fn get_decision(
                 .map(|place| &*place.arm),
             reward_time: progress.arrived.map(seconds),
             trials,
+            explanation: Explanation::of(&bandit, &stored),
         };
         Ok(Json(answer).into_response())
     };

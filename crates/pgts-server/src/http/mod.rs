@@ -4,6 +4,7 @@ mod access;
 mod bandits;
 mod batch;
 mod catalogs;
+mod compare;
 mod decisions;
 mod events;
 mod extract;
@@ -15,9 +16,9 @@ mod monitoring;
 mod openapi;
 mod personalizer;
 mod pools;
-mod proof;
 mod recovery;
 mod refusal;
+mod results;
 mod schemas;
 mod transfer;
 
@@ -50,8 +51,9 @@ pub fn routes(service: Arc<Service>, max_in_flight: usize) -> Router {
         .routes(routes!(catalogs::put_arms, catalogs::get_arms))
         .routes(routes!(pools::get_pool))
         .routes(routes!(batch::add_batch))
-        .routes(routes!(proof::get_lift))
-        .routes(routes!(proof::list_tests))
+        .routes(routes!(results::get_lift))
+        .routes(routes!(compare::compare))
+        .routes(routes!(results::list_tests))
         .routes(routes!(keys::make_key, keys::list_keys))
         .routes(routes!(keys::revoke_key))
         .routes(routes!(keys::get_own_key))

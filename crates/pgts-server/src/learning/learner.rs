@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use pgts::serving::Snapshot;
 
+use super::delays;
 use super::model::Model;
 use super::pace::{Pace, RETRY};
 use crate::error::{Error, Result};
@@ -22,6 +23,9 @@ const CHECKPOINTING: Duration = Duration::from_secs(60);
 
 /// Counts of events alone would leave a quiet bandit's pool stale for long.
 const REFRESHING: Duration = Duration::from_secs(10);
+
+/// How often the delay curve is estimated, when only the dashboard needs it.
+const TIMING: Duration = Duration::from_secs(5);
 
 /// A learner that is behind still publishes this often.
 const LEARNING: Duration = Duration::from_secs(1);
@@ -95,7 +99,13 @@ struct Work {
     /// What replicas are known to have: the pool, and its number in the log.
     published: Option<(Snapshot, i64)>,
     checkpointed: i64,
-    refreshed: i64,
+    /// Whether it has learnt since the last full refresh, and whether its summary has changed since it was published.
+    is_stale: bool,
+    has_news: bool,
+    /// The counts of rewards and closed decisions that the delay curve is as of.
+    timed: (i64, i64),
+    timing: Pace,
+    weighing: Pace,
     /// While there is one, the last good pool goes on serving.
     refresh_failure: Option<Error>,
     publishing: Pace,
@@ -140,7 +150,11 @@ impl Learner<'_> {
             revision: state.revision,
             published: None,
             checkpointed: model.number,
-            refreshed: model.number,
+            is_stale: false,
+            has_news: false,
+            timed: (0, 0),
+            timing: pace(),
+            weighing: pace(),
             refresh_failure: None,
             publishing: pace(),
             checkpointing: pace(),
@@ -153,36 +167,22 @@ impl Learner<'_> {
         if std::mem::replace(&mut work.revision, state.revision) != state.revision {
             work.model.configure(&state.settings);
         }
-        let (start, goal) = (
-            Instant::now(),
-            if state.paused {
-                state.number
-            } else {
-                state.sealed
-            },
-        );
         // Nothing is published before the model is back where it was.
-        while work.model.number < goal
-            && (work.model.number < state.number || start.elapsed() < LEARNING)
-        {
+        while work.model.number < state.number {
             if self.ended.load(Relaxed) {
                 return Ok(());
             }
-            let is_new = work.model.number >= state.number;
-            let up_to = if is_new { goal } else { state.number };
-            work.model.learn_page(self.service, up_to, |cause| {
-                if is_new {
-                    self.service.metrics.mended(state.id, cause);
-                }
-            })?;
+            work.model.learn_page(self.service, state.number, drop)?;
+            work.is_stale = true;
         }
-        if work.model.number > work.refreshed && !state.paused && work.refreshing.is_due(REFRESHING)
-        {
-            let start = Instant::now();
-            work.refresh_failure = work.model.refresh().err();
-            work.refreshing = Pace::since(start);
-            if work.refresh_failure.is_none() {
-                work.refreshed = work.model.number;
+        self.time_rewards(work, state)?;
+        if !state.paused {
+            self.learn(work, state, state.applied < state.revision)?;
+            if work.is_stale && work.refreshing.is_due(REFRESHING) {
+                let start = Instant::now();
+                work.refresh_failure = work.model.refresh().err();
+                (work.is_stale, work.refreshing) =
+                    (work.refresh_failure.is_some(), Pace::since(start));
             }
         }
         self.publish(work, state)?;
@@ -190,10 +190,61 @@ impl Learner<'_> {
         work.refresh_failure.clone().map_or(Ok(()), Err)
     }
 
+    fn time_rewards(&self, work: &mut Work, state: &State) -> Result<()> {
+        let (start, counts) = (Instant::now(), (state.rewards + state.late, state.sealed));
+        // Open decisions age, so while there are any the curve moves by itself.
+        let has_moved = counts.0 > 0 && (counts != work.timed || state.oldest.is_some());
+        if has_moved
+            && work.timing.is_due(if state.settings.server.learn_early {
+                PUBLISHING
+            } else {
+                TIMING
+            })
+        {
+            let delays = self
+                .service
+                .database
+                .read(|db| delays::estimate(db, state))?;
+            work.has_news |= delays != work.model.delays;
+            (work.model.delays, work.timed, work.timing) = (delays, counts, Pace::since(start));
+        }
+        Ok(())
+    }
+
+    /// Under `learn_early`, open and closed decisions are learnt in the same turn.
+    fn learn(&self, work: &mut Work, state: &State, is_revised: bool) -> Result<()> {
+        let start = Instant::now();
+        if work.model.waiting > 0 || (state.settings.server.learn_early && state.oldest.is_some()) {
+            if !is_revised && !work.weighing.is_due(PUBLISHING) {
+                return Ok(());
+            }
+            let earlier = work.model.waiting;
+            work.model.learn_waiting(self.service, &state.settings)?;
+            work.is_stale |= work.model.waiting + earlier > 0;
+            work.has_news |= work.model.waiting != earlier;
+            work.weighing = Pace::since(start);
+            if is_revised {
+                work.model.refresh()?;
+            }
+        }
+        let start = Instant::now();
+        while work.model.number < state.sealed
+            && start.elapsed() < LEARNING
+            && !self.ended.load(Relaxed)
+        {
+            work.model.learn_page(self.service, state.sealed, |cause| {
+                self.service.metrics.mended(state.id, cause)
+            })?;
+            work.is_stale = true;
+        }
+        Ok(())
+    }
+
     fn publish(&self, work: &mut Work, state: &State) -> Result<()> {
         let (start, pool, number) = (Instant::now(), work.model.pool(), work.model.number);
         let is_current = |(held, at): &(Snapshot, i64)| {
-            (*at == number && pool.is(held)) || !work.publishing.is_due(PUBLISHING)
+            (*at == number && pool.is(held) && !work.has_news)
+                || !work.publishing.is_due(PUBLISHING)
         };
         if state.applied == state.revision && work.published.as_ref().is_some_and(is_current) {
             return Ok(());
@@ -204,7 +255,7 @@ impl Learner<'_> {
             .model
             .publication(earlier.as_ref().map(|(pool, _)| pool));
         if self.fenced(state, |db| pools::publish(db, state.id, &publication))? {
-            work.published = Some((pool, number));
+            (work.published, work.has_news) = (Some((pool, number)), false);
             self.service.sync()?;
         }
         work.publishing = Pace::since(start);

@@ -1,7 +1,7 @@
 //! A bandit, with its place in the log.
 
 use pgts::serving::{self, Snapshot};
-use pgts::{Arm, Bandit, BanditBuilder, Features, Observation};
+use pgts::{Arm, Bandit, BanditBuilder, Delays, Features, Observation};
 
 use super::summary::Summary;
 use crate::columns::{Columns, Fault, Side};
@@ -12,9 +12,13 @@ use crate::settings::Settings;
 use crate::store::bandits::State;
 use crate::store::checkpoints::{self, Checkpoint, Saved};
 use crate::store::log::{self, Entry};
+use crate::store::pending;
 use crate::store::pools::Publication;
 use crate::store::retractions::Retractions;
 use crate::time::{self, Micros, micros, seconds};
+
+/// Waiting decisions are merged and thinned in parts of this size, which bounds their memory.
+const WEIGHED: usize = 100_000;
 
 pub struct Model {
     id: i64,
@@ -27,6 +31,9 @@ pub struct Model {
     latest: Option<Micros>,
     /// Why it lacks the settings that were asked for.
     failure: Option<String>,
+    pub delays: Delays,
+    /// The decisions with open windows that it has learnt from.
+    pub waiting: usize,
 }
 
 impl Model {
@@ -43,6 +50,8 @@ impl Model {
             retractions: Retractions::default(),
             number,
             failure: None,
+            delays: Delays::default(),
+            waiting: 0,
         }
     }
 
@@ -176,6 +185,60 @@ impl Model {
         Ok(())
     }
 
+    /// Replaces what it has learnt from open windows. It comes before the log is learnt, so that a
+    /// decision which has closed since the last call is never in the model twice.
+    pub fn learn_waiting(&mut self, service: &Service, settings: &Settings) -> Result<()> {
+        let database = &service.database;
+        let (now, mut after, mut count) = (seconds(database.read(|db| db.now())?), 0, 0);
+        let (mut open, mut weighed) = (Vec::new(), Vec::new());
+        while settings.server.learn_early {
+            let page = database.read(|db| pending::opened_after(db, self.id, after))?;
+            for waiting in &page {
+                after = waiting.opened;
+                let (successes, total) = settings.counted(waiting.reward.unwrap_or(0.0), 1.0, None);
+                let entry = Entry {
+                    time: waiting.time,
+                    active: true,
+                    trials: 1.0,
+                    successes,
+                    total: Some(total),
+                    slot: waiting.slot,
+                    ..Entry::default()
+                };
+                if entry.counts(&self.retractions) {
+                    let shown = service.catalogs.arms(
+                        database,
+                        self.id,
+                        waiting.shown.catalog,
+                        Some(&waiting.shown.arms),
+                    )?;
+                    open.extend(self.observations(
+                        &entry,
+                        &from_json(&waiting.shown.context)?,
+                        &shown,
+                        drop,
+                    ));
+                    count += 1;
+                }
+            }
+            let is_last = page.len() < pending::BATCH as usize;
+            if is_last || open.len() >= WEIGHED {
+                weighed.extend(serving::weigh_waiting(
+                    &std::mem::take(&mut open),
+                    &self.delays,
+                    now,
+                    &self.bandit.settings(),
+                )?);
+            }
+            if is_last {
+                break;
+            }
+        }
+        self.bandit.observe_waiting(&[], &weighed)?;
+        self.waiting = count;
+        Ok(())
+    }
+
     fn observations(
         &mut self,
         entry: &Entry,
@@ -250,7 +313,7 @@ impl Model {
 
     /// Brings the whole pool up to date, if it is not.
     pub fn refresh(&mut self) -> Result<()> {
-        if self.bandit.diagnostics().pending_trials > 0.0 {
+        if self.bandit.diagnostics().pending_trials > 0.0 || self.waiting > 0 {
             self.bandit
                 .refresh()
                 .map_err(|cause| Error::system(format_args!("a refresh failed: {cause}")))?;
@@ -266,7 +329,12 @@ impl Model {
     pub fn publication(&self, earlier: Option<&Snapshot>) -> Publication {
         let pool = self.pool();
         let earlier = earlier.filter(|earlier| !pool.replaces(earlier));
-        let summary = to_json(&Summary::of(&self.bandit, self.failure.clone()));
+        let summary = to_json(&Summary::of(
+            &self.bandit,
+            self.failure.clone(),
+            &self.delays,
+            self.waiting,
+        ));
         Publication {
             blocks: pool.blocks_since(earlier),
             is_whole: earlier.is_none(),

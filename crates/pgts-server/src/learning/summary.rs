@@ -2,9 +2,11 @@
 
 use std::collections::HashMap;
 
-use pgts::Bandit;
+use pgts::{Bandit, Delays};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
+
+use super::delays::DelayCurve;
 
 const BUSIEST_ARMS: usize = 500;
 
@@ -39,10 +41,11 @@ pub struct Diagnostics {
     effective_draws: f64,
     /// Why learning has stopped, or the latest refresh or change of settings failed.
     pub failure: Option<String>,
+    delays: Option<DelayCurve>,
 }
 
 impl Summary {
-    pub fn of(bandit: &Bandit, failure: Option<String>) -> Self {
+    pub fn of(bandit: &Bandit, failure: Option<String>, delays: &Delays, waiting: usize) -> Self {
         let (mut totals, found) = (bandit.totals(), bandit.diagnostics());
         totals.arms.sort_by(|a, b| b.trials.total_cmp(&a.trials));
         let arms = totals.arms.into_iter().take(BUSIEST_ARMS);
@@ -52,7 +55,7 @@ impl Summary {
             trials: totals.trials,
             successes: totals.successes,
             total: totals.successes,
-            waiting: 0,
+            waiting,
             arms: arms
                 .map(|arm| (arm.arm, (arm.trials, arm.successes)))
                 .collect(),
@@ -64,6 +67,7 @@ impl Summary {
                 acceptance: finite(found.acceptance),
                 effective_draws: finite(found.effective_draws),
                 failure: failure.or(found.failure),
+                delays: DelayCurve::of(delays),
             },
         }
     }

@@ -149,6 +149,11 @@ impl Settings {
             Invalid,
             "holdout is {holdout}, but must be from 0 to 1"
         );
+        ensure!(
+            !self.server.learn_early || low >= 0.0,
+            Invalid,
+            "learn_early needs a reward_range that does not start below 0, so that silence is the lowest reward"
+        );
         Ok(())
     }
 

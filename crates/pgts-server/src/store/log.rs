@@ -15,6 +15,7 @@ pub const PRUNED: i64 = 1000;
 const PAGE: i64 = 256;
 
 row! {
+    #[derive(Default)]
     pub struct Entry {
         pub number: i64,
         pub time: Micros,
@@ -100,20 +101,16 @@ pub fn by_time(
     )
 }
 
-/// The times of decision and of reward, for the rewarded among the latest decisions, open or closed.
-pub fn arrivals(
-    db: &mut Connection,
-    bandit: i64,
-    closed: i64,
-    open: i64,
-) -> Result<Vec<(Micros, Micros)>> {
+/// The times of decision and of reward, for the rewarded among so many of the latest closed
+/// decisions and of the oldest open ones.
+pub fn arrivals(db: &mut Connection, bandit: i64, count: i64) -> Result<Vec<(Micros, Micros)>> {
     db.all(
-        "SELECT time, arrived FROM (SELECT time, arrived, active FROM pgts_log WHERE bandit = $1 ORDER BY number DESC LIMIT $2) l
-         WHERE active AND arrived IS NOT NULL
+        "SELECT time, arrived FROM pgts_log WHERE bandit = $1 AND number > (SELECT sealed - $2 FROM pgts_bandits WHERE id = $1)
+         AND active AND NOT external AND arrived IS NOT NULL AND total <> 0
          UNION ALL
-         SELECT time, arrived FROM (SELECT time, arrived, active FROM pgts_pending WHERE bandit = $1 ORDER BY opened LIMIT $3) p
-         WHERE active AND arrived IS NOT NULL",
-        params![bandit, closed, open],
+         SELECT time, arrived FROM (SELECT time, arrived, active, reward FROM pgts_pending WHERE bandit = $1 AND opened > 0 ORDER BY opened LIMIT $2) p
+         WHERE active AND reward <> 0",
+        params![bandit, count],
     )
 }
 

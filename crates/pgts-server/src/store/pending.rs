@@ -1,5 +1,6 @@
 //! Decisions whose windows are open, and sealing them into the log when they close.
 
+use super::log::Shown;
 use super::outages::Uptime;
 use super::traffic::Traffic;
 use super::{bandits, lease};
@@ -91,10 +92,7 @@ row! {
         pub time: Micros,
         pub reward: Option<f64>,
         pub slot: i64,
-        pub arrived: Option<Micros>,
-        pub catalog: Option<i64>,
-        pub context: String,
-        pub shown: String,
+        pub shown: Shown,
     }
 }
 
@@ -102,7 +100,7 @@ row! {
 /// stay together.
 pub fn opened_after(db: &mut Connection, bandit: i64, after: Micros) -> Result<Vec<Waiting>> {
     db.all(
-        "SELECT opened, p.time, reward, slot, arrived, catalog, context, shown FROM pgts_pending p CROSS JOIN pgts_decisions d
+        "SELECT opened, p.time, reward, slot, catalog, context, shown FROM pgts_pending p CROSS JOIN pgts_decisions d
          WHERE p.bandit = $1 AND active AND opened > $2 AND opened <= (SELECT MAX(opened) FROM
             (SELECT opened FROM pgts_pending WHERE bandit = $1 AND opened > $2 AND active ORDER BY opened LIMIT $3) page)
          AND d.bandit = $1 AND d.id = p.id ORDER BY opened",

@@ -2,26 +2,30 @@
 //! on where it was.
 
 use pgts::Features;
-use pgts_data::logs::flatten;
+use pgts_data::logs::flatten_for;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
 use crate::arms::SentArm;
 use crate::columns::Side;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::pools::Served;
 use crate::store::record::fresh_id;
 
 pub type Objects = Option<Vec<Map<String, Value>>>;
 
 pub fn features<const N: usize>(
-    _bandit: &Served,
+    bandit: &Served,
     namespaces: [(&str, Objects); N],
 ) -> Result<Features> {
     let nested =
         namespaces.map(|(name, objects)| (name.into(), objects.unwrap_or_default().into()));
-    Ok(flatten(&Map::from_iter(nested)))
+    flatten_for(
+        bandit.state.settings.model.values.model,
+        &Map::from_iter(nested),
+    )
+    .map_err(Error::Invalid)
 }
 
 pub fn event_id(sent: Option<String>) -> String {

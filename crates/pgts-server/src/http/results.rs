@@ -1,4 +1,4 @@
-//! Whether the bandit beats the baseline, and which arm of a test has won.
+//! Whether the bandit beats the baseline, and which tests it has run.
 
 use std::time::{Duration, Instant};
 
