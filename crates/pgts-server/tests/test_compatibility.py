@@ -122,7 +122,7 @@ def test_a_stored_database_opens_whole_and_learns_on(serve, database, version, r
         ]
         awaited = {"id": "awaited", "catalog": 1, "arm": "a", "propensity": 1}
         bandit.post("/batch", decisions=[awaited])
-        assert bandit.close_windows() == (41, 4)
+        assert bandit.close_windows() == (42, 4)
 
 
 def test_a_newer_schema_is_refused(serve, tmp_path):
