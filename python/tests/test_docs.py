@@ -73,7 +73,7 @@ def users_files(tmp_path: Path, run: Run) -> None:
 
 
 @pytest.mark.usefixtures("users_files")
-@pytest.mark.parametrize("page", ["fit.md", "logs.md", "simulate.md"])
+@pytest.mark.parametrize("page", ["evaluate.md", "fit.md", "logs.md", "simulate.md"])
 def test_the_shell_examples_run(tmp_path: Path, page: str) -> None:
     script = "\n".join(examples(page, "sh"))
     assert "pgts " in script

@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use pgts_eval::fit::{Design, Outcome, Predictions, Response, Settings};
+use pgts_eval::fit::{Design, FitResult, Predictions, Response, Settings};
 
 use crate::columns::Columns;
 use crate::{output, terminal};
@@ -61,7 +61,7 @@ pub struct Arguments {
 #[derive(serde::Serialize)]
 struct Json<'a> {
     #[serde(flatten)]
-    outcome: &'a Outcome<'a>,
+    outcome: &'a FitResult<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
     predictions: Option<&'a Predictions>,
 }
@@ -103,6 +103,7 @@ pub fn run(arguments: &Arguments, command_line: &str) -> anyhow::Result<()> {
         &[save_predictions, save_draws, report].map(Option::as_deref),
         &[Some(file), predict.as_deref()],
     )?;
+    output::check_report(report.as_deref())?;
     let design = Design::read(
         file,
         arguments.response(),

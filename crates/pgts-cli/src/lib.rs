@@ -93,7 +93,7 @@ fn dispatch(arguments: &Arguments, command_line: &str) -> anyhow::Result<()> {
             Command::Simulate(arguments) => simulate::run(arguments, command_line),
             Command::Fit(arguments) => fit::run(arguments, command_line),
             Command::Replay(arguments) => replay::run(arguments, command_line),
-            Command::Evaluate(arguments) => evaluate::run(arguments),
+            Command::Evaluate(arguments) => evaluate::run(arguments, command_line),
             Command::Train(arguments) => train::run(arguments),
             Command::Choose(arguments) => choose::run(arguments),
             Command::Inspect(arguments) => inspect::run(arguments),

@@ -2,12 +2,14 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use pgts_eval::Report;
 use pgts_eval::printable;
+
+const START_BYTES: u64 = 8192;
 
 /// Finds the mistakes that would otherwise show only after the work, or would destroy an input.
 pub fn check(outputs: &[Option<&Path>], inputs: &[Option<&Path>]) -> Result<()> {
@@ -29,6 +31,30 @@ pub fn check(outputs: &[Option<&Path>], inputs: &[Option<&Path>]) -> Result<()> 
             continue;
         };
         bail!("cannot write {}: {cause}", shown(output));
+    }
+    Ok(())
+}
+
+/// Refuses to replace anything but a report. A flag that takes the first of several logs as its
+/// value, as in `--report *.csv`, must not cost that log.
+pub fn check_report(path: Option<&Path>) -> Result<()> {
+    path.map_or(Ok(()), |path| {
+        check_replaced(path, "a report", Report::is_start_of_one)
+    })
+}
+
+/// Refuses to replace a file unless it is empty, or its first bytes show it to be `what`.
+pub fn check_replaced(path: &Path, what: &str, is_one: impl Fn(&[u8]) -> bool) -> Result<()> {
+    if !path.is_file() {
+        return Ok(());
+    }
+    let mut start = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(START_BYTES).read_to_end(&mut start));
+    if read.with_context(|| format!("cannot write {}", shown(path)))? > 0 && !is_one(&start) {
+        bail!(
+            "cannot write {}: it exists and is not {what}; delete it, or name another file",
+            shown(path)
+        );
     }
     Ok(())
 }

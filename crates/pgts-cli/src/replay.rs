@@ -46,6 +46,7 @@ pub fn run(arguments: &Arguments, command_line: &str) -> anyhow::Result<()> {
         .printing
         .report(arguments.report.as_deref(), DEFAULT_REPORT);
     output::check(&[report], &arguments.log.inputs())?;
+    output::check_report(report)?;
     let outcome = Replay::new()
         .policies(arguments.policies.iter().cloned())
         .batch(arguments.batch)

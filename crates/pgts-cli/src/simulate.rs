@@ -16,8 +16,10 @@ Policies and their settings, as in --policies pg-ts:sweeps=20:prior-sd=2,uniform
   laplace-ts-diag  Its online form, with a diagonal precision
   glm-ucb          An upper confidence bound                  a=1
   uniform          Any arm, with equal probability
-  pg-ts-pool       The production bandit                      draws=64, exploration=0.5, floor=0,
-                                                              max-rows=50000, half-life (in rounds)
+  pg-ts-pool       The production bandit                      model=auto or linear, draws=64,
+                                                              exploration=0.5, floor=0, max-rows=50000,
+                                                              max-coefficients, half-life, retire-after,
+                                                              and scales such as prior-arm-slope=1
 The first five take prior-mean=0, prior-sd=1 and theta=shared or theta=per-arm.";
 
 /// Compare bandit policies by their regret
@@ -69,6 +71,7 @@ pub fn run(arguments: &Arguments, command_line: &str) -> anyhow::Result<()> {
         &[report],
         &[arguments.arms.as_deref(), arguments.data.as_deref()],
     )?;
+    output::check_report(report)?;
     let selection = arguments.columns.selection();
     let scenario = match (&arguments.arms, &arguments.data, &arguments.label) {
         (Some(arms), ..) => Scenario::from_arms(arms, &selection)?,

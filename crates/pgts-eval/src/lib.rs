@@ -13,14 +13,18 @@
 //! # Ok::<(), pgts_eval::Error>(())
 //! ```
 
+mod calibration;
 pub mod evaluate;
 pub mod fit;
 pub mod inspect;
 pub mod news;
+mod policy;
 mod rate;
 pub mod replay;
+mod rewards;
 pub mod simulate;
 mod statistics;
+mod support;
 
 pub use pgts_data::text::printable;
 pub use pgts_data::{Error, Place, Result, logs, table, train};

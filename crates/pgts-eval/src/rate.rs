@@ -1,11 +1,9 @@
-//! Rates estimated from weighted events, with intervals that hold up when clicks are rare.
+//! Mean rewards, estimated from weighted events.
 
 use std::ops::AddAssign;
 
 use pgts_data::text::significant;
-use serde::Serialize;
-
-use crate::statistics::Z95;
+use serde::{Deserialize, Serialize};
 
 /// An estimate of a mean reward, with its 95% interval.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
@@ -20,8 +18,13 @@ pub struct Rate {
 }
 
 impl Rate {
-    pub(crate) fn interval(&self) -> String {
-        format!("{} to {}", percent(self.low), percent(self.high))
+    /// A figure with no interval.
+    pub(crate) fn bare(value: f64) -> Self {
+        Self {
+            value,
+            low: f64::NAN,
+            high: f64::NAN,
+        }
     }
 }
 
@@ -34,7 +37,7 @@ pub(crate) fn percent(rate: f64) -> String {
 }
 
 /// The running sums behind the mean of values `x` with weights `w`.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Mean {
     w: f64,
     wx: f64,
@@ -55,6 +58,17 @@ impl Mean {
         };
     }
 
+    /// Adds one event that counts as only part of a trial, as its reward may still come.
+    pub(crate) fn add_partial(&mut self, x: f64, w: f64, trial: f64) {
+        *self += Self {
+            w: w * trial,
+            wx: w * x,
+            ww: (w * trial).powi(2),
+            wwx: w * w * trial * x,
+            wwxx: (w * x).powi(2),
+        };
+    }
+
     pub(crate) fn value(&self) -> f64 {
         self.wx / self.w
     }
@@ -71,35 +85,6 @@ impl Mean {
             self.w * self.w / self.ww
         } else {
             0.0
-        }
-    }
-
-    pub(crate) fn rate(&self) -> Rate {
-        self.rate_given(self.effective_size())
-    }
-
-    /// A score interval, for values that come from rewards with this effective sample size.
-    ///
-    /// The sample's variance is too small just when a few heavy clicks are missing by chance. So
-    /// each end at distance d solves d² = z² (variance + d · room / size), where the second term is
-    /// the variance of the clicks, or non-clicks, that would move the mean that far.
-    pub(crate) fn rate_given(&self, size: f64) -> Rate {
-        let value = self.value();
-        if size == 0.0 {
-            return Rate {
-                value,
-                low: value.min(0.0),
-                high: value.max(1.0),
-            };
-        }
-        let reach = |room: f64| {
-            let half = Z95 * Z95 * room.clamp(0.0, 1.0) / size / 2.0;
-            half + (half * half + Z95 * Z95 * self.variance()).sqrt()
-        };
-        Rate {
-            value,
-            low: (value - reach(value)).max(value.min(0.0)),
-            high: (value + reach(1.0 - value)).min(value.max(1.0)),
         }
     }
 }

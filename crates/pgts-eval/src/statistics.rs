@@ -3,6 +3,22 @@
 /// The two-sided 95% point of the normal distribution.
 pub(crate) const Z95: f64 = 1.959_963_984_540_054;
 
+/// The two-sided 95% point of Student's t. From four degrees of freedom it is Fisher's expansion,
+/// which is then good to three digits.
+pub(crate) fn student_95(freedom: f64) -> f64 {
+    match freedom {
+        ..1.0 => f64::INFINITY,
+        ..2.0 => 12.706,
+        ..3.0 => 4.303,
+        ..4.0 => 3.182,
+        _ => {
+            Z95 + [2.372_27, 2.822_50, 2.555_85, 1.589_53]
+                .iter()
+                .rfold(0.0, |sum, term| (sum + term) / freedom)
+        }
+    }
+}
+
 /// The rate that has these log odds.
 pub(crate) fn logistic(logit: f64) -> f64 {
     (1.0 + (-logit).exp()).recip()
@@ -37,6 +53,10 @@ mod tests {
     #[test]
     fn summaries_match_values_worked_on_paper() {
         assert_eq!(mean_and_error([1.0, 3.0].into_iter()), (2.0, 1.0));
+        // SciPy's t.ppf(0.975, df).
+        for (freedom, point) in [(4.0, 2.776), (9.0, 2.262), (100.0, 1.984)] {
+            assert!((student_95(freedom) - point).abs() < 2e-3);
+        }
         assert!(mean_and_error([1.0].into_iter()).1.is_nan());
         assert_eq!(
             quantiles([4.0, 1.0, 2.0].into_iter(), [0.0, 0.75, 1.0]),

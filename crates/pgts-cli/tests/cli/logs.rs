@@ -149,3 +149,60 @@ fn a_log_may_come_through_a_pipe() {
         (&"a".into(), &1.0.into())
     );
 }
+
+#[test]
+fn several_policies_are_set_against_one() {
+    let folder = Folder::new().with("log.csv", COUNTS);
+    for (name, floor) in [("bold", 0.0), ("shy", 0.8)] {
+        folder.text(&format!(
+            "train {COLUMNS} --until 2024-03-02 --floor {floor} --model {name}"
+        ));
+    }
+    let command = format!(
+        "evaluate {COLUMNS} --since 2024-03-02 --model bold --model shy --always good --against shy"
+    );
+    let result = folder.json(&command);
+    assert_eq!(
+        [&result["policy"], &result["against"], &result["verdict"]],
+        ["bold", "shy", "better"]
+    );
+    // The good arm leads by 17 points, and `shy` shows the other one 40% of the time.
+    assert!(
+        (number(&result["difference"]["value"]) - 0.4 * 0.17).abs() < 1e-3,
+        "{result}"
+    );
+    assert_eq!(each(&result["others"], "verdict"), ["undecided", "better"]);
+    assert!(
+        folder
+            .text(&format!("{command} --report r.html"))
+            .0
+            .contains("Better: bold earns more than shy")
+    );
+    let report = folder.read("r.html");
+    assert!(report.contains("Calibration of bold") && !report.contains("<b>"));
+    folder.assert_refused(
+        &format!("evaluate {COLUMNS} --always good --against unifrom"),
+        "neither a policy nor a model",
+    );
+}
+
+#[test]
+fn a_report_replaces_only_a_report() {
+    let folder = Folder::new()
+        .with("log.csv", COUNTS)
+        .with("day1.csv", COUNTS);
+    folder.text(&format!("train {COLUMNS} --model m"));
+    for command in [
+        format!("replay {COLUMNS} --policies uniform"),
+        format!("evaluate {COLUMNS} --policy uniform"),
+        "simulate --runs 1 --rounds 5 --policies uniform".into(),
+        "fit log.csv --response clicks --trials views --features item --draws 50".into(),
+    ] {
+        folder.assert_refused(
+            &format!("{command} --report day1.csv"),
+            "exists and is not a report",
+        );
+        folder.text(&format!("{command} --report r.html"));
+    }
+    assert_eq!(folder.read("day1.csv"), COUNTS);
+}

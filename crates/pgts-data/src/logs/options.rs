@@ -181,6 +181,23 @@ impl Options {
         );
     }
 
+    /// After [`follow`](Self::follow), also reads the features that only a second model knows.
+    pub fn follow_too(&mut self, model: &Bandit) {
+        let totals = model.totals();
+        for (known, more) in [
+            (&mut self.known_context, totals.context_features),
+            (&mut self.known_arm_features, totals.arm_features),
+        ] {
+            for feature in more {
+                if known.iter().all(|known| known.name != feature.name) {
+                    known.push(feature);
+                }
+            }
+        }
+        let arms = totals.arms.into_iter().map(|arm| arm.arm);
+        self.known_arms.extend(arms);
+    }
+
     pub(super) fn model(&self) -> Model {
         self.model.unwrap_or(Model::Linear)
     }

@@ -1,27 +1,19 @@
-//! The reward model of the doubly robust estimate, cross-fitted: each half of the log is predicted
-//! by a model that learnt only the other half.
+//! The reward model of the doubly robust and direct estimates.
 
-use pgts::{Arm, Bandit, PriorScales, Request};
+use pgts::{Arm, Bandit, Estimate, Observation, Outcome, PriorScales, Request};
 use pgts_data::logs::{Event, Feeder, Log, Progress};
 use rand::{RngExt, SeedableRng};
 use rand_distr::Binomial;
 use rand_xoshiro::Xoshiro256PlusPlus as Stream;
 
 use crate::Result;
+use crate::rewards::{Part, Rewards};
 
 /// Only the mean of the draws is used, and its noise adds no bias.
 const DRAWS: usize = 16;
 const MAX_ROWS: usize = 20_000;
 
-/// Trials of an event that are in one half and have one reward.
-#[derive(Clone, Copy)]
-pub(super) struct Part {
-    pub half: usize,
-    pub reward: f64,
-    pub count: f64,
-}
-
-/// Deals events to the halves. Each pass over the log gets the same deal from the same seed.
+/// Assigns events to two halves. Each pass over the log gets the same halves from the same seed.
 pub(super) struct Splitter(Stream);
 
 impl Splitter {
@@ -29,41 +21,44 @@ impl Splitter {
         Self(Stream::seed_from_u64(seed))
     }
 
-    /// A row of counts is split trial by trial: were it dealt whole, an event's half would depend
-    /// on its arm.
-    pub(super) fn split(&mut self, event: &Event) -> impl Iterator<Item = Part> + use<> {
-        let (successes, trials) = (event.shown.reward, event.trials);
-        let groups = match trials == 1.0 {
-            true => [(successes, 1.0), (0.0, 0.0)],
-            false => [(1.0, successes), (0.0, trials - successes)],
-        };
-        let parts = groups.map(|(reward, count)| {
+    /// A row of counts is split trial by trial: were it assigned whole, an event's half would
+    /// depend on its arm.
+    pub(super) fn split(
+        &mut self,
+        parts: [Part; 2],
+    ) -> impl Iterator<Item = (usize, Part)> + use<> {
+        let halves = parts.map(|Part { reward, count }| {
             let whole = Binomial::new(count as u64, 0.5).expect("a half is a probability");
             let first =
                 self.0.sample(whole) as f64 + count.fract() * f64::from(self.0.random::<bool>());
-            [
-                Part {
-                    half: 0,
-                    reward,
-                    count: first,
-                },
-                Part {
-                    half: 1,
-                    reward,
-                    count: count - first,
-                },
-            ]
+            [(0, first), (1, count - first)].map(|(half, count)| (half, Part { reward, count }))
         });
-        parts.into_iter().flatten().filter(|part| part.count > 0.0)
+        halves
+            .into_iter()
+            .flatten()
+            .filter(|(_, part)| part.count > 0.0)
     }
 }
 
-pub(super) struct RewardModel {
-    learnt_from: [Bandit; 2],
-    has_features: bool,
+pub(super) enum RewardModel<'a> {
+    /// The model under evaluation. It learnt from other events, so it is the same for every part
+    /// of this log.
+    Given(&'a Bandit),
+    /// Each half of the log is predicted by a model that learnt only the other half.
+    CrossFitted {
+        learnt_from: Box<[Bandit; 2]>,
+        has_features: bool,
+    },
 }
 
-impl RewardModel {
+/// A model's means for the arms that were asked about, and 0 for the rest.
+pub(super) struct Predicted {
+    pub means: Vec<f64>,
+    /// The shown arm's chance of any reward.
+    pub chance: f64,
+}
+
+impl RewardModel<'_> {
     pub(super) fn fit(
         log: &Log,
         has_features: bool,
@@ -76,8 +71,8 @@ impl RewardModel {
         let builder = Bandit::builder()
             .draws(DRAWS)
             .max_rows(MAX_ROWS)
-            .prior(prior)
-            .seed(seed);
+            .prior(prior);
+        let builder = builder.outcome(log.options().outcome).seed(seed);
         let learnt_from = [builder.clone().build()?, builder.build()?];
         let (mut splitter, mut feeders) =
             (Splitter::new(seed), [Feeder::default(), Feeder::default()]);
@@ -88,21 +83,23 @@ impl RewardModel {
             );
             first.and(second)
         };
+        let rewards = Rewards::of(log);
         log.each(progress, |event, origin| {
-            for Part {
-                half,
-                reward,
-                count,
-            } in splitter.split(&event)
+            let silence = log.silence(&event, None);
+            for (half, Part { reward, count }) in
+                splitter.split(rewards.parts(&event, &event.shown))
             {
-                let trials = (event.weight * count).min(pgts::limits::TRIALS);
-                let observation = match has_features {
-                    true => pgts::Observation::new(event.arm().clone(), reward * trials, trials)
-                        .context(event.context.clone()),
-                    false => {
-                        pgts::Observation::new(Arm::new(event.arm().id()), reward * trials, trials)
-                    }
+                let share = if reward > 0.0 { 1.0 } else { silence };
+                let trials = (event.weight * count * share).min(pgts::limits::TRIALS);
+                let arm = seen(event.arm(), has_features);
+                let mut observation = match rewards.are_amounts {
+                    true => Observation::new(arm, f64::from(reward > 0.0) * trials, trials)
+                        .total(reward * trials),
+                    false => Observation::new(arm, reward * trials, trials),
                 };
+                if has_features {
+                    observation = observation.context(event.context.clone());
+                }
                 feeders[half].push(observation, &event, origin);
             }
             if feeders.iter().any(Feeder::is_full) {
@@ -112,36 +109,57 @@ impl RewardModel {
             }
         })?;
         feed(&mut feeders)?;
-        Ok(Self {
-            learnt_from,
+        Ok(Self::CrossFitted {
+            learnt_from: learnt_from.into(),
             has_features,
         })
     }
 
-    /// The predicted reward under these probabilities of the arms, and that of the shown arm.
+    /// Predicts the shown arm, and those that are needed, for an event in this half.
     pub(super) fn predict(
         &self,
         event: &Event,
         half: usize,
-        probabilities: &[f64],
-    ) -> Result<(f64, f64), pgts::Error> {
-        let is_needed = |&arm: &usize| probabilities[arm] > 0.0 || arm == event.shown.arm;
-        let needed: Vec<_> = (0..event.arms.len()).filter(is_needed).collect();
-        let arms = needed.iter().map(|&arm| match self.has_features {
-            true => event.arms[arm].clone(),
-            false => Arm::new(event.arms[arm].id()),
-        });
-        let request = Request::new(arms.collect::<Vec<_>>()).context(event.context.clone());
-        let (mut expected, mut shown) = (0.0, 0.0);
-        for (&arm, estimate) in needed
+        is_needed: impl Fn(usize) -> bool,
+    ) -> Result<Predicted, pgts::Error> {
+        let (model, has_features) = match self {
+            Self::Given(model) => (*model, true),
+            Self::CrossFitted {
+                learnt_from,
+                has_features,
+            } => (&learnt_from[1 - half], *has_features),
+        };
+        let needed: Vec<_> = (0..event.arms.len())
+            .filter(|&arm| arm == event.shown.arm || is_needed(arm))
+            .collect();
+        let arms: Vec<_> = needed
             .iter()
-            .zip(self.learnt_from[1 - half].predict(&request, 0.5)?)
-        {
-            expected += probabilities[arm] * estimate.rate;
+            .map(|&arm| seen(&event.arms[arm], has_features))
+            .collect();
+        let request = Request::new(arms).context(event.context.clone());
+        let outcome = model.settings().outcome;
+        let mut predicted = Predicted {
+            means: vec![0.0; event.arms.len()],
+            chance: 0.0,
+        };
+        for (&arm, estimate) in needed.iter().zip(model.predict(&request, 0.5)?) {
+            predicted.means[arm] = mean_reward(&estimate, outcome);
             if arm == event.shown.arm {
-                shown = estimate.rate;
+                predicted.chance = estimate.rate;
             }
         }
-        Ok((expected, shown))
+        Ok(predicted)
+    }
+}
+
+fn mean_reward(estimate: &Estimate, _outcome: Outcome) -> f64 {
+    estimate.rate
+}
+
+/// An arm without its value and shares, which say nothing of its reward.
+fn seen(arm: &Arm, has_features: bool) -> Arm {
+    match has_features {
+        true => Arm::new(arm.id()).with_features(arm.features().clone()),
+        false => Arm::new(arm.id()),
     }
 }

@@ -1,46 +1,14 @@
 //! A table made ready for regression.
 
 use std::path::Path;
-use std::time::Instant;
 
-use pgts::{Dataset, Prior, Regression};
+use pgts::Dataset;
 use pgts_data::table::{Encoding, Reader, Selection, Table};
 use pgts_data::text::{counted, file_name, grouped, listed, quoted, significant};
 use pgts_data::{Hint, hinted};
 
-use super::{NewRows, Outcome, Response};
-use crate::{Error, Place, Result};
-
-/// How to fit a [`Design`].
-#[derive(Debug, Clone)]
-#[non_exhaustive]
-pub struct Settings {
-    /// The prior N(0, sd² I) on the columns as given. Without it, the default of [`Regression`].
-    pub prior_sd: Option<f64>,
-    /// The draws to keep from each chain.
-    pub draws: usize,
-    /// The number of chains.
-    pub chains: usize,
-    /// The seed.
-    pub seed: u64,
-    /// The probability inside each interval.
-    pub level: f64,
-    /// Whether rows of many trials get exact Pólya-Gamma draws too.
-    pub exact: bool,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            prior_sd: None,
-            draws: 1000,
-            chains: 4,
-            seed: 1,
-            level: 0.95,
-            exact: false,
-        }
-    }
-}
+use super::Response;
+use crate::{Place, Result};
 
 /// Rows of successes in trials, with their features.
 #[derive(Debug)]
@@ -101,63 +69,6 @@ impl Design {
             encoding,
             counts,
         })
-    }
-
-    /// Reads rows to predict. They need this design's features, and may have other columns.
-    pub fn read_new_rows(&self, path: impl AsRef<Path>) -> Result<NewRows<'_>> {
-        Ok(NewRows {
-            design: self,
-            table: self.encoding.read_like(&mut Reader::open(path)?)?,
-        })
-    }
-
-    /// Draws from the posterior, with chains in parallel on the current `rayon` pool.
-    ///
-    /// `progress` is told the share that is done, and ends the fit by returning `false`.
-    pub fn fit(
-        &self,
-        settings: &Settings,
-        progress: impl Fn(f64) -> bool + Sync,
-    ) -> Result<Outcome<'_>> {
-        let &Settings {
-            prior_sd,
-            draws,
-            chains,
-            seed,
-            level,
-            exact,
-        } = settings;
-        if !(level > 0.0 && level < 1.0) {
-            return Err(Error::Setting(format!(
-                "the level of an interval must be between 0 and 1, not {level}"
-            )));
-        }
-        let mut regression = Regression::new()
-            .draws(draws)
-            .chains(chains)
-            .seed(seed)
-            .exact(exact);
-        if let Some(sd) = prior_sd {
-            regression = regression.prior(Prior::isotropic(sd)?);
-        }
-        let start = Instant::now();
-        let (mut data, mut entries) = (Dataset::new(self.encoding.width())?, Vec::new());
-        for (row, &(successes, trials)) in self.counts.iter().enumerate() {
-            entries.clear();
-            self.encoding.entries(&self.table, row, |column, value| {
-                entries.push((column, value))
-            });
-            data.push_sparse(&entries, successes, trials)?;
-        }
-        let fit = regression.fit_with_progress(&data, |so_far| {
-            progress(so_far.done as f64 / so_far.total as f64)
-        })?;
-        Ok(Outcome::new(
-            self,
-            settings,
-            fit,
-            start.elapsed().as_secs_f64(),
-        ))
     }
 
     /// What is explained, and by what.

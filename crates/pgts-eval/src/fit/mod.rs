@@ -12,14 +12,16 @@
 //! # Ok::<(), pgts_eval::Error>(())
 //! ```
 
-mod calibration;
 mod design;
-mod outcome;
 mod page;
 mod prediction;
 mod response;
+mod result;
+mod sampling;
+mod settings;
 
-pub use design::{Design, Settings};
-pub use outcome::{Coefficient, Outcome};
+pub use design::Design;
 pub use prediction::{NewRows, Predictions};
 pub use response::Response;
+pub use result::{Coefficient, FitResult};
+pub use settings::Settings;

@@ -4,8 +4,9 @@ use pgts_data::text::{counted, duration, grouped, significant};
 use pgts_report::{Axis, Body, Cell, Chart, Grid, Report, Series};
 use rayon::prelude::*;
 
-use super::outcome::draws_of;
-use super::{Coefficient, Outcome, calibration};
+use super::result::{draws_of, is_too_few, is_unconverged};
+use super::{Coefficient, FitResult};
+use crate::calibration;
 use crate::statistics::{logistic, quantiles};
 
 const MAX_TRACES: usize = 24;
@@ -14,7 +15,7 @@ const TRACE_POINTS: usize = 250;
 /// How many draws a row's predicted rate is averaged over.
 const CALIBRATION_DRAWS: usize = 200;
 
-impl Outcome<'_> {
+impl FitResult<'_> {
     /// A few sentences on the data, the prior and the chains.
     pub fn description(&self) -> String {
         let (rows, chains) = (counted(self.rows, "row"), counted(self.chains, "chain"));
@@ -37,7 +38,10 @@ impl Outcome<'_> {
 
     /// Each coefficient's posterior and diagnostics.
     pub fn table(&self) -> Grid {
-        Grid::new(self.headings(), self.coefficients.iter().map(cells))
+        Grid::new(
+            self.headings(),
+            self.coefficients.iter().map(|one| cells(one, self.chains)),
+        )
     }
 
     fn headings(&self) -> Vec<String> {
@@ -149,7 +153,7 @@ impl Outcome<'_> {
             .iter()
             .zip(effects)
             .map(|(coefficient, effect)| {
-                let mut row = cells(coefficient);
+                let mut row = cells(coefficient, self.chains);
                 row.insert(
                     1,
                     effect.map_or_else(|| "".into(), |effect| Cell::interval(effect, reach)),
@@ -192,18 +196,8 @@ impl Outcome<'_> {
                 trials,
             ]
         };
-        let bins = calibration::bins(design.counts.par_iter().enumerate().map(predict).collect());
-        let top = (1.05 * bins.iter().map(|bin| bin[0]).fold(0.0, f64::max)).min(1.0);
-        let percent = |title| Axis::linear(title, |rate| format!("{}%", significant(100.0 * rate)));
-        let series = vec![
-            Series::guide("perfect calibration", [(0.0, 0.0), (top, top)]),
-            Series::whiskers("observed", 0, bins),
-        ];
-        Chart::new(
-            &percent("Predicted rate"),
-            &percent("Observed rate"),
-            series,
-        )
+        let rows = design.counts.par_iter().enumerate().map(predict);
+        calibration::chart(&calibration::bins(rows.collect()))
     }
 
     fn traces(&self) -> Vec<Chart> {
@@ -248,7 +242,7 @@ pub(super) fn interval_headings(level: f64) -> [String; 2] {
     [1.0 - level, 1.0 + level].map(|twice| format!("{}%", (twice * 50e6).round() / 1e6))
 }
 
-fn cells(coefficient: &Coefficient) -> Vec<Cell> {
+fn cells(coefficient: &Coefficient, chains: usize) -> Vec<Cell> {
     let &Coefficient {
         ref name,
         mean,
@@ -270,12 +264,20 @@ fn cells(coefficient: &Coefficient) -> Vec<Cell> {
             format!("{value:.3e}")
         }
     });
-    let sizes = [ess, ess_tail].map(|size| grouped(size.round() as usize));
+    let flag = |text: String, is_bad| {
+        if is_bad {
+            Cell::flagged(text)
+        } else {
+            text.into()
+        }
+    };
+    let sizes =
+        [ess, ess_tail].map(|size| flag(grouped(size.round() as usize), is_too_few(size, chains)));
     [name.clone()]
         .into_iter()
         .chain(figures)
-        .chain(sizes)
-        .chain([format!("{rhat:.3}")])
         .map(Cell::from)
+        .chain(sizes)
+        .chain([flag(format!("{rhat:.3}"), is_unconverged(rhat))])
         .collect()
 }

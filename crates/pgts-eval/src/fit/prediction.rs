@@ -1,15 +1,16 @@
 //! Rates of success for rows that the fit has not seen.
 
 use std::io::{self, Write};
+use std::path::Path;
 
-use pgts_data::table::Table;
+use pgts_data::table::{Reader, Table};
 use pgts_data::text::{grouped, significant};
 use pgts_report::Grid;
 use rayon::prelude::*;
 use serde::Serialize;
 
 use super::page::interval_headings;
-use super::{Design, Outcome};
+use super::{Design, FitResult};
 use crate::{Error, Result};
 
 /// Rows to predict, from [`Design::read_new_rows`].
@@ -17,6 +18,16 @@ use crate::{Error, Result};
 pub struct NewRows<'a> {
     pub(super) design: &'a Design,
     pub(super) table: Table,
+}
+
+impl Design {
+    /// Reads rows to predict. They need this design's features, and may have other columns.
+    pub fn read_new_rows(&self, path: impl AsRef<Path>) -> Result<NewRows<'_>> {
+        Ok(NewRows {
+            design: self,
+            table: self.encoding.read_like(&mut Reader::open(path)?)?,
+        })
+    }
 }
 
 /// Each new row's rate of success, in the order of the rows. It serialises to a list.
@@ -36,7 +47,7 @@ struct Predicted {
     high: f64,
 }
 
-impl Outcome<'_> {
+impl FitResult<'_> {
     /// The posterior mean of each row's rate, and its central interval.
     pub fn predict(&self, rows: &NewRows<'_>) -> Result<Predictions> {
         if !std::ptr::eq(rows.design, self.design) {

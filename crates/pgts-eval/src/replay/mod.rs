@@ -3,13 +3,15 @@
 //! A policy chooses among the arms of each event. Where it agrees with the log, the event is kept:
 //! the policy earns its reward and learns from it. The rest never happened.
 
-mod dealer;
-mod dense;
-mod entrant;
-mod outcome;
+mod curve;
 mod page;
-mod player;
+mod players;
+mod result;
 mod runner;
+mod setup;
+mod shuffle;
+mod turns;
+mod vectors;
 
-pub use outcome::{Outcome, ReplayedPolicy};
-pub use runner::Replay;
+pub use result::{ReplayResult, ReplayResult as Outcome, ReplayedPolicy};
+pub use setup::Replay;

@@ -7,26 +7,28 @@ use pgts::Span;
 use pgts_data::text::{counted, duration, grouped, significant};
 use pgts_report::{Axis, Body, Cell, Chart, Grid, Report, Series};
 
-use super::outcome::relative;
-use super::{Outcome, ReplayedPolicy};
+use super::result::relative;
+use super::{ReplayResult, ReplayedPolicy};
 use crate::Rate;
-use crate::rate::{Mean, percent};
+use crate::rate::Mean;
 
 /// The parts of a curve that make one point of the chart by period.
 const PARTS_IN_A_PERIOD: usize = 10;
 /// The band of a mean of fewer events would set the scale of the whole chart.
 const LEAST_PLOTTED: f64 = 0.05;
 
-impl Outcome {
+impl ReplayResult {
     /// A few sentences on what was replayed.
     pub fn description(&self) -> String {
         format!(
-            "{}: {} Updates: {}. A uniform choice earns {} ({}), judged by all events.",
+            "{}: {} Updates: {}. A uniform choice earns {} ({}), judged by all events, and the log's own policy earned {} ({}).",
             self.name,
             self.log.description(),
             self.updates(),
-            percent(self.uniform.value),
-            self.uniform.interval()
+            self.rewards.show(self.uniform.value),
+            self.rewards.show_interval(self.uniform),
+            self.rewards.show(self.logged.value),
+            self.rewards.show_interval(self.logged)
         )
     }
 
@@ -55,8 +57,10 @@ impl Outcome {
             vec![
                 Cell::key(&policy.name, nth),
                 grouped(policy.kept).into(),
-                percent(policy.reward_rate).into(),
-                policy.curve.total().rate().interval().into(),
+                self.rewards.show(policy.reward_rate).into(),
+                self.rewards
+                    .show_interval(self.rewards.estimate(policy.curve.total()))
+                    .into(),
                 relative.into(),
                 duration(policy.seconds).into(),
             ]
@@ -64,12 +68,40 @@ impl Outcome {
         let header = [
             "policy",
             "kept",
-            "reward rate",
+            self.rewards.noun(),
             "95% interval",
             "relative to uniform",
             "time",
         ];
-        Grid::new(header, self.policies.iter().enumerate().map(row))
+        let whole = |(name, rate): (&str, Rate)| {
+            let relative = rate.value / self.uniform.value;
+            let relative = if relative.is_finite() {
+                format!("{relative:.2}")
+            } else {
+                "n/a".into()
+            };
+            let cells = [
+                name.into(),
+                "all".into(),
+                self.rewards.show(rate.value),
+                self.rewards.show_interval(rate),
+                relative,
+                String::new(),
+            ];
+            cells.map(Cell::from).into()
+        };
+        let references = [
+            ("the log's own policy", self.logged),
+            ("uniform, from all events", self.uniform),
+        ];
+        Grid::new(
+            header,
+            self.policies
+                .iter()
+                .enumerate()
+                .map(row)
+                .chain(references.map(whole)),
+        )
     }
 
     /// The table, and each policy's rate over time, relative to a uniform choice.
@@ -77,7 +109,8 @@ impl Outcome {
         let facts = vec![
             ("Events", grouped(self.events)),
             ("Arms", grouped(self.log.arms)),
-            ("Uniform rate", percent(self.uniform.value)),
+            ("A uniform choice", self.rewards.show(self.uniform.value)),
+            ("The log's own policy", self.rewards.show(self.logged.value)),
             ("Updates", self.updates()),
             ("Seed", self.seed.to_string()),
         ];
@@ -91,7 +124,7 @@ impl Outcome {
         Report::new(format!("Replay: {}", self.name), self.log.description(), facts)
             .warnings(&self.warnings)
             .section(
-                "Reward rate",
+                if self.rewards.are_amounts { "Mean amount" } else { "Reward rate" },
                 "A policy keeps the events on which it agrees with the log, and learns from those alone, as if it had \
                  served that many visitors. The intervals are for this run: with another seed it would learn otherwise.",
                 Body::Grid(self.table()),
@@ -145,7 +178,8 @@ impl Outcome {
             .collect();
         let series = |(nth, policy): (usize, &ReplayedPolicy)| {
             let points = points.iter().filter_map(|(x, span, uniform)| {
-                let Rate { value, low, high } = relative(policy.curve.over(span.clone()), *uniform);
+                let Rate { value, low, high } =
+                    relative(policy.curve.over(span.clone()), *uniform, &self.rewards);
                 value.is_finite().then_some([*x, value, low, high])
             });
             Series::band(&policy.name, nth, points)
@@ -157,8 +191,6 @@ impl Outcome {
         let series = self.policies.iter().enumerate().map(series).chain([guide]);
         Chart::new(
             &axis,
-            &Axis::linear("Reward rate ÷ uniform's", significant),
-            series.collect(),
-        )
+            &Axis::linear("Reward ÷ uniform's", significant), series.collect()).if_empty("No kept event can be set against a uniform choice: none was kept, or the log has no rewards.")
     }
 }

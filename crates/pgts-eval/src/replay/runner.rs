@@ -3,86 +3,31 @@
 use pgts::Span;
 use pgts_data::logs::{Event, Log, Origin, Survey};
 use pgts_data::text::{counted, grouped};
+use pgts_data::{Hint, hinted};
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus as Stream;
 use rayon::prelude::*;
 
-use super::Outcome;
-use super::dealer::Dealer;
-use super::outcome::Curve;
-use super::player::{Player, Turn, play};
+use super::curve::Curve;
+use super::players::Task;
+use super::result::{Background, ReplayResult};
+use super::setup::Replay;
+use super::shuffle::Shuffler;
+use super::turns::{Contestant, Turn, play};
 use crate::news::News;
-use crate::simulate::PolicySpec;
+use crate::policy::PolicySpec;
+use crate::rate::Mean;
+use crate::rewards::Rewards;
+use crate::support::{Support, never_shown};
 use crate::{Error, Place, Result};
 
 const MAX_EVENTS: f64 = 1e10;
 /// A stretch ends when its events have this many arms and features between them.
 const STRETCH: usize = 100_000;
 
-/// A comparison of policies on one log.
-///
-/// Policies go in parallel on the current `rayon` pool. Neither the number of threads nor the
-/// other policies in the list change a policy's result.
-#[derive(Debug, Clone)]
-#[must_use]
-pub struct Replay {
-    pub(super) policies: Vec<PolicySpec>,
-    pub(super) batch: Span,
-    pub(super) min_propensity: f64,
-    pub(super) seed: u64,
-}
-
-impl Default for Replay {
-    fn default() -> Self {
-        let policies =
-            ["pg-ts-pool", "uniform"].map(|name| name.parse().expect("the policy exists"));
-        Self {
-            policies: policies.into(),
-            batch: Span::Events(1.0),
-            min_propensity: 0.0,
-            seed: 1,
-        }
-    }
-}
-
 impl Replay {
-    /// `pg-ts-pool` and `uniform`, with seed 1 and no delay.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// The policies to compare.
-    pub fn policies(self, policies: impl IntoIterator<Item = PolicySpec>) -> Self {
-        Self {
-            policies: policies.into_iter().collect(),
-            ..self
-        }
-    }
-
-    /// Holds rewards back, and hands them over together: after so many kept events, or after each
-    /// such length of the log's time.
-    pub fn batch(self, batch: Span) -> Self {
-        Self { batch, ..self }
-    }
-
-    /// Lets through every event whose propensity is below this, and weights it to make up.
-    ///
-    /// Exact rejection sampling keeps a share of events that is only the log's smallest
-    /// propensity. This keeps more, but a policy then learns too little about rare arms.
-    pub fn min_propensity(self, min_propensity: f64) -> Self {
-        Self {
-            min_propensity,
-            ..self
-        }
-    }
-
-    /// The seed of the policies and of rejection sampling.
-    pub fn seed(self, seed: u64) -> Self {
-        Self { seed, ..self }
-    }
-
     /// Replays the log.
-    pub fn run(&self, log: &Log) -> Result<Outcome> {
+    pub fn run(&self, log: &Log) -> Result<ReplayResult> {
         self.run_with_progress(log, |_| true)
     }
 
@@ -92,18 +37,32 @@ impl Replay {
         &self,
         log: &Log,
         progress: impl Fn(f64) -> bool + Sync,
-    ) -> Result<Outcome> {
+    ) -> Result<ReplayResult> {
         let survey = &log.survey;
         let warnings = self.check(log)?;
         let mut seeder = Stream::seed_from_u64(self.seed);
-        let mut players = self.players(survey, seeder.random())?;
-        let (mut luck, mut dealer) = (
+        let task = Task {
+            survey,
+            outcome: log.options().outcome,
+            window: log.reward_window(),
+        };
+        let mut players = self.players(task, seeder.random())?;
+        let (mut luck, mut shuffler) = (
             Stream::from_rng(&mut seeder),
-            Dealer::new(Stream::from_rng(&mut seeder)),
+            Shuffler::new(
+                Stream::from_rng(&mut seeder),
+                task.outcome == pgts::Outcome::Amount,
+            ),
         );
-        let mut uniform = Curve::new(survey.trials);
+        let mut all = Background {
+            uniform: Curve::new(survey.trials),
+            logged: Mean::default(),
+            support: Support::default(),
+            rewards: Rewards::of(log),
+        };
+        let never_shown = never_shown(survey);
         let (mut stretch, mut size, mut index) = (Vec::new(), 0, 0);
-        let mut deal = |event: Event, origin| {
+        let mut admit = |event: Event, origin| {
             let propensity = match (event.shown.propensity, survey.least_ratio) {
                 (None, Some(_)) => return Ok(()),
                 (logged, _) => logged.unwrap_or(event.uniform()),
@@ -114,8 +73,13 @@ impl Replay {
                 .least_ratio
                 .unwrap_or(1.0)
                 .max(self.min_propensity / event.uniform());
-            uniform.add(index, event.shown.reward, ratio.recip());
-            uniform.reach(index, event.time);
+            let (reward, maturity) = (event.shown.reward, log.maturity(&event));
+            all.uniform.add(index, reward, ratio.recip(), maturity);
+            all.uniform.reach(index, event.time);
+            all.logged.add_partial(reward, event.weight, maturity);
+            let chances = std::iter::repeat_n(event.uniform(), event.arms.len());
+            all.support
+                .add(&event, event.uniform() / propensity, chances, &never_shown);
             size += 1;
             if luck.random::<f64>() * ratio < bar {
                 size += event.arms.len() + event.context.iter().len();
@@ -125,6 +89,7 @@ impl Replay {
                     event,
                     origin,
                     weight,
+                    maturity,
                     index,
                 });
             }
@@ -136,14 +101,19 @@ impl Replay {
             }
             Ok(())
         };
-        log.each(&|_| true, |event, origin| match survey.has_counts {
-            true => dealer.push(event, origin, &mut deal),
-            false => deal(event, origin),
+        let mut rewards = Rewards::of(log);
+        log.each(&|_| true, |event, origin| {
+            rewards.add(&event);
+            match survey.has_counts {
+                true => shuffler.push(event, origin, &mut admit),
+                false => admit(event, origin),
+            }
         })?;
-        dealer.finish(&mut deal)?;
+        shuffler.finish(&mut admit)?;
         play(&mut players, &stretch, survey, &progress)?;
-        let traces = players.into_iter().map(|player| player.trace);
-        Ok(Outcome::new(self, log, uniform, traces, warnings))
+        let traces = players.into_iter().map(|player| player.trace).collect();
+        all.rewards = rewards;
+        Ok(ReplayResult::new(self, log, all, traces, warnings))
     }
 
     /// Each policy's click rate when it serves the simulated visitors itself: the truth that
@@ -159,26 +129,36 @@ impl Replay {
             .try_for_each(|visit| survey.add(&visit.event))
             .and_then(|()| survey.settle());
         surveyed.map_err(|cause| origin.error(cause))?;
-        let players = self.players(&survey, self.seed)?.into_par_iter();
+        let players = self
+            .players(
+                Task {
+                    survey: &survey,
+                    outcome: pgts::Outcome::Rate,
+                    window: None,
+                },
+                self.seed,
+            )?
+            .into_par_iter();
         let rates = players.map(|mut player| {
             for (index, visit) in news.visitors()?.enumerate() {
                 let turn = Turn {
                     event: visit.event.clone(),
                     origin,
                     weight: 1.0,
+                    maturity: 1.0,
                     index,
                 };
                 player.play(&turn, |arm| Some(visit.reward(arm)))?;
             }
-            Ok(player.trace.curve.total().rate())
+            Ok(Rewards::new(pgts::Outcome::Rate).estimate(player.trace.curve.total()))
         });
         rates.collect()
     }
 
-    fn players<'a>(&self, survey: &'a Survey, seed: u64) -> Result<Vec<Player<'a>>> {
+    fn players<'a>(&self, task: Task<'a>, seed: u64) -> Result<Vec<Contestant<'a>>> {
         self.policies
             .iter()
-            .map(|spec| Player::new(spec, self.batch, survey, seed))
+            .map(|spec| Contestant::new(spec, self.batch, task, seed))
             .collect()
     }
 
@@ -192,13 +172,17 @@ impl Replay {
             ));
         }
         if !(0.0..=1.0).contains(&self.min_propensity) {
-            return refuse("--min-propensity must be from 0 to 1");
+            return Err(Error::Options(hinted!(
+                "{} must be from 0 to 1",
+                Hint::option("min_propensity")
+            )));
         }
         match self.batch {
             Span::Seconds(_) if survey.untimed > 0.0 => {
-                return refuse(
-                    "a batch of time needs the time of every event; a table needs --time",
-                );
+                return Err(Error::Options(hinted!(
+                    "a batch of time needs the time of every event; a table needs {}",
+                    Hint::option("time")
+                )));
             }
             Span::Seconds(length) | Span::Events(length) if length > 0.0 => {}
             _ => return refuse("the batch must be above 0"),
@@ -210,10 +194,14 @@ impl Replay {
             )));
         }
         let mut warnings = log.caveats();
+        if survey.has_rankings {
+            warnings.push("only the first slot of each ranking is used".into());
+        }
         if survey.least_ratio.is_none() && !survey.looks_uniform() {
-            return Err(log.error(
+            return Err(log.error(hinted!(
                 "the log has no propensities, and its arms were shown too unevenly for a uniform choice; \
-                 name a column with --propensity, list the arms on offer with --candidates, or pass --assume-uniform",
+                 name a column with {}, list the arms on offer with {}, or pass {}",
+Hint::option("propensity"), Hint::option("candidates"), Hint::switch("assume_uniform"))
             ));
         } else if survey.least_ratio.is_none() {
             let events = counted(survey.trials as usize, "event");

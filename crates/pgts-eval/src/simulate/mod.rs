@@ -2,19 +2,17 @@
 
 mod covertype;
 mod kmeans;
-mod outcome;
 mod page;
-mod player;
-mod policy;
-mod pool_player;
+mod players;
+mod result;
 mod runner;
 mod scenario;
+mod setup;
 mod world;
 
 pub use covertype::covertype_arms;
-pub use outcome::{Outcome, SimulatedPolicy};
-pub(crate) use player::PaperSettings;
-pub(crate) use policy::Engine;
-pub use policy::PolicySpec;
-pub use runner::Simulation;
+pub use result::{SimulatedPolicy, SimulationResult, SimulationResult as Outcome};
 pub use scenario::Scenario;
+pub use setup::Simulation;
+
+pub use crate::policy::PolicySpec;

@@ -3,13 +3,13 @@
 use pgts_data::text::{counted, duration, grouped, significant};
 use pgts_report::{Axis, Body, Cell, Chart, Grid, Report, Series};
 
-use super::{Outcome, SimulatedPolicy};
-use crate::statistics::{Z95, mean_and_error};
+use super::{SimulatedPolicy, SimulationResult};
+use crate::statistics::{mean_and_error, student_95};
 
 /// The most arms that get a row of their own.
 const LISTED_ARMS: usize = 40;
 
-impl Outcome {
+impl SimulationResult {
     /// A few sentences on what was run.
     pub fn description(&self) -> String {
         let delay = if self.batch > 1 {
@@ -80,6 +80,12 @@ impl Outcome {
         } else {
             "The best arm comes first."
         };
+        let band = match self.runs {
+            1 => "One run, so there is no band: another seed may give a very different curve.",
+            _ => {
+                "The mean over runs, in a 95% band by Student's t, which is wide when the runs are few."
+            }
+        };
         Report::new(format!("Simulation: {}", self.scenario), self.about.clone(), facts)
             .section(
                 "Regret",
@@ -87,7 +93,7 @@ impl Outcome {
                  meet the same random rewards, and the gap to the lowest is taken run by run.",
                 Body::Grid(self.table()),
             )
-            .section("Regret by round", "The mean over runs, in a band of 1.96 standard errors.", Body::Chart(self.regret_chart().into()))
+            .section("Regret by round", band, Body::Chart(self.regret_chart().into()))
             .section("Plays per arm", format!("The share of all rounds that each policy gave to each arm. {arms}"), Body::Grid(self.plays()))
             .section(
                 "Time per decision",
@@ -106,7 +112,11 @@ impl Outcome {
                 .rounds_axis()
                 .zip(&policy.curve)
                 .map(|(round, &(mean, error))| {
-                    let reach = if error.is_nan() { 0.0 } else { Z95 * error };
+                    let reach = if error.is_nan() {
+                        0.0
+                    } else {
+                        student_95(self.runs as f64 - 1.0) * error
+                    };
                     [round, mean, (mean - reach).max(0.0), mean + reach]
                 });
             Series::band(&policy.name, nth, [[0.0; 4]].into_iter().chain(points))

@@ -9,8 +9,10 @@ use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus as Stream;
 use rayon::prelude::*;
 
-use super::outcome::{Outcome, Plays, Trace};
-use super::{PolicySpec, Scenario};
+use super::players::{Visit, player};
+use super::result::{Plays, SimulationResult, Trace};
+use super::setup::Simulation;
+use crate::policy::{PolicySpec, Reward};
 use crate::{Error, Result};
 
 const MAX_ROUNDS: usize = 10_000_000;
@@ -19,71 +21,18 @@ const MAX_RUNS: usize = 10_000;
 const CHECKPOINTS: usize = 100;
 const SECONDS_BETWEEN_REPORTS: f64 = 0.05;
 
-/// A comparison of policies on one scenario.
-///
-/// Runs go in parallel on the current `rayon` pool. Each has its own random streams, so neither
-/// the number of threads nor the other policies in the list change a policy's result.
-#[derive(Debug, Clone)]
-#[must_use]
-pub struct Simulation {
-    pub(super) scenario: Scenario,
-    pub(super) policies: Vec<PolicySpec>,
-    pub(super) rounds: usize,
-    pub(super) runs: usize,
-    pub(super) batch: usize,
-    pub(super) seed: u64,
-}
-
 impl Simulation {
-    /// The scenario's default policies, rounds and runs, with seed 1 and no delay.
-    pub fn new(scenario: Scenario) -> Self {
-        let (rounds, runs) = scenario.default_size();
-        Self {
-            policies: scenario.default_policies(),
-            scenario,
-            rounds,
-            runs,
-            batch: 1,
-            seed: 1,
-        }
-    }
-
-    /// The policies to compare.
-    pub fn policies(self, policies: impl IntoIterator<Item = PolicySpec>) -> Self {
-        Self {
-            policies: policies.into_iter().collect(),
-            ..self
-        }
-    }
-
-    /// The number of decisions in a run.
-    pub fn rounds(self, rounds: usize) -> Self {
-        Self { rounds, ..self }
-    }
-
-    /// The number of independent runs.
-    pub fn runs(self, runs: usize) -> Self {
-        Self { runs, ..self }
-    }
-
-    /// Holds rewards back, and hands them over together after every `batch` rounds.
-    pub fn batch(self, batch: usize) -> Self {
-        Self { batch, ..self }
-    }
-
-    /// The seed of all the runs.
-    pub fn seed(self, seed: u64) -> Self {
-        Self { seed, ..self }
-    }
-
     /// Runs the simulation.
-    pub fn run(&self) -> Result<Outcome> {
+    pub fn run(&self) -> Result<SimulationResult> {
         self.run_with_progress(|_| true)
     }
 
     /// Runs the simulation, and often tells `progress` the share that is done. It is called from
     /// the worker threads. If it returns `false`, the result is [`Error::Cancelled`].
-    pub fn run_with_progress(&self, progress: impl Fn(f64) -> bool + Sync) -> Result<Outcome> {
+    pub fn run_with_progress(
+        &self,
+        progress: impl Fn(f64) -> bool + Sync,
+    ) -> Result<SimulationResult> {
         self.check()?;
         // The first failure is the cause, and it stops the other runs.
         let (done, failure) = (AtomicU64::new(0), OnceLock::new());
@@ -107,7 +56,7 @@ impl Simulation {
             .map(play)
             .collect();
         match traces {
-            Some(traces) => Ok(Outcome::new(self, checkpoints, &traces, &plays)),
+            Some(traces) => Ok(SimulationResult::new(self, checkpoints, &traces, &plays)),
             None => Err(failure.into_inner().unwrap_or(Error::Cancelled)),
         }
     }
@@ -151,21 +100,22 @@ impl Simulation {
             .scenario
             .world(&mut Stream::seed_from_u64(world_seed), self.rounds);
         let mut luck = Stream::seed_from_u64(reward_seed);
-        let start = Instant::now();
-        let mut player = self.policies[policy].player(&world, policy_seed)?;
-        let (mut trace, mut rewards) = (Trace::default(), Vec::new());
+        let (mut visit, start) = (Visit::new(&world), Instant::now());
+        let mut player = player(&self.policies[policy], &world, policy_seed)?;
+        let mut trace = Trace::default();
         let (mut regret, mut counts, mut reported) = (0.0, vec![0; world.arm_count()], (0, 0.0));
         for round in 1..=self.rounds {
             let context = world.context(round - 1);
-            let arm = player.choose(context)?;
+            visit.context = context;
+            let arm = player.choose(&visit)?;
             let rate = world.rate(context, arm);
             regret += world.best_rate(context) - rate;
             counts[arm] += 1;
             // One uniform number a round, whatever the arm: every policy meets the same luck.
-            rewards.push(f64::from(luck.random::<f64>() < rate));
-            if rewards.len() == self.batch {
-                player.learn(&rewards)?;
-                rewards.clear();
+            let value = f64::from(luck.random::<f64>() < rate);
+            player.keep(&visit, arm, Reward { value, time: None })?;
+            if round.is_multiple_of(self.batch) {
+                player.learn(None)?;
             }
             let seconds = start.elapsed().as_secs_f64();
             if round == checkpoints[trace.regret.len()] {

@@ -7,9 +7,8 @@ use pgts_data::table::{Kind, Reader, Selection, Table};
 use pgts_data::text::{counted, file_name, grouped, listed, quoted};
 use rand_xoshiro::Xoshiro256PlusPlus as Stream;
 
-use super::PolicySpec;
-use super::policy::Engine;
 use super::world::World;
+use crate::policy::{Engine, PolicySpec};
 use crate::{Error, Result};
 
 const MAX_ARMS: usize = 100_000;

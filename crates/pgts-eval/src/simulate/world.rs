@@ -145,6 +145,14 @@ impl World {
         !matches!(self.truth, Truth::Fixed { .. })
     }
 
+    /// Whether arms with fixed rates have no feature that tells any two apart.
+    pub(super) fn arms_look_alike(&self) -> bool {
+        let table = &self.features.table;
+        let is_flat =
+            |column: &Column| (1..table.rows()).all(|row| column.number(row) == column.number(0));
+        table.columns.iter().all(is_flat)
+    }
+
     /// The row of contexts that a round shows.
     pub(super) fn context(&self, round: usize) -> usize {
         match &self.truth {

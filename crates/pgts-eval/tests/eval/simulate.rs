@@ -247,3 +247,23 @@ fn bad_scenarios_are_explained() {
         "column `user` has 60 different texts",
     );
 }
+
+#[test]
+fn arms_without_features_are_learnt() {
+    let scenario = arms("arm,rate\nA,0.1\nB,0.5\nC,0.9\n").unwrap();
+    let policies = [&LEARNERS[..4], &["pg-ts-pool"]].concat();
+    let result = simulation(scenario, &policies)
+        .rounds(500)
+        .runs(4)
+        .run()
+        .unwrap();
+    // A uniform choice has 200.
+    assert!(
+        result
+            .policies
+            .iter()
+            .all(|policy| policy.regret_mean < 30.0),
+        "{:?}",
+        regrets(result)
+    );
+}

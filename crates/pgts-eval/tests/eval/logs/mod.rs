@@ -1,9 +1,11 @@
 //! Replaying and evaluating on logs.
 
+mod comparison;
 mod coverage;
 mod evaluate;
 mod fuzz;
 mod inspect;
+mod outcomes;
 mod replay;
 mod samples;
 
@@ -37,6 +39,9 @@ fn options(words: &str) -> Options {
             "time" => options.time = name,
             "trials" => options.trials = name,
             "candidates" => options.candidates = name,
+            "unit" => options.unit = name,
+            "reward-time" => options.reward_time = name,
+            "amounts" => options.outcome = pgts::Outcome::Amount,
             "since" => options.since = name,
             "until" => options.until = name,
             "context" => options.context = names,
@@ -187,4 +192,21 @@ fn assert_warns(warnings: &[String], expected: &str) {
         warnings.iter().any(|warning| warning.contains(expected)),
         "{warnings:?} lacks {expected:?}"
     );
+}
+
+fn holds(rate: pgts_eval::Rate, truth: f64) -> bool {
+    (rate.low..=rate.high).contains(&truth)
+}
+
+/// The mean of some values, in its standard errors.
+fn z(values: &[f64]) -> f64 {
+    let count = values.len() as f64;
+    let mean = values.iter().sum::<f64>() / count;
+    mean / (values
+        .iter()
+        .map(|value| (value - mean).powi(2))
+        .sum::<f64>()
+        / (count - 1.0)
+        / count)
+        .sqrt()
 }

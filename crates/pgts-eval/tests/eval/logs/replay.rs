@@ -1,8 +1,9 @@
+use pgts_eval::evaluate::{Evaluation, Target};
 use pgts_eval::logs::{Log, parse_span};
 use pgts_eval::news::News;
 use pgts_eval::replay::{Outcome, Replay};
 
-use super::{World, assert_warns, open, open_one};
+use super::{World, assert_warns, holds, open, open_one, z};
 use crate::assert_refused;
 
 fn replay(policies: &str, batch: &str) -> Replay {
@@ -25,19 +26,6 @@ fn world() -> World {
         rates: [vec![0.1, 0.6, 0.2], vec![0.1, 0.2, 0.6]],
         logging: [vec![0.7, 0.1, 0.2], vec![0.8, 0.1, 0.1]],
     }
-}
-
-/// The mean of some values, in its standard errors.
-fn z(values: &[f64]) -> f64 {
-    let count = values.len() as f64;
-    let mean = values.iter().sum::<f64>() / count;
-    mean / (values
-        .iter()
-        .map(|value| (value - mean).powi(2))
-        .sum::<f64>()
-        / (count - 1.0)
-        / count)
-        .sqrt()
 }
 
 #[test]
@@ -198,4 +186,103 @@ fn simulated_news_is_shaped_like_r6a() {
             .iter()
             .all(|event| (18..=22).contains(&event["arms"].as_array().unwrap().len()))
     );
+}
+
+#[test]
+fn a_log_that_did_not_explore_is_named_as_one() {
+    let mut world = world();
+    let warnings = |world: &World| {
+        replay("uniform", "1")
+            .run(&world.log(6_000, 0, 1))
+            .unwrap()
+            .warnings
+    };
+    assert_eq!(warnings(&world), [""; 0]);
+    // A rule, and then a bandit that has all but settled.
+    for rare in [0.0, 1e-6] {
+        world.logging = [
+            vec![rare, 1.0 - 2.0 * rare, rare],
+            vec![0.5, rare, 0.5 - rare],
+        ];
+        assert_warns(&warnings(&world), "(no support)");
+        assert_warns(&warnings(&world), "serve with a `floor`");
+    }
+}
+
+#[test]
+fn the_logs_own_rate_is_given_and_a_log_without_rewards_says_so() {
+    let world = world();
+    let result = replay("uniform", "1").run(&world.log(6_000, 0, 1)).unwrap();
+    assert!(
+        holds(result.logged, world.truth(&world.logging)) && holds(result.uniform, 0.3),
+        "{result:?}"
+    );
+    let silent = open(
+        format!(
+            "arm,reward,propensity\n{}",
+            "a,0,0.5\nb,0,0.5\n".repeat(200)
+        ),
+        "",
+    )
+    .unwrap();
+    let result = replay("uniform", "1").run(&silent.log).unwrap();
+    assert_warns(&result.warnings, "no reward was among the events kept");
+    assert!(
+        result
+            .report()
+            .to_string()
+            .contains("or the log has no rewards")
+    );
+}
+
+#[test]
+fn thinning_is_undone_once_in_every_estimate() {
+    // Both arms pay 20%, and three quarters of the events with no reward were dropped.
+    let line = |arm: usize, cost, pdrop| {
+        format!(
+            r#"{{"_label_cost":{cost},"_label_probability":0.5,"_labelIndex":{arm},"c":{{"_multi":[{{"id":"a"}},{{"id":"b"}}]}},"pdrop":{pdrop}}}"#
+        ) + "\n"
+    };
+    let lines = [
+        line(0, -1, 0.0),
+        line(0, 0, 0.75),
+        line(1, -1, 0.0),
+        line(1, 0, 0.75),
+    ];
+    let opened = open(lines.concat().repeat(2_000), "format=dsjson").unwrap();
+    let replayed = replay("uniform", "1").run(&opened.log).unwrap();
+    let evaluated = Evaluation::new(Target::Uniform).run(&opened.log).unwrap();
+    for rate in [
+        replayed.uniform,
+        replayed.logged,
+        evaluated.ips,
+        evaluated.snips,
+        evaluated.logged,
+    ] {
+        assert!((rate.value - 0.2).abs() < 1e-9, "{rate:?}");
+    }
+    let policy = &replayed.policies[0];
+    assert!(
+        (policy.reward_rate - 0.2).abs() < policy.high - policy.low && holds(evaluated.dr, 0.2)
+    );
+    assert!(
+        [replayed.mean_weight, evaluated.mean_weight]
+            .iter()
+            .all(|weight| (weight - 1.0).abs() < 1e-9)
+    );
+}
+
+#[test]
+fn the_papers_policies_see_lists_and_vectors() {
+    for values in [[r#"["x","y"]"#, r#"["z"]"#], ["[1,0]", "[0,1]"]] {
+        // An arm pays only for its own value, so a blind policy earns a half.
+        let line = |nth: usize| {
+            let (value, arm, reward) = (values[nth % 2], nth / 2 % 2, nth % 2 == nth / 2 % 2);
+            format!(
+                r#"{{"context":{{"f":{value}}},"arms":["0","1"],"arm":"{arm}","propensity":0.5,"reward":{reward}}}"#
+            ) + "\n"
+        };
+        let opened = open((0..800).map(line).collect::<String>(), "format=jsonl").unwrap();
+        assert!(replay("laplace-ts", "1").run(&opened.log).unwrap().policies[0].low > 0.8);
+    }
 }

@@ -2,28 +2,40 @@
 
 use pgts::Span;
 use pgts_data::logs::{Log, Summary};
-use pgts_data::text::counted;
+use pgts_data::text::{counted, listed};
 use serde::Serialize;
 
-use super::Replay;
+use super::curve::{Curve, Trace};
+use super::setup::Replay;
 use crate::Rate;
+use crate::policy::PolicySpec;
 use crate::rate::Mean;
+use crate::rewards::Rewards;
+use crate::support::Support;
 
-/// How many equal parts of the log a curve has.
-const PARTS: usize = 100;
 /// A policy that has kept fewer events has hardly begun to learn.
 const FEW_KEPT: usize = 100;
+const FEW_REWARDED: usize = 10;
 
 /// The result of a [`Replay`].
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
-pub struct Outcome {
+pub struct ReplayResult {
     /// The events in the log.
     pub events: usize,
     /// In the order given.
     pub policies: Vec<ReplayedPolicy>,
     /// The rate of a uniform choice, estimated from every event and not only from kept ones.
     pub uniform: Rate,
+    /// What the log's own policy earned.
+    pub logged: Rate,
+    /// Whether the figures are rates, or mean amounts in the log's unit.
+    pub outcome: pgts::Outcome,
+    /// A uniform choice's mean probability of arms that the log could not show. Above 0, the
+    /// replay is biased.
+    pub unsupported: f64,
+    /// The mean importance weight of a uniform choice, which should be near 1.
+    pub mean_weight: f64,
     /// The seed.
     pub seed: u64,
     /// What was read.
@@ -36,9 +48,19 @@ pub struct Outcome {
     pub(super) batch: Span,
     #[serde(skip)]
     pub(super) uniform_curve: Curve,
+    #[serde(skip)]
+    pub(super) rewards: Rewards,
 }
 
-/// One policy's part in an [`Outcome`].
+/// What all of a log's events show, whichever are kept.
+pub(super) struct Background {
+    pub uniform: Curve,
+    pub logged: Mean,
+    pub support: Support,
+    pub rewards: Rewards,
+}
+
+/// One policy's part in a [`ReplayResult`].
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct ReplayedPolicy {
@@ -60,74 +82,10 @@ pub struct ReplayedPolicy {
     pub(super) curve: Curve,
 }
 
-/// Rewards in each part of the log.
-#[derive(Debug, Clone)]
-pub(super) struct Curve {
-    events: f64,
-    pub parts: Vec<Mean>,
-    /// The events and the time so far, at the end of each part that has any.
-    pub ends: Vec<Option<(usize, Option<f64>)>>,
-}
-
-impl Curve {
-    pub(super) fn new(events: f64) -> Self {
-        Self {
-            events,
-            parts: vec![Mean::default(); PARTS],
-            ends: vec![None; PARTS],
-        }
-    }
-
-    fn part(&self, index: usize) -> usize {
-        ((index as f64 / self.events * PARTS as f64) as usize).min(PARTS - 1)
-    }
-
-    pub(super) fn add(&mut self, index: usize, reward: f64, weight: f64) {
-        let part = self.part(index);
-        self.parts[part].add(reward, weight, 1.0);
-    }
-
-    pub(super) fn reach(&mut self, index: usize, time: Option<f64>) {
-        let part = self.part(index);
-        self.ends[part] = Some((index + 1, time));
-    }
-
-    pub(super) fn over(&self, parts: std::ops::Range<usize>) -> Mean {
-        let mut sum = Mean::default();
-        self.parts[parts].iter().for_each(|&part| sum += part);
-        sum
-    }
-
-    pub(super) fn total(&self) -> Mean {
-        self.over(0..PARTS)
-    }
-}
-
-pub(super) struct Trace {
-    pub curve: Curve,
-    kept: usize,
-    pub seconds: f64,
-}
-
-impl Trace {
-    pub(super) fn new(events: f64) -> Self {
-        Self {
-            curve: Curve::new(events),
-            kept: 0,
-            seconds: 0.0,
-        }
-    }
-
-    pub(super) fn keep(&mut self, index: usize, reward: f64, weight: f64) {
-        self.curve.add(index, reward, weight);
-        self.kept += 1;
-    }
-}
-
 /// A rate over the uniform one. The kept events are among those behind that, so their errors go
 /// together, and to leave out its error makes the interval a little wide, not narrow.
-pub(super) fn relative(own: Mean, uniform: Mean) -> Rate {
-    let (Rate { value, low, high }, base) = (own.rate(), uniform.value());
+pub(super) fn relative(own: Mean, uniform: Mean, rewards: &Rewards) -> Rate {
+    let (Rate { value, low, high }, base) = (rewards.estimate(own), uniform.value());
     Rate {
         value: value / base,
         low: low / base,
@@ -135,23 +93,47 @@ pub(super) fn relative(own: Mean, uniform: Mean) -> Rate {
     }
 }
 
-impl Outcome {
+impl ReplayResult {
     pub(super) fn new(
         replay: &Replay,
         log: &Log,
-        uniform: Curve,
-        traces: impl Iterator<Item = Trace>,
+        Background {
+            uniform,
+            logged,
+            support,
+            rewards,
+        }: Background,
+        traces: Vec<Trace>,
         mut warnings: Vec<String>,
     ) -> Self {
-        let policy = |(spec, trace): (&crate::simulate::PolicySpec, Trace)| {
-            let Rate { value, low, high } = trace.curve.total().rate();
+        // Replay thins the log to a uniform one, so that is the policy that needs support.
+        warnings.extend(support.warning(
+            "a uniform choice, on which replay rests,",
+            "every rate here is then biased towards what the log's own policy chose",
+            0.0,
+        ));
+        warnings.extend(rewards.warning());
+        let starved = replay
+            .policies
+            .iter()
+            .zip(&traces)
+            .filter(|(_, trace)| trace.rewarded < FEW_REWARDED);
+        if let Some(most) = starved.clone().map(|(_, trace)| trace.rewarded).max() {
+            let names = listed(starved.map(|(spec, _)| spec.to_string()));
+            warnings.push(match most {
+                0 => format!("no reward was among the events kept by {names}, so nothing was learnt, and a rate of 0 says little"),
+                _ => format!("fewer than {FEW_REWARDED} rewards were among the events kept by {names}, too few to learn from or to judge by"),
+            });
+        }
+        let policy = |(spec, trace): (&PolicySpec, Trace)| {
+            let Rate { value, low, high } = rewards.estimate(trace.curve.total());
             ReplayedPolicy {
                 name: spec.to_string(),
                 kept: trace.kept,
                 reward_rate: value,
                 low,
                 high,
-                relative: relative(trace.curve.total(), uniform.total()),
+                relative: relative(trace.curve.total(), uniform.total(), &rewards),
                 seconds: trace.seconds,
                 curve: trace.curve,
             }
@@ -177,7 +159,12 @@ impl Outcome {
         Self {
             events: log.summary().events,
             policies,
-            uniform: uniform.total().rate(),
+            uniform: rewards.estimate(uniform.total()),
+            logged: rewards.estimate(logged),
+            outcome: log.options().outcome,
+            unsupported: support.unsupported(),
+            mean_weight: support.mean_weight(),
+            rewards,
             seed: replay.seed,
             log: log.summary().clone(),
             warnings,

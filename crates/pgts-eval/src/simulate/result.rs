@@ -46,7 +46,7 @@ impl Plays {
 /// The result of a [`Simulation`]. It serialises to the JSON of `pgts simulate --json`.
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
-pub struct Outcome {
+pub struct SimulationResult {
     /// The scenario's name, or its file's.
     pub scenario: String,
     /// The number of decisions in a run.
@@ -94,7 +94,7 @@ pub struct SimulatedPolicy {
     pub plays: Vec<f64>,
 }
 
-impl Outcome {
+impl SimulationResult {
     /// `traces` goes run by run, and within a run policy by policy.
     pub(super) fn new(
         simulation: &Simulation,

@@ -16,18 +16,20 @@ use crate::Result;
 
 const MAX_ROWS: usize = 5_000_000;
 
-pub(super) struct Dealer<'a> {
+pub(super) struct Shuffler<'a> {
     rows: Vec<(Event, Origin<'a>)>,
     stream: Stream,
+    are_amounts: bool,
 }
 
-pub(super) type Deal<'d, 'a> = &'d mut dyn FnMut(Event, Origin<'a>) -> Result<()>;
+pub(super) type Emit<'d, 'a> = &'d mut dyn FnMut(Event, Origin<'a>) -> Result<()>;
 
-impl<'a> Dealer<'a> {
-    pub(super) fn new(stream: Stream) -> Self {
+impl<'a> Shuffler<'a> {
+    pub(super) fn new(stream: Stream, are_amounts: bool) -> Self {
         Self {
             rows: Vec::new(),
             stream,
+            are_amounts,
         }
     }
 
@@ -35,7 +37,7 @@ impl<'a> Dealer<'a> {
         &mut self,
         row: Event,
         origin: Origin<'a>,
-        deal: Deal<'_, 'a>,
+        emit: Emit<'_, 'a>,
     ) -> Result<()> {
         if row.trials.fract() != 0.0 {
             return Err(origin.error(format!(
@@ -44,7 +46,7 @@ impl<'a> Dealer<'a> {
             )));
         }
         if self.rows.last().is_some_and(|last| last.0.time != row.time) {
-            self.finish(deal)?;
+            self.finish(emit)?;
         }
         if self.rows.len() == MAX_ROWS {
             return Err(origin.error(format!(
@@ -56,9 +58,9 @@ impl<'a> Dealer<'a> {
         Ok(())
     }
 
-    /// Gives each trial an exponential lifetime and deals them as they end, which is a uniform
+    /// Gives each trial an exponential lifetime and emits them as they end, which is a uniform
     /// shuffle that needs memory only for the rows.
-    pub(super) fn finish(&mut self, deal: Deal<'_, 'a>) -> Result<()> {
+    pub(super) fn finish(&mut self, emit: Emit<'_, 'a>) -> Result<()> {
         // The bits of positive numbers are in the numbers' order.
         let next = |stream: &mut Stream, now: f64, left: f64| {
             Reverse((now + stream.sample::<f64, _>(Exp1) / left).to_bits())
@@ -72,13 +74,30 @@ impl<'a> Dealer<'a> {
             let mut event = row.clone();
             event.trials = 1.0;
             if row.trials > 1.0 {
-                event.shown.reward =
-                    f64::from(self.stream.random::<f64>() * row.trials < row.shown.reward);
+                let shown = &mut row.shown;
+                let rewarded = if self.are_amounts {
+                    shown.successes
+                } else {
+                    shown.reward
+                };
+                let success = f64::from(self.stream.random::<f64>() * row.trials < rewarded);
+                // The rewarded trials share the row's total equally.
+                let reward = if success > 0.0 {
+                    shown.reward / rewarded
+                } else {
+                    0.0
+                };
+                (event.shown.successes, event.shown.reward) = (success, reward);
                 row.trials -= 1.0;
-                row.shown.reward = (row.shown.reward - event.shown.reward).clamp(0.0, row.trials);
+                shown.successes = (rewarded - success).clamp(0.0, row.trials);
+                shown.reward = if self.are_amounts {
+                    (shown.reward - reward).max(0.0)
+                } else {
+                    shown.successes
+                };
                 ends.push((next(&mut self.stream, f64::from_bits(now), row.trials), at));
             }
-            deal(event, *origin)?;
+            emit(event, *origin)?;
         }
         self.rows.clear();
         Ok(())

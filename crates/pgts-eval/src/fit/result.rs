@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use pgts::Fit;
-use pgts_data::text::inert;
+use pgts_data::text::{inert, listed};
 use serde::Serialize;
 
 use super::{Design, Settings};
@@ -12,7 +12,7 @@ use crate::statistics::quantiles;
 /// The result of [`Design::fit`]. It serialises to the JSON of `pgts fit --json`.
 #[derive(Debug, Serialize)]
 #[non_exhaustive]
-pub struct Outcome<'a> {
+pub struct FitResult<'a> {
     /// The rows that were fitted.
     pub rows: usize,
     /// The rows that were skipped as incomplete.
@@ -63,7 +63,7 @@ pub struct Coefficient {
     pub rhat: f64,
 }
 
-impl<'a> Outcome<'a> {
+impl<'a> FitResult<'a> {
     pub(super) fn new(design: &'a Design, settings: &Settings, fit: Fit, seconds: f64) -> Self {
         let &Settings {
             prior_sd,
@@ -101,7 +101,9 @@ impl<'a> Outcome<'a> {
             }
         });
         let (rows, skipped) = (design.table.rows(), design.table.skipped());
-        let (coefficients, warnings) = (coefficients.collect(), fit.warnings());
+        let coefficients: Vec<_> = coefficients.collect();
+        let mut warnings = fit.warnings();
+        warnings.extend(name_the_doubtful(&coefficients, chains));
         Self {
             rows,
             skipped,
@@ -131,6 +133,26 @@ impl<'a> Outcome<'a> {
         }
         file.flush()
     }
+}
+
+// The two bars of `Fit::warnings`.
+pub(super) fn is_unconverged(rhat: f64) -> bool {
+    rhat.is_nan() || rhat > 1.01
+}
+
+pub(super) fn is_too_few(effective_draws: f64, chains: usize) -> bool {
+    effective_draws < 100.0 * chains as f64
+}
+
+fn name_the_doubtful(coefficients: &[Coefficient], chains: usize) -> Option<String> {
+    let is_doubtful = |one: &&Coefficient| {
+        is_unconverged(one.rhat) || is_too_few(one.ess.min(one.ess_tail), chains)
+    };
+    let mut doubtful: Vec<_> = coefficients.iter().filter(is_doubtful).collect();
+    doubtful.sort_by(|a, b| a.ess.total_cmp(&b.ess));
+    let names = listed(doubtful.iter().map(|one| &one.name));
+    (!doubtful.is_empty())
+        .then(|| format!("the coefficients whose chains mixed poorly are {names}"))
 }
 
 /// One coefficient's draws, chain after chain.

@@ -6,9 +6,9 @@ use pgts::Span;
 use pgts_data::logs::{Event, Origin, Progress, Survey};
 use rayon::prelude::*;
 
-use super::entrant::Entrant;
-use super::outcome::Trace;
-use crate::simulate::PolicySpec;
+use super::curve::Trace;
+use super::players::{Task, player};
+use crate::policy::{Player, PolicySpec, Reward};
 use crate::{Error, Result};
 
 const SECONDS_BETWEEN_REPORTS: f64 = 0.05;
@@ -18,12 +18,15 @@ pub(super) struct Turn<'a> {
     pub event: Event,
     pub origin: Origin<'a>,
     pub weight: f64,
+    /// The share of its rewards that have come by the log's end.
+    pub maturity: f64,
     /// How many events came before it.
     pub index: usize,
 }
 
-pub(super) struct Player<'a> {
-    entrant: Entrant<'a>,
+/// A policy, and its record so far.
+pub(super) struct Contestant<'a> {
+    player: Box<dyn Player<Event> + 'a>,
     pub trace: Trace,
     batch: Span,
     /// The log's first time.
@@ -33,19 +36,14 @@ pub(super) struct Player<'a> {
     period: f64,
 }
 
-impl<'a> Player<'a> {
-    pub(super) fn new(
-        spec: &PolicySpec,
-        batch: Span,
-        survey: &'a Survey,
-        seed: u64,
-    ) -> Result<Self> {
+impl<'a> Contestant<'a> {
+    pub(super) fn new(spec: &PolicySpec, batch: Span, task: Task<'a>, seed: u64) -> Result<Self> {
         Ok(Self {
-            entrant: Entrant::new(spec, survey, seed)
+            player: player(spec, task, seed)
                 .map_err(|cause| Error::Setting(format!("{spec}: {cause}")))?,
-            trace: Trace::new(survey.trials),
+            trace: Trace::new(task.survey.trials),
             batch,
-            start: survey.period.unwrap_or_default().0,
+            start: task.survey.period.unwrap_or_default().0,
             held: 0,
             period: 0.0,
         })
@@ -66,16 +64,29 @@ impl<'a> Player<'a> {
             (batch, _) => matches!(batch, Span::Events(size) if self.held as f64 >= size),
         };
         if is_due {
-            self.entrant.learn()?;
+            self.player
+                .learn(event.time)
+                .map_err(|cause| origin.error(cause))?;
             self.held = 0;
         }
         let arm = self
-            .entrant
+            .player
             .choose(event)
             .map_err(|cause| origin.error(cause))?;
         if let Some(reward) = outcome(arm) {
-            self.entrant.keep(event, *origin, arm, reward);
-            self.trace.keep(turn.index, reward, turn.weight);
+            let time = event.shown.reward_time;
+            self.player
+                .keep(
+                    event,
+                    arm,
+                    Reward {
+                        value: reward,
+                        time,
+                    },
+                )
+                .map_err(|cause| origin.error(cause))?;
+            self.trace
+                .keep(turn.index, reward, turn.weight, turn.maturity);
             self.held += 1;
         }
         Ok(())
@@ -84,7 +95,7 @@ impl<'a> Player<'a> {
 
 /// Lets every player take its turns.
 pub(super) fn play<'a>(
-    players: &mut [Player<'a>],
+    players: &mut [Contestant<'a>],
     stretch: &[Turn<'a>],
     survey: &Survey,
     progress: Progress<'_>,

@@ -1,14 +1,49 @@
 //! Predicted rates against observed ones.
 
+use pgts_report::{Axis, Chart, Series};
+use serde::Serialize;
+
+use crate::rate::percent;
 use crate::statistics::Z95;
 
 const BINS: usize = 10;
 /// A bin with fewer successes or failures than this says little.
 const FEWEST_EVENTS: f64 = 10.0;
 
-/// Groups rows of `[predicted rate, successes, trials]` into bins of about equal trials. Each
-/// gives `[mean predicted rate, observed rate, low, high]`, with Wilson's 95% interval.
-pub(super) fn bins(mut rows: Vec<[f64; 3]>) -> Vec<[f64; 4]> {
+/// Events whose predicted rates are alike.
+#[derive(Debug, Clone, Copy, Serialize)]
+#[non_exhaustive]
+pub struct CalibrationBin {
+    /// Their mean predicted rate.
+    pub predicted: f64,
+    /// Their observed rate.
+    pub observed: f64,
+    /// The lower end of Wilson's 95% interval for it.
+    pub low: f64,
+    /// Its upper end.
+    pub high: f64,
+    /// How many they are.
+    pub events: f64,
+}
+
+impl CalibrationBin {
+    fn point(&self) -> [f64; 4] {
+        [self.predicted, self.observed, self.low, self.high]
+    }
+}
+
+pub(crate) fn chart(bins: &[CalibrationBin]) -> Chart {
+    let top = (1.05 * bins.iter().map(|bin| bin.predicted).fold(0.0, f64::max)).min(1.0);
+    let series = vec![
+        Series::guide("perfect calibration", [(0.0, 0.0), (top, top)]),
+        Series::whiskers("observed", 0, bins.iter().map(CalibrationBin::point)),
+    ];
+    let axis = |title| Axis::linear(title, percent);
+    Chart::new(&axis("Predicted rate"), &axis("Observed rate"), series)
+}
+
+/// Groups rows of `[predicted rate, successes, trials]` into bins of about equal trials.
+pub(crate) fn bins(mut rows: Vec<[f64; 3]>) -> Vec<CalibrationBin> {
     rows.sort_by(|a, b| a[0].total_cmp(&b[0]));
     let [successes, trials] = [1, 2].map(|at| rows.iter().map(|row| row[at]).sum::<f64>());
     let count = ((successes.min(trials - successes) / FEWEST_EVENTS) as usize).clamp(3, BINS);
@@ -27,12 +62,13 @@ pub(super) fn bins(mut rows: Vec<[f64; 3]>) -> Vec<[f64; 4]> {
         let centre = successes + Z95 * Z95 / 2.0;
         let reach = Z95 * (successes * (trials - successes) / trials + Z95 * Z95 / 4.0).sqrt();
         let [low, high] = [centre - reach, centre + reach].map(|end| end / (trials + Z95 * Z95));
-        [
-            expected / trials,
-            successes / trials,
-            low.max(0.0),
-            high.min(1.0),
-        ]
+        CalibrationBin {
+            predicted: expected / trials,
+            observed: successes / trials,
+            low: low.max(0.0),
+            high: high.min(1.0),
+            events: trials,
+        }
     };
     totals
         .into_iter()
@@ -60,7 +96,7 @@ mod tests {
         assert_eq!(bins.len(), 2);
         assert!(
             bins.iter()
-                .flatten()
+                .flat_map(CalibrationBin::point)
                 .zip(expected.as_flattened())
                 .all(|(a, b)| (a - b).abs() < 1e-6)
         );

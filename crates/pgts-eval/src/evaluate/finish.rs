@@ -1,0 +1,306 @@
+//! From the sums to estimates, a verdict, and the reasons not to trust them.
+
+use pgts::Bandit;
+use pgts_data::logs::{Log, spelt};
+use pgts_data::text::{counted, grouped, quoted, significant};
+
+use super::result::{Contrast, EvaluationResult, SlotContrast, Verdict};
+use super::setup::Evaluation;
+use super::sums::Sums;
+use super::tally::Tally;
+use super::target::Target;
+use super::unknown::Known;
+use crate::rewards::Rewards;
+use crate::statistics::Z95;
+use crate::{Error, Rate, Result};
+
+const NO_TIMES: &str = " Without times in both the model and the log, it cannot be told whether the model was trained on some of these events.";
+const DIRECT: &str = "the direct estimate is a reward model's guess, with no interval; it is wrong wherever the log's policy \
+    seldom showed an arm, or chose by something that the features do not hold";
+
+/// Below these the interval rests on a handful of events.
+const LEAST_EFFECTIVE_EVENTS: f64 = 200.0;
+const LEAST_EFFECTIVE_REWARDS: f64 = 10.0;
+const LEAST_EFFECTIVE_UNITS: f64 = 30.0;
+/// A sample is small too if it is this small both in itself and beside the log.
+const MODEST_EFFECTIVE_EVENTS: f64 = 1_000.0;
+const MODEST_SHARE: f64 = 0.1;
+/// The normal point for a power of 80%.
+const Z80: f64 = 0.841_621;
+const MOST_EVENTS_NEEDED: f64 = 1e15;
+
+impl Evaluation<'_> {
+    /// Estimates the policy's mean reward on the log's events.
+    pub fn run(&self, log: &Log) -> Result<EvaluationResult> {
+        self.run_with_progress(log, |_| true)
+    }
+
+    /// The same, and often tells `progress` the share that is done. If it returns `false`, the
+    /// result is [`Error::Cancelled`].
+    pub fn run_with_progress(
+        &self,
+        log: &Log,
+        progress: impl Fn(f64) -> bool + Sync,
+    ) -> Result<EvaluationResult> {
+        self.finish(self.sums(log, progress)?)
+    }
+
+    /// The result for the events of these [`sums`](Self::sums).
+    pub fn finish(&self, mut sums: Sums) -> Result<EvaluationResult> {
+        for side in &mut sums.sides {
+            side.support
+                .acquit(|arm| sums.arms.get(arm).is_some_and(|counts| counts[0] > 0.0));
+        }
+        let (warnings, obstacle) = self.warnings(&sums)?;
+        let (first, rewards, [policy, against]) = (&sums.slots[0], &sums.rewards, self.names());
+        let direct = sums
+            .sides
+            .each_ref()
+            .map(|side| side.direct / first.trials());
+        let is_against_the_log = matches!(self.against, Target::Logged);
+        let weighted = |rate| {
+            if sums.has_propensities {
+                rate
+            } else {
+                Rate::bare(f64::NAN)
+            }
+        };
+        let Contrast {
+            estimate,
+            mut baseline,
+            mut difference,
+        } = contrast(first, rewards);
+        if !sums.has_propensities {
+            if !is_against_the_log {
+                baseline = Rate::bare(direct[1]);
+            }
+            difference = Rate::bare(direct[0] - baseline.value);
+        }
+        let verdict = match obstacle {
+            None if difference.low > 0.0 => Verdict::Better,
+            None if difference.high < 0.0 => Verdict::Worse,
+            _ => Verdict::Undecided,
+        };
+        let slots = sums
+            .slots
+            .iter()
+            .enumerate()
+            .filter(|_| sums.slots.len() > 1);
+        let is_blind = matches!(self.target, Target::Model(model) if sums.is_untimed || model.totals().period.is_none());
+        let mut result = EvaluationResult {
+            policy,
+            against,
+            outcome: if rewards.are_amounts {
+                pgts::Outcome::Amount
+            } else {
+                pgts::Outcome::Rate
+            },
+            events: sums.events.round() as usize,
+            ips: weighted(first.ips(rewards)),
+            snips: weighted(estimate),
+            dr: weighted(first.doubly_robust(rewards)),
+            logged: first.logged(rewards),
+            baseline,
+            difference,
+            verdict,
+            conclusion: String::new(),
+            events_needed: events_needed(difference, sums.events)
+                .filter(|_| verdict == Verdict::Undecided && obstacle.is_none()),
+            clustered: first.effective_units().is_some(),
+            direct: self.is_direct.then_some(direct[0]),
+            slots: slots
+                .map(|(slot, tally)| SlotContrast {
+                    slot,
+                    contrast: contrast(tally, rewards),
+                })
+                .collect(),
+            ranking: (sums.slots.len() > 1)
+                .then(|| contrast(&sums.ranking, &rewards.over_slots(sums.slots.len()))),
+            prediction: sums.prediction.finish(),
+            effective_sample_size: first.effective_size(0),
+            mean_weight: sums.sides[0].support.mean_weight(),
+            unsupported: sums.sides[0].support.unsupported(),
+            log: sums.log.clone(),
+            warnings,
+            name: sums.name.clone(),
+            note: if is_blind { NO_TIMES } else { "" },
+            rewards: *rewards,
+            is_against_the_log,
+        };
+        result.conclusion = conclusion(&result, obstacle.as_deref());
+        Ok(result)
+    }
+
+    /// The warnings, and what among them rules out a verdict.
+    fn warnings(&self, sums: &Sums) -> Result<(Vec<String>, Option<String>)> {
+        let mut warnings: Vec<_> = sums.warnings.iter().cloned().collect();
+        let mut obstacle =
+            (!sums.has_propensities).then(|| "the log has no propensities".to_owned());
+        if sums.left_out > 0.0 {
+            warnings.push(format!(
+                "left out {} with no propensity",
+                counted(sums.left_out as usize, "event")
+            ));
+        }
+        if sums.has_rankings && sums.slots.len() == 1 {
+            warnings.push("only the first slot of each ranking is used: the others need propensities, and two policies that rank".into());
+        }
+        warnings.extend(self.is_direct.then(|| DIRECT.into()));
+        warnings.extend(sums.rewards.warning());
+        if let Some(units) = sums.slots[0]
+            .effective_units()
+            .filter(|&units| units < LEAST_EFFECTIVE_UNITS)
+        {
+            let units = counted(units.round() as usize, "unit");
+            warnings.push(format!("a few units have most of the events, which weigh as much as {units} would; the intervals are rough"));
+        }
+        for (at, (target, name)) in [self.target, self.against]
+            .into_iter()
+            .zip(self.names())
+            .enumerate()
+        {
+            let side = &sums.sides[at];
+            if sums.has_propensities && (at == 0 || !matches!(target, Target::Logged)) {
+                warnings.extend(about_size(sums, at, &name));
+                if let Some(warning) = side.support.warning(
+                    &name,
+                    "IPS counts those arms as earning nothing, and the other estimates guess",
+                    sums.slots[0].weight_variance(at),
+                ) {
+                    warnings.push(warning);
+                    obstacle = Some(format!("the log does not support {name}"));
+                }
+            }
+            match target {
+                Target::Always(arm) if side.as_logged == sums.events => {
+                    let arms = pgts_data::text::listed(sums.arms.keys());
+                    return Err(Error::Setting(format!(
+                        "arm {} is never on offer; the log's arms are {arms}",
+                        quoted(arm)
+                    )));
+                }
+                Target::Always(arm) if side.as_logged > 0.0 => {
+                    let events = counted(side.as_logged as usize, "event");
+                    warnings.push(format!(
+                        "arm {} is not on offer in {events}, where the policy does as the log did",
+                        quoted(arm)
+                    ));
+                }
+                Target::Model(model) => {
+                    if let Some(warning) = about_training(model, &name, sums, side.in_training) {
+                        warnings.push(warning);
+                        obstacle = Some(format!("{name} may have been trained on these events"));
+                    }
+                    warnings.extend(side.missing_features.clone());
+                    warnings.extend(
+                        Known::of(model)
+                            .iter()
+                            .flat_map(|known| side.unknown.warnings(known, &name, sums.events)),
+                    );
+                }
+                _ => {}
+            }
+        }
+        Ok((warnings, obstacle))
+    }
+}
+
+fn contrast(tally: &Tally, rewards: &Rewards) -> Contrast {
+    Contrast {
+        estimate: tally.snips(0, rewards),
+        baseline: tally.snips(1, rewards),
+        difference: tally.difference(rewards),
+    }
+}
+
+/// An interval narrows with the root of the events. Its end towards 0 is the one that must clear it.
+fn events_needed(difference: Rate, events: f64) -> Option<u64> {
+    let Rate { value, low, high } = difference;
+    let reach = if value > 0.0 {
+        value - low
+    } else {
+        high - value
+    };
+    let needed = events * ((Z95 + Z80) / Z95 * reach / value).powi(2);
+    let step = 10f64.powf((needed.log10().floor() - 1.0).max(0.0));
+    (needed < MOST_EVENTS_NEEDED).then(|| ((needed / step).ceil() * step) as u64)
+}
+
+fn conclusion(result: &EvaluationResult, obstacle: Option<&str>) -> String {
+    let EvaluationResult {
+        policy,
+        against,
+        rewards,
+        difference,
+        baseline,
+        ..
+    } = result;
+    let (noun, own, theirs) = (
+        rewards.noun(),
+        rewards.show(result.snips.value),
+        rewards.show(baseline.value),
+    );
+    let figures = format!(
+        "Its {noun} is {own} against {theirs}, a difference of {} (95% interval: {}).",
+        rewards.show_difference(difference.value),
+        rewards.show_difference_interval(*difference)
+    );
+    let needed = result.events_needed.map_or_else(String::new, |events| {
+        format!(
+            " If that difference is real, about {} events in all would show it.",
+            grouped(events as usize)
+        )
+    });
+    match (result.verdict, obstacle) {
+        (Verdict::Better, _) => format!("Better: {policy} earns more than {against}. {figures}"),
+        (Verdict::Worse, _) => format!("Worse: {policy} earns less than {against}. {figures}"),
+        (_, Some(obstacle)) => format!(
+            "Undecided: {obstacle}, so these figures cannot show whether {policy} is better than {against}."
+        ),
+        _ => format!("Undecided: this log cannot tell {policy} from {against}. {figures}{needed}"),
+    }
+}
+
+fn about_size(sums: &Sums, side: usize, name: &str) -> Option<String> {
+    let (size, mean) = (
+        sums.slots[0].effective_size(side),
+        sums.slots[0].snips(side, &sums.rewards).value,
+    );
+    let is_modest = size < MODEST_EFFECTIVE_EVENTS && size < MODEST_SHARE * sums.events;
+    (size < LEAST_EFFECTIVE_EVENTS || is_modest || sums.rewards.count_behind(mean, size) < LEAST_EFFECTIVE_REWARDS).then(|| {
+        format!(
+            "the effective sample is small: {} weigh as much as {} would, with a total reward of {}; the intervals for {name} are rough",
+            counted(sums.events as usize, "event"),
+            grouped(size.round() as usize),
+            significant(if size > 0.0 { size * mean } else { 0.0 })
+        )
+    })
+}
+
+fn about_training(model: &Bandit, name: &str, sums: &Sums, in_training: f64) -> Option<String> {
+    let totals = model.totals();
+    let same = |a: f64, b: f64| (a - b).abs() <= 1e-9 * a.max(b);
+    let is_this_log = totals.trials > 0.0
+        && same(
+            totals.trials,
+            sums.arms.values().map(|counts| counts[1]).sum(),
+        )
+        && totals.arms.iter().all(|arm| {
+            let logged = sums.arms.get(&arm.arm);
+            logged.is_some_and(|&[_, trials, successes]| {
+                same(trials, arm.trials) && same(successes, arm.successes)
+            })
+        });
+    match totals.period {
+        _ if is_this_log => Some(format!(
+            "{name} was trained on these very events, so the estimates flatter it; evaluate it on later ones"
+        )),
+        Some((first, last)) if in_training > 0.0 => Some(format!(
+            "{name} was trained on the period of {} ({} to {}); if it learnt them, the estimates flatter it; pass a later --since",
+            counted(in_training as usize, "event"),
+            spelt(first),
+            spelt(last)
+        )),
+        _ => None,
+    }
+}

@@ -1,0 +1,300 @@
+//! One pass over a log, from its events to the sums.
+
+use foldhash::HashSet;
+use pgts_data::logs::{Event, Log, Progress};
+use pgts_data::{Hint, hinted};
+
+use super::reward_model::{Predicted, RewardModel, Splitter};
+use super::setup::Evaluation;
+use super::sums::Sums;
+use super::tally::{Tally, Terms};
+use super::target::{Action, Policy, Target};
+use super::unknown::Known;
+use crate::rewards::Part;
+use crate::support::never_shown;
+use crate::{Error, Result};
+
+/// A policy, with what is known of it if it is a model.
+struct Contender<'a> {
+    policy: Policy<'a>,
+    known: Option<Known>,
+    trained: Option<(f64, f64)>,
+}
+
+struct Pass<'a> {
+    log: &'a Log,
+    contenders: [Contender<'a>; 2],
+    model: RewardModel<'a>,
+    /// The model whose predictions are scored.
+    scored: Option<RewardModel<'a>>,
+    is_direct: bool,
+    never_shown: HashSet<&'a str>,
+    splitter: Splitter,
+    sums: Sums,
+}
+
+impl<'a> Evaluation<'a> {
+    /// Reads one part of a log. Merge the parts' sums, and give them to [`finish`](Self::finish).
+    ///
+    /// For a trained model, the result does not depend on how the log was split. For any other
+    /// policy, the doubly robust estimate does a little, as each part learns its own reward model.
+    pub fn sums(&self, log: &Log, progress: impl Fn(f64) -> bool + Sync) -> Result<Sums> {
+        if log.survey.least_ratio.is_none() && !self.is_direct {
+            return Err(log.error(hinted!(
+                "the log has no propensities, so no estimate for another policy can be trusted. If a column holds the shown \
+                 arm's probability, name it with {}. If the arms were chosen uniformly at random, pass {}. For a model's guess, \
+                 pass {}. `pgts train` can still learn a model from this log; serve that with a floor, and its own log will \
+                 have propensities",
+                Hint::option("propensity"),
+                Hint::switch("assume_uniform"),
+                Hint::switch("direct"),
+            )));
+        }
+        let mut sums = Sums::new(log);
+        let mut contender = |side: usize, target: Target<'a>| -> Result<_> {
+            let policy = Policy::new(target, log, &|_| progress(0.0))?;
+            let model = if let Target::Model(model) = target {
+                Some(model)
+            } else {
+                None
+            };
+            sums.sides[side].reads_probabilities = matches!(policy, Policy::Probabilities(..));
+            sums.sides[side].missing_features = model.and_then(|model| log.missing_features(model));
+            if self.is_direct && sums.sides[side].reads_probabilities {
+                return Err(Error::Setting(
+                    "a direct estimate needs a rule's choices, and not its probabilities".into(),
+                ));
+            }
+            Ok(Contender {
+                policy,
+                known: model.and_then(Known::of),
+                trained: model.and_then(|model| model.totals().period),
+            })
+        };
+        let contenders = [contender(0, self.target)?, contender(1, self.against)?];
+        let scored = match self.target {
+            Target::Model(model)
+                if model.totals().trials > 0.0
+                    && model.settings().outcome == log.options().outcome =>
+            {
+                Some(model)
+            }
+            _ => None,
+        };
+        // A model chooses the arms that it overrates, so its own means would flatter it.
+        let (model, done) = match scored.filter(|_| !self.is_direct) {
+            Some(model) => (RewardModel::Given(model), 0.0),
+            None => (
+                self.cross_fit(log, &mut sums, &|share| progress(share / 2.0))?,
+                0.5,
+            ),
+        };
+        let mut pass = Pass {
+            log,
+            contenders,
+            model,
+            scored: scored.map(RewardModel::Given),
+            is_direct: self.is_direct,
+            never_shown: never_shown(&log.survey),
+            splitter: Splitter::new(self.seed),
+            sums,
+        };
+        log.each(
+            &|share| progress(done + share * (1.0 - done)),
+            |event, origin| pass.add(&event).map_err(|cause| origin.error(cause)),
+        )?;
+        Ok(pass.sums)
+    }
+
+    fn cross_fit(
+        &self,
+        log: &Log,
+        sums: &mut Sums,
+        progress: Progress<'_>,
+    ) -> Result<RewardModel<'a>> {
+        match RewardModel::fit(log, true, self.seed, progress) {
+            Err(Error::Input { cause, .. }) => {
+                sums.warnings.insert(format!("the doubly robust estimate uses no features, as its model cannot take them: {cause}"));
+                RewardModel::fit(log, false, self.seed, progress)
+            }
+            other => other,
+        }
+    }
+}
+
+impl Pass<'_> {
+    fn add(&mut self, event: &Event) -> Result<(), String> {
+        let parts = self
+            .splitter
+            .split(self.sums.rewards.parts(event, &event.shown));
+        if event.shown.propensity.is_none() && self.sums.has_propensities {
+            self.sums.left_out += event.trials;
+            return Ok(());
+        }
+        let [own, rival] = &self.contenders;
+        let actions = [own.policy.act(event)?, rival.policy.act(event)?];
+        let ratios = actions
+            .each_ref()
+            .map(|action| action.ratio(event, 0).unwrap_or(0.0));
+        let maturity = self.log.maturity(event);
+        self.sums.events += event.trials;
+        self.sums.rewards.add(event);
+        self.add_checks(event, &actions, ratios);
+
+        let asked = if self.is_direct {
+            &actions[..]
+        } else {
+            &actions[..1]
+        };
+        let is_needed = |arm| {
+            asked
+                .iter()
+                .any(|action| action.probabilities().get(arm) > Some(&0.0))
+        };
+        let mut chance = 0.0;
+        for (half, Part { reward, count }) in parts {
+            let predicted = self
+                .model
+                .predict(event, half, is_needed)
+                .map_err(|cause| cause.to_string())?;
+            let modelled = actions
+                .each_ref()
+                .map(|action| modelled(action, &predicted, event).map(|mean| maturity * mean));
+            let robust = modelled[0][0] + ratios[0] * (reward - modelled[0][1]);
+            let terms = Terms {
+                robust,
+                ..terms(maturity, reward, ratios)
+            };
+            self.sums.slots[0].add(terms, event.weight, count, event.unit.as_deref());
+            for (side, [expected, _]) in self.sums.sides.iter_mut().zip(modelled) {
+                side.direct += event.weight * count * expected;
+            }
+            chance = predicted.chance;
+        }
+        if let Some(scored) = &self.scored {
+            if self.is_direct {
+                chance = scored
+                    .predict(event, 0, |_| false)
+                    .map_err(|cause| cause.to_string())?
+                    .chance;
+            }
+            let successes = if self.sums.rewards.are_amounts {
+                event.shown.successes
+            } else {
+                event.shown.reward
+            };
+            self.sums.prediction.add(
+                maturity * chance,
+                event.weight * successes,
+                event.weight * event.trials,
+            );
+        }
+        if self
+            .contenders
+            .iter()
+            .all(|contender| contender.policy.ranks())
+        {
+            self.add_ranking(event, &actions, maturity);
+        }
+        Ok(())
+    }
+
+    fn add_checks(&mut self, event: &Event, actions: &[Action; 2], ratios: [f64; 2]) {
+        for (at, side) in self.sums.sides.iter_mut().enumerate() {
+            let (contender, probabilities) = (&self.contenders[at], actions[at].probabilities());
+            side.support.add(
+                event,
+                ratios[at],
+                probabilities.iter().copied(),
+                &self.never_shown,
+            );
+            if let Some(known) = &contender.known {
+                side.unknown.add(known, event);
+            }
+            if contender
+                .trained
+                .zip(event.time)
+                .is_some_and(|((first, last), time)| (first..=last).contains(&time))
+            {
+                side.in_training += event.trials;
+            }
+            if matches!(actions[at], Action::AsLogged) {
+                side.as_logged += event.trials;
+            }
+        }
+    }
+
+    /// Weighs each slot by itself, which takes its reward to depend on its own arm and place alone.
+    fn add_ranking(&mut self, event: &Event, actions: &[Action; 2], maturity: f64) {
+        let ratios = |slot| {
+            Some([
+                actions[0].ratio(event, slot)?,
+                actions[1].ratio(event, slot)?,
+            ])
+        };
+        let Some(ratios) = (0..=event.later.len())
+            .map(ratios)
+            .collect::<Option<Vec<_>>>()
+        else {
+            return;
+        };
+        let Sums {
+            slots,
+            ranking,
+            rewards,
+            ..
+        } = &mut self.sums;
+        slots.resize_with(slots.len().max(ratios.len()), Tally::default);
+        let (mut whole, unit) = (
+            Terms {
+                trial: maturity,
+                ..Terms::default()
+            },
+            event.unit.as_deref(),
+        );
+        for (at, (slot, &pair)) in event.slots().zip(&ratios).enumerate() {
+            for Part { reward, count } in rewards.parts(event, slot).into_iter().filter(|_| at > 0)
+            {
+                slots[at].add(terms(maturity, reward, pair), event.weight, count, unit);
+            }
+            let mean = terms(
+                maturity,
+                slot.reward / event.trials.max(f64::MIN_POSITIVE),
+                pair,
+            );
+            for side in 0..2 {
+                whole.ratio[side] += mean.ratio[side] / ratios.len() as f64;
+                whole.weighted[side] += mean.weighted[side];
+            }
+        }
+        ranking.add(whole, event.weight, event.trials, unit);
+    }
+}
+
+fn terms(trial: f64, reward: f64, ratios: [f64; 2]) -> Terms {
+    Terms {
+        trial,
+        reward,
+        ratio: ratios.map(|ratio| ratio * trial),
+        weighted: ratios.map(|ratio| ratio * reward),
+        robust: 0.0,
+    }
+}
+
+/// The model's mean under a policy, and for the shown arm. A policy that is known only by the shown
+/// arm's probability has no such mean, so its model is 0, which leaves plain weighting.
+fn modelled(action: &Action, predicted: &Predicted, event: &Event) -> [f64; 2] {
+    let shown = predicted.means[event.shown.arm];
+    match action {
+        Action::Slots(slots) => [
+            slots[0]
+                .iter()
+                .zip(&predicted.means)
+                .map(|(probability, mean)| probability * mean)
+                .sum(),
+            shown,
+        ],
+        Action::AsLogged => [shown; 2],
+        Action::Shown(_) => [0.0; 2],
+    }
+}
