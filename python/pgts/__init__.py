@@ -1,6 +1,7 @@
 """Thompson sampling from the exact posterior of a logistic model.
 
 - `Bandit` chooses what to show, with exact propensities, and learns from clicks.
+- `Client` does the same from a server's model, and `pgts.spark` on a cluster.
 - `fit` is Bayesian logistic regression.
 - `simulate` compares policies by their regret.
 - `replay`, `evaluate` and `train` work from logs, and `inspect` shows what was learnt.
@@ -8,20 +9,33 @@
 """
 
 from pgts import _native
+from pgts import spark as spark
 from pgts._bandit import Bandit
+from pgts._campaign import CampaignOptions
+from pgts._client import Client, ClientStatus
 from pgts._display import Records
-from pgts._insight import ArmTotals, Diagnostics, Estimate, KnownFeature, Totals
+from pgts._evaluation import Always, Calibration, Column, Evaluation, Paired, evaluate
+from pgts._insight import (
+    ArmTotals,
+    ComparedArm,
+    Comparison,
+    Contribution,
+    Diagnostics,
+    Estimate,
+    Explanation,
+    KnownFeature,
+    Totals,
+)
 from pgts._log_reading import LogOptions
 from pgts._log_results import (
     ArmRate,
     Coefficient,
-    Evaluation,
     Inspection,
     Rate,
     Replay,
     ReplayedPolicy,
 )
-from pgts._logs import evaluate, inspect, replay, train
+from pgts._logs import inspect, replay, train
 from pgts._native import Catalog, Decision, Slot, polya_gamma
 from pgts._polya_gamma import polya_gamma_cdf, polya_gamma_ln_pdf, polya_gamma_pdf
 from pgts._posterior import Fit, Prediction, Summary
@@ -32,20 +46,31 @@ from pgts._simulation import SimulatedPolicy, Simulation, simulate
 __version__: str = _native.VERSION
 
 __all__ = [
+    "Always",
     "ArmRate",
     "ArmTotals",
     "Bandit",
+    "Calibration",
+    "CampaignOptions",
     "Catalog",
+    "Client",
+    "ClientStatus",
     "Coefficient",
+    "Column",
+    "ComparedArm",
+    "Comparison",
+    "Contribution",
     "ConvergenceWarning",
     "Decision",
     "Diagnostics",
     "Estimate",
     "Evaluation",
+    "Explanation",
     "Fit",
     "Inspection",
     "KnownFeature",
     "LogOptions",
+    "Paired",
     "Prediction",
     "PriorScales",
     "Rate",

@@ -5,16 +5,17 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable
 from datetime import timedelta
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, Unpack
 
 from numpy.typing import ArrayLike
 
-from pgts import _batches, _insight, _native
-from pgts._arguments import Seed, Time, as_seed, count, flag, per_row, real, seconds, strings
-from pgts._batches import Arms, ByArm, Features, Id, Names, read_rewards
+from pgts import _campaign, _insight, _native
+from pgts._arguments import Seed, Time, as_seed, count, flag, real, seconds, strings
+from pgts._batches import Arms, ByArm, Features, Id, Names, Roles, read_rewards
+from pgts._campaign import CampaignOptions
 from pgts._display import Records
 from pgts._frames import Frame, Table
-from pgts._insight import Diagnostics, Estimate, Totals
+from pgts._insight import Comparison, Diagnostics, Estimate, Explanation, Totals
 from pgts._native import Decision
 from pgts._plain import arm_ids
 from pgts._settings import DEFAULT, PriorScales, Settings, Span, from_native, to_native
@@ -90,12 +91,27 @@ class Bandit(_native.Bandit):
         `categorical` names the columns of numbers that are codes.
         """
         frame = Frame(contexts, "contexts")
-        names = (name for name in frame.names if not (isinstance(time, str) and name == time))
-        columns = frame.columns(names, strings("categorical", categorical))
-        batch = _batches.Contexts(frame.rows, columns, _batches.times(frame, time))
-        return _native.choose_batch(
-            self, arms, (values, min_share, max_share), count("k", k), batch
-        )
+        timed = [time] if isinstance(time, str) else []
+        table = frame.select([*frame.names, *timed], strings("categorical", categorical))
+        names, rules = [n for n in frame.names if n not in timed], (values, min_share, max_share)
+        return _native.choose_batch(self, arms, rules, count("k", k), table, names, time)
+
+    def choose_frame(
+        self, arms: Arms, frame: Table, id: str | None = None, **options: Unpack[CampaignOptions]
+    ) -> Any:
+        """Decide for every row of a frame or a file, on every core, with no object for a row.
+
+        Args:
+            id: A column of keys. A row's decision follows from its key and the seed, wherever the
+                row stands. Without one, the key is the row's number from 0.
+            options: Eligible arms, values, capacities and more: see `CampaignOptions`.
+
+        Returns:
+            An Arrow table with the columns id, arm, propensity and model_version, in the frame's
+            order. It is a `pyarrow.Table` if PyArrow is installed. Either way Polars and DuckDB
+            read it. Its schema's metadata "pgts" holds each arm's count and price, as JSON.
+        """
+        return _campaign.choose_frame(self, frame, _campaign.plan(self, arms, id, options))
 
     def learn_batch(
         self,
@@ -104,7 +120,7 @@ class Bandit(_native.Bandit):
         arms: Iterable[Id | None] | None = None,
     ) -> None:
         """As `learn` for each decision, with at most one refresh. All are learnt, or none."""
-        _native.learn_batch(self, read_rewards(decisions, rewards, arms))
+        _native.learn_batch(self, *read_rewards(decisions, rewards, arms))
 
     def observe_batch(
         self,
@@ -118,24 +134,19 @@ class Bandit(_native.Bandit):
         slot: str | None = None,
         time: str | Time | None = None,
         categorical: Names = (),
+        total: str | None = None,
     ) -> None:
         """As `observe` for each row of a frame, with at most one refresh. All are learnt, or none.
 
         Each argument names the column, or the columns, that hold that argument of `observe`.
         Other columns are left out. `categorical` names the columns of numbers that are codes.
         """
-        frame, codes = Frame(log, "the log"), strings("categorical", categorical)
-        batch = _batches.Log(
-            rows=frame.rows,
-            arm=frame.column(arm, categorical=True),
-            successes=frame.numbers(successes),
-            trials=per_row("trials", 1, frame.rows) if trials is None else frame.numbers(trials),
-            slot=_batches.read_slots(frame, slot),
-            time=_batches.times(frame, time),
-            context=frame.columns(strings("context", context), codes),
-            features=frame.columns(strings("features", features), codes),
+        sides = strings("context", context), strings("features", features)
+        roles = Roles(arm, successes, trials, total, slot, time, *sides)
+        codes = strings("categorical", categorical)
+        _native.observe_batch(
+            self, Frame(log, "the log").select(roles.names(), codes, [arm]), roles
         )
-        _native.observe_batch(self, batch)
 
     def refresh(self, time: Time | None = None) -> None:
         """Redraw the whole pool now. With a `time`, first let time pass until then."""
@@ -156,6 +167,18 @@ class Bandit(_native.Bandit):
         """Each arm's rate, with its central interval at `level` and its chance of being best."""
         rows = _native.predict(self, (arms, context, values), real("level", level))
         return Records(Estimate, (Estimate(*row) for row in rows))
+
+    def compare(
+        self, arms: Arms, context: Features | None = None, *, values: ByArm | None = None
+    ) -> Comparison:
+        """Say whether one arm has won, and whether a test can stop. It may be read at any time."""
+        return _insight.read_comparison(_native.compare(self, (arms, context, values)))
+
+    def explain(
+        self, arms: Arms, context: Features | None = None, *, values: ByArm | None = None
+    ) -> Explanation:
+        """Split the best arm's lead over the runner-up, in this context, by feature."""
+        return _insight.read_explanation(_native.explain(self, (arms, context, values)))
 
     def diagnostics(self) -> Diagnostics:
         """The state of the pool. It waits for any refresh that is running."""

@@ -1,6 +1,5 @@
-"""Arms, contexts, rewards and logs in any form, as the native bandit takes them."""
+"""Arms, rewards and logs in any form, as the native bandit takes them."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -8,8 +7,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from pgts._arguments import Floats, Time, as_value, per_row, seconds, wrong_type
-from pgts._frames import Column, Frame, Table, has_names
+from pgts import _native
+from pgts._arguments import Floats, Time, as_value, per_row, wrong_type
+from pgts._frames import Frame, Table, has_names
 from pgts._native import Catalog, Decision
 from pgts._plain import arm_id, arm_ids, plain_features
 
@@ -20,78 +20,62 @@ ByArm: TypeAlias = Mapping[Any, float]
 Names: TypeAlias = str | Iterable[str]
 
 
+def is_described(arms: Arms) -> bool:
+    """Whether the arms come with their features, even if those are none, and not as bare ids."""
+    return isinstance(arms, Catalog) or has_names(arms)
+
+
 def offered(arms: Arms) -> list[str] | dict[str, Any]:
-    """A list of ids, or each id's features."""
+    """A list of ids, or each id's plain features, for arms that the native module cannot read."""
+    pairs: Iterable[tuple[str | None, Any]]
     if isinstance(arms, Mapping):
-        described = {arm_id(arm): plain_features(features) for arm, features in arms.items()}
-        if len(described) < len(arms):
-            raise ValueError(
-                f"arm {Counter(map(arm_id, arms)).most_common(1)[0][0]!r} is offered twice"
-            )
-        return described
-    if has_names(arms):
+        pairs = ((arm_id(arm), plain_features(features)) for arm, features in arms.items())
+    elif has_names(arms):
         frame = Frame(arms, "the table of arms")
-        ids = frame.column("arm", categorical=True).cells()
-        columns = frame.columns(name for name in frame.names if name != "arm")
-        cells = {column.name: column.cells() for column in columns}
-        described = {arm: {name: cells[name][row] for name in cells} for row, arm in enumerate(ids)}
-        if len(described) < len(ids):
-            raise ValueError(f"arm {Counter(ids).most_common(1)[0][0]!r} is offered twice")
-        return described
-    if isinstance(arms, str | bytes) or not isinstance(arms, Iterable):
+        pairs = _native.read_arms(frame.select(["arm", *frame.names], ids=["arm"]), "arm")
+    elif isinstance(arms, str | bytes) or not isinstance(arms, Iterable):
         raise wrong_type("arms", "a list of ids, a mapping from id to features, or a frame", arms)
-    return arm_ids("arms", arms)
-
-
-def times(frame: Frame, time: str | Time | None) -> Floats | None:
-    """From a column's name, or from one time for all rows."""
-    if time is None:
-        return None
-    return frame.times(time) if isinstance(time, str) else np.full(frame.rows, seconds(time))
-
-
-@dataclass(frozen=True)
-class Contexts:
-    rows: int
-    context: list[Column]
-    time: Floats | None
+    else:
+        return arm_ids("arms", arms)
+    described = {}
+    for row, (arm, features) in enumerate(pairs):
+        if arm is None:
+            raise ValueError(f"row {row} of the table of arms has no arm")
+        if arm in described:
+            raise ValueError(f"arm {arm!r} is offered twice")
+        described[arm] = features
+    return described
 
 
 @dataclass(frozen=True)
-class Rewards:
-    decisions: list[Decision]
-    rewards: Floats
-    arms: list[str | None]
+class Roles:
+    """The columns of a log that `observe_batch` reads. The time may also be one for all rows."""
 
+    arm: str
+    successes: str
+    trials: str | None
+    total: str | None
+    slot: str | None
+    time: str | Time | None
+    context: list[str]
+    features: list[str]
 
-@dataclass(frozen=True)
-class Log:
-    rows: int
-    arm: Column
-    successes: Floats
-    trials: Floats
-    slot: Floats
-    time: Floats | None
-    context: list[Column]
-    features: list[Column]
+    def names(self) -> list[str]:
+        optional = [name for name in (self.trials, self.total, self.slot) if name is not None]
+        timed = [self.time] if isinstance(self.time, str) else []
+        return [self.arm, self.successes, *optional, *timed, *self.context, *self.features]
 
 
 def read_rewards(
     decisions: Iterable[Decision], rewards: Any, arms: Iterable[Id | None] | None
-) -> Rewards:
+) -> tuple[list[Decision], Floats, list[str | None]]:
     made = list(decisions)
     for decision in made:
         if not isinstance(decision, Decision):
             raise wrong_type("each of decisions", "a Decision", decision)
-    if isinstance(arms, str):
+    if isinstance(arms, str | bytes):
         raise wrong_type("arms", "a list with an id or None for each decision", arms)
     given = [None] * len(made) if arms is None else map(as_value, arms)
-    clicked = [None if arm is None else arm_id(arm) for arm in given]
-    return Rewards(made, per_row("rewards", rewards, len(made)), clicked)
-
-
-def read_slots(frame: Frame, name: str | None) -> Floats:
-    slots = np.zeros(frame.rows) if name is None else frame.numbers(name)
-    for row in np.flatnonzero(~((slots >= 0) & (slots == np.floor(slots))))[:1]:
-        raise ValueError(f"row {row}: the slot is {slots[row]}, but must be a whole number from 0")
-    return slots
+    # A frame holds a gap among ids as NaN.
+    clicked = [None if arm is None or arm != arm else arm_id(arm) for arm in given]
+    return made, per_row("rewards", rewards, len(made)), clicked

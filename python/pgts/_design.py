@@ -9,12 +9,15 @@ from numpy.typing import NDArray
 
 from pgts import _native
 from pgts._arguments import Floats, floats
-from pgts._frames import Column, Frame, Table, has_names, is_sparse, listed
-from pgts._native import MAX_COLUMNS, MAX_MAGNITUDE
+from pgts._frames import Column, Frame, Table, has_names, listed
+from pgts._native import MAX_COLUMNS, MAX_MAGNITUDE, ArrowColumn
+from pgts._plain import is_sparse
 
 Indices: TypeAlias = NDArray[np.uintp]
 # Where each row starts, and then the column and the value of each entry.
 Compressed: TypeAlias = tuple[Indices, Indices, Floats]
+
+_ANSWERS = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
 
 
 @dataclass(frozen=True)
@@ -67,11 +70,12 @@ class Encoding:
         """New rows. A frame's columns are found by name, and a matrix's by position."""
         if has_names(table) and self.is_named:
             frame = Frame(table, "X")
-            columns = [frame.column(term.name, term.levels is not None) for term in self.terms]
+            coded = [term.name for term in self.terms if term.levels is not None]
+            columns = frame.columns([term.name for term in self.terms], coded)
             return self.from_columns(columns, frame.rows)
         if has_names(table):
             frame = Frame(table, "X")
-            table = np.column_stack([frame.numbers(name) for name in frame.names])
+            table = np.column_stack([_numbers(column) for column in frame.columns(frame.names)])
         if any(term.levels is not None for term in self.terms):
             raise TypeError("the fit has categories, so X must be a frame")
         return self.from_matrix(_matrix(table))
@@ -160,7 +164,28 @@ def _is_numeric(column: Column, categorical: list[str]) -> bool:
 def _numbers(column: Column) -> Floats:
     if column.levels is None:
         return column.values
-    return floats(f"column {column.name!r}", column.levels)[column.values.astype(np.intp)]
+    numbers = floats(f"column {column.name!r}", [*column.levels, None])
+    return numbers[np.nan_to_num(column.values, nan=-1).astype(np.intp)]
+
+
+def response(name: str, given: Any) -> Floats:
+    """Numbers, from numbers, booleans, or the words yes, no, true and false in any case."""
+    if has_names(given):
+        frame = Frame(given, name)
+    elif isinstance(given, ArrowColumn) or np.ndim(given) == 1:
+        frame = Frame({name: given}, name)
+    else:
+        return floats(name, given)
+    columns = frame.columns(frame.names)
+    if len(columns) != 1:
+        raise ValueError(f"{name} must be one column, not {len(columns)}")
+    words = [str(level).strip().lower() for level in columns[0].levels or ()]
+    for level, word in zip(columns[0].levels or (), words, strict=True):
+        if word not in _ANSWERS:
+            raise ValueError(
+                f"{name} holds {level!r}, but must be numbers, booleans, or yes and no"
+            )
+    return _numbers(Column(name, columns[0].values, [_ANSWERS[word] for word in words] or None))
 
 
 def _is_constant(column: Column) -> bool:
@@ -174,11 +199,10 @@ def _levels(frame: Frame, column: Column) -> list[str]:
     levels = [str((column.levels or [])[code]) for code in codes]
     series = frame.series(column.name)
     order = getattr(getattr(series, "dtype", None), "categories", None)
-    if order is not None and hasattr(series, "iloc"):
-        return levels
-    if hasattr(order, "to_list") and type(series.dtype).__name__ == "Enum":
+    if order is not None and (hasattr(series, "iloc") or type(series.dtype).__name__ == "Enum"):
+        [ordered] = Frame({"levels": order.to_list()}).columns(["levels"], ["levels"])
         used = set(levels)
-        return [level for level in series.dtype.categories.to_list() if level in used]
+        return [str(level) for level in ordered.levels or () if str(level) in used]
     return _native.sorted_levels(levels)
 
 

@@ -3,26 +3,32 @@
 None of those libraries is imported: a table is known by what it can do.
 """
 
-import csv
-import math
 import os
-import re
-import tempfile
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pgts._arguments import Floats, as_value, floats, seconds, since_epoch, wrong_type
-from pgts._plain import as_dict
+from pgts import _native
+from pgts._arguments import Floats, wrong_type
+from pgts._arrow import to_arrow
+from pgts._plain import as_dict, is_sparse
 
 # A type for these would need their libraries.
 Table: TypeAlias = Any
+
+
+@dataclass(frozen=True)
+class Selected:
+    """Some columns of a table, as Arrow, for the engine's reader."""
+
+    name: str
+    rows: int
+    columns: list[tuple[str, _native.ArrowColumn]]
+    categorical: list[str]
 
 
 @dataclass(frozen=True)
@@ -32,14 +38,6 @@ class Column:
     name: str
     values: Floats
     levels: list[str | bool] | None = None
-
-    def cells(self) -> list[Any]:
-        """Each row's number, string or boolean, or None."""
-        levels = self.levels
-        return [
-            None if math.isnan(value) else value if levels is None else levels[int(value)]
-            for value in self.values.tolist()
-        ]
 
 
 class Frame:
@@ -58,53 +56,55 @@ class Frame:
     def names(self) -> list[str]:
         return list(self._series)
 
-    def series(self, name: str) -> Any:
+    def holder(self, name: str) -> str:
+        """The column of this name, or the struct of which it names a field."""
         if not isinstance(name, str):
             raise wrong_type("a column's name", "a string", name)
-        if name not in self._series:
+        found = holder(name, self._series)
+        if found is None:
             raise ValueError(f"{self.name} has no column {name!r}; it has {listed(self.names)}")
-        return self._series[name]
+        return found
 
-    def numbers(self, name: str) -> Floats:
-        return floats(f"column {name!r}", _vector(name, self.series(name)))
+    def series(self, name: str) -> Any:
+        return self._series[self.holder(name)]
 
-    def times(self, name: str) -> Floats:
-        """Seconds since 1970."""
-        series = self.series(name)
-        # NumPy would get pandas's times with a zone as objects, one by one.
-        is_zoned = hasattr(series, "iloc") and getattr(series.dtype, "tz", None) is not None
-        array = _vector(name, series.dt.tz_convert(None) if is_zoned else series)
-        if array.dtype.kind == "M":
-            return since_epoch(array)
-        if array.dtype != object:
-            return self.numbers(name)
-        cells = map(as_value, array)
-        return np.array([math.nan if cell is None else seconds(cell) for cell in cells])
+    def select(
+        self,
+        names: Iterable[str],
+        categorical: Iterable[str] = (),
+        ids: Iterable[str | None] = (),
+        optional: Iterable[str] = (),
+    ) -> Selected:
+        """Only these columns are converted, so that the others may hold anything.
 
-    def column(self, name: str, categorical: bool = False) -> Column:
-        """Text and booleans are categories. So are numbers, if the caller or the type says so."""
-        series = self.series(name)
-        if hasattr(series, "iloc") and series.dtype.name == "category":
-            return _coded(name, np.asarray(series.cat.codes), list(series.cat.categories), True)
-        array = _vector(name, series)
-        if array.dtype.kind in "iuf" and not categorical:
-            return Column(name, floats(name, array))
-        if array.dtype.kind in "mM":
-            raise TypeError(f"column {name!r} holds times, which are not features")
-        seen: dict[Any, int] = {}
-        try:
-            codes = [seen.setdefault(cell, len(seen)) for cell in array.tolist()]
-        except TypeError:
-            raise TypeError(f"column {name!r} holds lists or other collections") from None
-        return _coded(name, np.array(codes, dtype=np.intp), list(seen), categorical)
+        `categorical` and `ids` say which of them hold names, even if those are numbers. The
+        `optional` ones are taken if they are there.
+        """
+        found = [holder(name, self._series) for name in optional]
+        wanted = {*map(self.holder, names), *filter(None, found)}
+        declared = [name for name in categorical if self.holder(name) in wanted]
+        texts = {*declared, *ids}
+        chosen = [(name, series) for name, series in self._series.items() if name in wanted]
+        columns = [(name, to_arrow(name, series, name in texts)) for name, series in chosen]
+        coded = [name for name, series in chosen if _is_pandas_category(series)]
+        return Selected(self.name, self.rows, columns, [*dict.fromkeys([*declared, *coded])])
 
     def columns(self, names: Iterable[str], categorical: Iterable[str] = ()) -> list[Column]:
-        declared = {name for name in categorical if self.series(name) is not None}
-        return [self.column(name, name in declared) for name in names]
+        """In the order of `names`. Text, booleans and declared numbers are categories."""
+        places = {name: at for at, name in enumerate(names)}
+        found = [Column(*parts) for parts in _native.read_columns(self.select(places, categorical))]
+        named = [(holder(column.name, places), column) for column in found]
+        placed = [(places[name], column) for name, column in named if name is not None]
+        return [column for _, column in sorted(placed, key=lambda pair: pair[0])]
 
 
-def is_sparse(table: Table) -> bool:
-    return hasattr(table, "tocsr")
+def holder(name: str, columns: Mapping[str, Any]) -> str | None:
+    """The longest of the columns' names that is `name`, or starts it up to a dot."""
+    while name not in columns:
+        name, dot, _ = name.rpartition(".")
+        if not dot:
+            return None
+    return name
 
 
 def has_names(table: Table) -> bool:
@@ -113,7 +113,9 @@ def has_names(table: Table) -> bool:
         return len(table) > 0 and isinstance(table[0], Mapping)
     if isinstance(table, np.ndarray):
         return table.dtype.names is not None
-    return isinstance(table, Mapping) or hasattr(table, "columns")
+    if is_sparse(table):
+        return False
+    return isinstance(table, Mapping) or hasattr(table, "columns") or _is_stream(table)
 
 
 def listed(names: list[str]) -> str:
@@ -121,45 +123,40 @@ def listed(names: list[str]) -> str:
     return ", ".join(map(repr, names[:12])) + more if names else "none"
 
 
-@contextmanager
-def as_file(table: Table) -> Iterator[tuple[Path, list[str]]]:
-    """A file for the engine's table reader, and the columns that are known to be categories."""
-    if isinstance(table, str | os.PathLike):
-        # So that a missing file raises Python's usual error.
-        Path(table).stat()
-        yield Path(table), []
-        return
-    frame = Frame(table)
-    columns = frame.columns(frame.names)
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "frame")
-        with path.open("w", newline="", encoding="utf-8") as file:
-            writer = csv.writer(file)
-            writer.writerow(frame.names)
-            writer.writerows(zip(*(map(_text, column.cells()) for column in columns), strict=True))
-        texts = {c.name: [v for v in c.levels or () if isinstance(v, str)] for c in columns}
-        try:
-            yield path, [name for name in texts if texts[name]]
-        except ValueError as error:
-            if (place := re.match(rf"{re.escape(str(path))}(?:, line (\d+))?", str(error))) is None:
-                raise
-            # Row 0 is on line 2, unless some text takes several lines.
-            row = int(place[1] or 0) - 2
-            is_known = row >= 0 and not any("\n" in t for n in texts for t in [n, *texts[n]])
-            where = f"the frame, row {row}" if is_known else "the frame"
-            raise ValueError(where + str(error)[place.end() :]) from None
+def as_path(table: Table) -> Path | None:
+    """The path, if this is one. A missing file raises Python's usual error."""
+    if not isinstance(table, str | os.PathLike):
+        return None
+    Path(table).stat()
+    return Path(table)
+
+
+def _is_pandas_category(series: Any) -> bool:
+    return hasattr(series, "iloc") and series.dtype.name == "category"
+
+
+def _is_stream(table: Table) -> bool:
+    """A single column has Arrow's stream interface too, and it also has one type."""
+    is_column = hasattr(table, "dtype") or hasattr(table, "chunks")
+    return hasattr(table, "__arrow_c_stream__") and not is_column
 
 
 def _split(table: Table, name: str) -> tuple[list[tuple[Any, Any]], int]:
     """Each column with its label, and the number of rows."""
-    if hasattr(table, "collect_schema") and not hasattr(table, "get_columns"):
+    kind = type(table)
+    if hasattr(kind, "collect_schema") and not hasattr(kind, "get_columns"):
         raise TypeError(f"{name} is a lazy frame; call its collect() first")
-    if hasattr(table, "column_names"):
-        return list(zip(table.column_names, table.columns, strict=True)), len(table)
-    if hasattr(table, "get_columns"):
+    if hasattr(kind, "mapInArrow"):
+        raise TypeError(f"{name} is a Spark frame; use pgts.spark, or call its toArrow() first")
+    if hasattr(kind, "get_columns"):
         return [(series.name, series) for series in table.get_columns()], len(table)
-    if hasattr(table, "columns"):
+    if hasattr(kind, "iloc") and hasattr(kind, "columns"):
         return list(table.items()), len(table)
+    if _is_stream(table):
+        columns = _native.ArrowColumn.from_stream(table)
+        return columns, len(columns[0][1]) if columns else getattr(table, "num_rows", 0)
+    if hasattr(kind, "column_names"):
+        return list(zip(table.column_names, table.columns, strict=True)), len(table)
     if is_sparse(table):
         table = table.toarray()
     if isinstance(table, np.ndarray) and table.dtype.names:
@@ -168,51 +165,31 @@ def _split(table: Table, name: str) -> tuple[list[tuple[Any, Any]], int]:
         matrix = np.asarray(table) if isinstance(table, np.matrix) else table
         return [(f"x{at}", series) for at, series in enumerate(matrix.T)], len(table)
     if isinstance(table, list | tuple):
-        rows = [{} if row is None else as_dict(row) for row in table]
+        rows = [row if type(row) is dict else {} if row is None else as_dict(row) for row in table]
         labels = dict.fromkeys(label for row in rows for label in row)
         return [(label, [row.get(label) for row in rows]) for label in labels], len(rows)
     if not isinstance(table, Mapping):
         raise wrong_type(name, "a frame, a matrix, a mapping of columns or a list of rows", table)
-    pairs = [(label, _vector(label, series)) for label, series in table.items()]
-    lengths = sorted({len(series) for _, series in pairs}) or [0]
+    lengths = sorted({_length(label, series) for label, series in table.items()}) or [0]
     if len(lengths) > 1:
         raise ValueError(f"the columns of {name} have from {lengths[0]} to {lengths[-1]} values")
+    check_indexes({f"column {label!r}": series for label, series in table.items()})
     return list(table.items()), lengths[0]
 
 
-def _vector(name: str, series: Any) -> NDArray[Any]:
-    if isinstance(series, list | tuple):
-        # NumPy would turn the numbers of a mixed list into text.
-        return np.fromiter(series, dtype=object, count=len(series))
-    array = np.array(series.tolist(), object) if np.ma.is_masked(series) else np.asarray(series)
-    if array.ndim != 1:
-        raise ValueError(f"column {name!r} must have one value in each row")
-    return array
+def _length(label: Any, series: Any) -> int:
+    is_scalar = not hasattr(series, "__len__") or getattr(series, "ndim", 1) == 0
+    if is_scalar or isinstance(series, str | bytes | Mapping | set | frozenset):
+        raise ValueError(f"column {label!r} must have one value in each row")
+    return len(series)
 
 
-def _coded(name: str, codes: NDArray[np.intp], cells: list[Any], categorical: bool) -> Column:
-    """The column in which row i holds `cells[codes[i]]`, or nothing if the code is -1."""
-    values = [None if isinstance(v, float) and math.isnan(v) else v for v in map(as_value, cells)]
-    present = [value for value in values if value is not None]
-    for value in present:
-        if not isinstance(value, str | int | float) and not categorical:
-            raise wrong_type(f"column {name!r}", "numbers, strings or booleans", value)
-    numbers = [value for value in present if not isinstance(value, str | bool)]
-    if not categorical and len(numbers) == len(present):
-        return Column(name, floats(f"column {name!r}", [*values, None])[codes])
-    if not categorical and numbers:
-        raise ValueError(f"column {name!r} mixes numbers, such as {numbers[0]}, with categories")
-    levels: dict[str | bool, int] = {}
-    indices = [
-        math.nan if value is None else levels.setdefault(_text(value), len(levels))
-        for value in [*values, None]
-    ]
-    return Column(name, np.array(indices, dtype=np.float64)[codes], list(levels))
-
-
-def _text(value: Any) -> str | bool:
-    """A category's name. A frame with gaps holds the code 7 as 7.0, and that is still "7"."""
-    if isinstance(value, str | bool):
-        return value
-    is_whole = isinstance(value, float) and value.is_integer()
-    return "" if value is None else str(int(value) if is_whole else value)
+def check_indexes(parts: Mapping[str, Any]) -> None:
+    """Rows are paired by position, which is wrong if pandas objects label theirs differently."""
+    indexed = [(name, part.index) for name, part in parts.items() if hasattr(part, "iloc")]
+    for name, index in indexed[1:]:
+        if len(index) == len(indexed[0][1]) and not index.equals(indexed[0][1]):
+            raise ValueError(
+                f"{indexed[0][0]} and {name} have different indexes, so their rows may not belong "
+                "together; align them, or call to_numpy() to pair them by position"
+            )

@@ -151,8 +151,9 @@ class Explanation(Shown):
 
     Attributes:
         arm, runner_up: The two best arms in this context. A lone arm has no runner-up.
-        lead: How far the first is ahead, in log odds. It is `base` plus all contributions.
-        base: The lead if no feature were known.
+        lead: How far the first is ahead: `base` plus all contributions. It is in log odds or, for
+            amounts and arms with values, the log of the ratio of their expected rewards.
+        base: The lead for the average visitor, if both arms had the same features.
         contributions: By position or by the feature's name.
     """
 
@@ -164,8 +165,8 @@ class Explanation(Shown):
 
     def _page(self) -> Page:
         title = (
-            f"{self.arm} leads {self.runner_up} by {figure(self.lead)} in log odds. "
-            f"With no feature known, the lead would be {figure(self.base)}."
+            f"{self.arm} leads {self.runner_up} by {figure(self.lead)} on a log scale. "
+            f"Of that, {figure(self.base)} is owed to no feature."
         )
         lone = f"{self.arm} is the only arm."
         return Page(lone if self.runner_up is None else title, self.contributions._page().cells)

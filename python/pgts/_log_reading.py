@@ -1,23 +1,36 @@
 """From a user's log, as files or frames, to what the native module reads."""
 
-import json
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, TypedDict
 
-import numpy as np
+from pgts._arguments import Time, flag, real, seconds, strings, wrong_type
+from pgts._batches import Id
+from pgts._frames import Frame, Selected, Table, as_path
+from pgts._plain import arm_ids
+from pgts._settings import duration
 
-from pgts._arguments import Floats, Time, as_value, flag, real, seconds, strings, wrong_type
-from pgts._frames import Frame, Table
+Source: TypeAlias = Path | Selected
 
-Cells: TypeAlias = Floats | list[str | None]
-Source: TypeAlias = Path | tuple[str, list[tuple[str, Cells]]]
-
-_COLUMNS = ("arm", "reward", "propensity", "time", "trials", "candidates")
+_ROLES = (
+    "arm",
+    "reward",
+    "propensity",
+    "time",
+    "trials",
+    "candidates",
+    "unit",
+    "group",
+    "successes",
+    "reward_time",
+)
+_LISTS = ("context", "categorical", "words")
 _FLAGS = ("no_context", "assume_uniform", "any_order", "skip_bad_lines")
+# Columns that play their role by their name alone, if the log has them.
+_BY_NAME = ("propensity", "unit", "group")
 
 
 class LogOptions(TypedDict, total=False):
@@ -30,8 +43,16 @@ class LogOptions(TypedDict, total=False):
         time: The column of the time.
         trials: A column of impressions. The reward is then a count.
         candidates: A column of lists of the arms on offer. Without it, every arm in the log.
+        arms: Or the arms that were on offer in every event.
+        unit: A column of visitors' ids. Intervals then allow for repeat visitors.
+        group: The column that says whether a decision was held out.
+        outcome: "amount" if rewards are amounts, such as money. By default, the model's, or "rate".
+        successes: For amounts with `trials`, the column that counts the rewards above 0.
+        reward_time, reward_window: The column of when each reward came, and how long one may take.
+            The log's last events, whose rewards may still come, are then not read as failures.
         context: The columns of the context. By default, those that the model knows.
         categorical: The columns of numbers that are codes.
+        words: The columns of text to split into words.
         arm_features: A file or a frame with a row of features for each arm.
         since, until: The events to use: from the first time, and before the second.
         dates: How to read a time that the log leaves in doubt, such as 01/02/2024 or 45352.
@@ -49,6 +70,14 @@ class LogOptions(TypedDict, total=False):
     time: str
     trials: str
     candidates: str
+    arms: Iterable[Id]
+    unit: str
+    group: str
+    outcome: Literal["rate", "amount"]
+    successes: str
+    reward_time: str
+    reward_window: timedelta | float
+    words: str | Iterable[str]
     context: str | Iterable[str]
     categorical: str | Iterable[str]
     arm_features: Table
@@ -72,6 +101,14 @@ class Reading:
     time: str | None
     trials: str | None
     candidates: str | None
+    unit: str | None
+    group: str | None
+    successes: str | None
+    reward_time: str | None
+    outcome: str | None
+    reward_window: float | None
+    arms: list[str]
+    words: list[str]
     context: list[str]
     categorical: list[str]
     arm_features: Source | None
@@ -85,49 +122,62 @@ class Reading:
     skip_bad_lines: bool
 
 
-def reading(log: Table, options: LogOptions, known: Iterable[str] = ()) -> Reading:
-    """`known` are the features of a model's context, which a frame may or may not have."""
-    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
-    if unknown := sorted(options.keys() - LogOptions.__annotations__.keys()):
-        raise TypeError(f"unexpected keyword argument {unknown[0]!r}")
-    for name in (*_COLUMNS, "format", "dates"):
-        if not isinstance(given.get(name, ""), str):
-            raise wrong_type(name, "a string", given[name])
-    columns: dict[str, Any] = {name: given.get(name) for name in _COLUMNS}
-    flags: dict[str, Any] = {name: flag(name, given.get(name, False)) for name in _FLAGS}
-    context, categorical = (strings(n, given.get(n, ())) for n in ("context", "categorical"))
-    roles = {"arm": "arm", "reward": "reward"} | {r: n for r, n in columns.items() if n}
-    needed = {*roles.values(), *context}
-    optional = {"propensity", *categorical, *known}
+def reading(
+    log: Table, options: LogOptions, known: Iterable[str] = (), needed: Iterable[str] = ()
+) -> Reading:
+    """A frame must have the `needed` columns, and may have a model's `known` features."""
+    settings = checked(options)
+    required, optional = columns(settings, known, needed)
+    ids = [settings["arm"] or "arm", settings["unit"], settings["candidates"], *needed]
+    ids += ["unit", "group"]
 
     def source(table: Table, name: str, is_log: bool) -> Source:
-        if isinstance(table, str | os.PathLike):
-            # So that a missing file raises Python's usual error.
-            Path(table).stat()
-            return Path(table)
+        if (path := as_path(table)) is not None:
+            return path
         frame = Frame(table, name)
-        names = sorted(needed | optional.intersection(frame.names)) if is_log else frame.names
-        role_of = {column: role for role, column in roles.items()}
-        return name, [(n, _cells(frame, n, role_of.get(n), n in categorical)) for n in names]
+        codes = [name for name in settings["categorical"] if name in frame.names]
+        if is_log:
+            return frame.select(required, codes, ids, optional)
+        return frame.select(frame.names, codes, ids)
 
     parts = log if _is_many(log) else [log]
     names = ["the log"] if len(parts) == 1 else [f"log {n + 1}" for n in range(len(parts))]
-    arms, costs = given.get("arm_features"), given.get("costs")
+    sources = [source(part, name, True) for part, name in zip(parts, names, strict=True)]
+    arms = options.get("arm_features")
+    described = None if arms is None else source(arms, "arm_features", False)
+    return Reading(sources=sources, arm_features=described, **settings)
+
+
+def checked(options: LogOptions) -> dict[str, Any]:
+    """The fields of a `Reading`, apart from its tables."""
+    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+    if unknown := sorted(options.keys() - LogOptions.__annotations__.keys()):
+        raise TypeError(f"unexpected keyword argument {unknown[0]!r}")
+    for name in (*_ROLES, "format", "dates", "outcome"):
+        if not isinstance(given.get(name, ""), str):
+            raise wrong_type(name, "a string", given[name])
+    costs, window = given.get("costs"), given.get("reward_window")
     if costs is not None and not (isinstance(costs, Sequence) and len(costs) == 2):
         raise wrong_type("costs", "two numbers", costs)
-    return Reading(
-        sources=[source(part, name, True) for part, name in zip(parts, names, strict=True)],
-        format=given.get("format", "table"),
-        context=context,
-        categorical=categorical,
-        arm_features=None if arms is None else source(arms, "arm_features", False),
-        since=_moment(given.get("since")),
-        until=_moment(given.get("until")),
-        dates=given.get("dates"),
-        costs=None if costs is None else (real("costs", costs[0]), real("costs", costs[1])),
-        **columns,
-        **flags,
-    )
+    return {
+        **{name: given.get(name) for name in (*_ROLES, "dates", "outcome")},
+        **{name: strings(name, given.get(name, ())) for name in _LISTS},
+        **{name: flag(name, given.get(name, False)) for name in _FLAGS},
+        **{name: _moment(given.get(name)) for name in ("since", "until")},
+        "format": given.get("format", "table"),
+        "arms": arm_ids("arms", given.get("arms", ())),
+        "costs": None if costs is None else (real("costs", costs[0]), real("costs", costs[1])),
+        "reward_window": None if window is None else duration("reward_window", window),
+    }
+
+
+def columns(
+    settings: dict[str, Any], known: Iterable[str], needed: Iterable[str]
+) -> tuple[list[str], list[str]]:
+    """The columns that a log must have, and those that are read if it has them."""
+    roles = {"arm": "arm", "reward": "reward"} | {r: settings[r] for r in _ROLES if settings[r]}
+    required = [*roles.values(), *settings["context"], *settings["words"], *needed]
+    return required, [*_BY_NAME, *settings["categorical"], *known]
 
 
 def _is_many(log: Table) -> bool:
@@ -140,26 +190,3 @@ def _moment(time: str | date | Time | None) -> str | None:
     if isinstance(time, date) and not isinstance(time, datetime):
         return time.isoformat()
     return time if isinstance(time, str | None) else repr(seconds(time))
-
-
-def _cells(frame: Frame, name: str, role: str | None, is_declared: bool) -> Cells:
-    series = frame.series(name)
-    if role in ("candidates", "time"):
-        cells = series.to_pylist() if hasattr(series, "to_pylist") else series
-        first = next((cell for cell in map(as_value, cells) if cell is not None), None)
-        if role == "candidates" or isinstance(first, str) or type(first) is date:
-            return [_spelt(cell) for cell in map(as_value, cells)]
-        return frame.times(name)
-    # An id of many digits would lose some as a float.
-    column = frame.column(name, is_declared or role == "arm")
-    if column.levels is None:
-        return column.values
-    return [cell if cell is None else str(cell) for cell in column.cells()]
-
-
-def _spelt(cell: Any) -> str | None:
-    if isinstance(cell, Iterable) and not isinstance(cell, str):
-        return json.dumps([_spelt(as_value(item)) for item in cell])
-    if isinstance(cell, float):
-        return None if np.isnan(cell) else str(int(cell) if cell.is_integer() else cell)
-    return None if cell is None else str(cell)

@@ -1,11 +1,17 @@
-"""What replaying a log, evaluating a policy and inspecting a model give."""
+"""What replaying a log and inspecting a model give."""
 
+import json
+import math
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
+from pgts._advice import python_terms
 from pgts._display import Library, Page, Records, Shown
+
+# A result as JSON, its description, its table and its report.
+Found: TypeAlias = tuple[str, str, list[list[str]], str]
 
 
 @dataclass(frozen=True)
@@ -38,16 +44,34 @@ class ReplayedPolicy:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class _Result(Shown):
+class Result(Shown):
     warnings: list[str]
     _summary: Page
+    _report: str
 
     def _page(self) -> Page:
         return self._summary
 
+    def save_report(self, path: str | os.PathLike[str]) -> None:
+        """Write the result as an HTML page with charts."""
+        Path(path).write_text(self._report, encoding="utf-8")
+
+
+def unpacked(shown: Found) -> dict[str, Any]:
+    """The result's fields, with those that every `Result` has."""
+    text, description, table, report = shown
+    found: dict[str, Any] = json.loads(text)
+    notes = [python_terms(note) for note in found["warnings"]]
+    found["skipped"] = found.get("log", {}).get("skipped")
+    return found | {
+        "warnings": notes,
+        "_summary": Page(description, table, notes),
+        "_report": report,
+    }
+
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Replay(_Result):
+class Replay(Result):
     """The result of `replay`.
 
     Attributes:
@@ -55,6 +79,9 @@ class Replay(_Result):
         policies: Each policy's results, by position or by name.
         uniform: The rate of a uniform choice, estimated from every event.
         seed: The seed that gives this result again, here or in `pgts replay`.
+        logged: What the log's own policy earned.
+        unsupported: The share of the arms on offer that the log never tried in their context.
+        mean_weight: The mean importance weight of a uniform choice, which should be near 1.
         warnings: Reasons to doubt the result.
     """
 
@@ -63,45 +90,26 @@ class Replay(_Result):
     policies: Records[ReplayedPolicy]
     uniform: Rate
     seed: int
-    _report: str
+    logged: Rate
+    unsupported: float
+    mean_weight: float
 
     def to_frame(self, library: Library = "pandas") -> Any:
         """A pandas or Polars frame with one row for each policy."""
         return self.policies.to_frame(library)
 
-    def save_report(self, path: str | os.PathLike[str]) -> None:
-        """Write an HTML page with each policy's rate over time, relative to a uniform choice."""
-        Path(path).write_text(self._report, encoding="utf-8")
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Evaluation(_Result):
-    """The result of `evaluate`.
-
-    Attributes:
-        events, skipped: The events in use, and the bad rows that were skipped on request.
-        ips, snips, dr: The inverse propensity, self-normalised and doubly robust estimates.
-        logged: What the log's own policy earned.
-        effective_sample_size: How many events of the policy's own would be as precise.
-        mean_weight: The mean importance weight, which should be near 1.
-        unsupported: The policy's mean probability of arms to which the log gives none.
-        warnings: Reasons to doubt the estimates.
-    """
-
-    events: int
-    skipped: int
-    ips: Rate
-    snips: Rate
-    dr: Rate
-    logged: Rate
-    effective_sample_size: float
-    mean_weight: float
-    unsupported: float
-
 
 @dataclass(frozen=True)
 class ArmRate:
-    """An arm's totals, and the posterior of its rate in the average context."""
+    """An arm's totals, and its posterior averaged over real contexts.
+
+    Attributes:
+        rate, value: The chance of a reward, and the expected reward.
+        low, high: The 95% interval of the expected reward.
+        chance_best: The chance that it would be the best arm, were everybody shown the same one.
+        total: The sum of its rewards.
+        share: The share of contexts in which it is best, or NaN if it was not among those compared.
+    """
 
     arm: str
     trials: float
@@ -110,6 +118,9 @@ class ArmRate:
     low: float
     high: float
     chance_best: float
+    value: float = math.nan
+    total: float = math.nan
+    share: float = math.nan
 
 
 @dataclass(frozen=True)
@@ -130,11 +141,11 @@ class Coefficient:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Inspection(_Result):
+class Inspection(Result):
     """The result of `inspect`.
 
     Attributes:
-        arms: The arms, highest rate first.
+        arms: The arms, highest expected reward first.
         shared: The coefficients that all arms share.
         own: Each arm's own coefficients, which add to those.
         warnings: Signs that the pool is not to be trusted.

@@ -1,33 +1,45 @@
-"""Replay, off-policy evaluation and training, from files or frames."""
+"""Replay and training from files or frames, and looking into a model."""
 
-import json
-import math
 import os
 import warnings
 from collections.abc import Iterable
 from datetime import timedelta
-from typing import Any, Literal, TypeAlias, Unpack
+from typing import Any, Literal, TypeAlias, Unpack, cast
 
 from pgts import _native
-from pgts._advice import in_python_terms, python_terms
+from pgts._advice import python_terms
 from pgts._arguments import Seed, as_seed, count, real, strings, thread_count, wrong_type
 from pgts._bandit import Bandit
-from pgts._display import Page, Records
+from pgts._display import build, records
 from pgts._frames import Table
 from pgts._log_reading import LogOptions, reading
 from pgts._log_results import (
     ArmRate,
     Coefficient,
-    Evaluation,
     Inspection,
     Rate,
     Replay,
     ReplayedPolicy,
+    unpacked,
 )
+from pgts._settings import DEFAULT, PriorScales, Span
 
 Model: TypeAlias = Bandit | str | os.PathLike[str]
-# A result as JSON, its description and its table.
-Found: TypeAlias = tuple[str, str, list[list[str]]]
+
+
+class TrainOptions(LogOptions, total=False):
+    """The `LogOptions`, and the settings of a new `Bandit`."""
+
+    draws: int
+    floor: float
+    exploration: float
+    max_rows: int
+    half_life: Span | timedelta
+    retire_after: Span | timedelta
+    prior: PriorScales
+    model: Literal["auto", "linear"]
+    background: bool
+    max_coefficients: int
 
 
 def replay(
@@ -57,113 +69,60 @@ def replay(
         batch = f"{batch // timedelta(microseconds=1)}us"
     span = batch if isinstance(batch, str) else str(count("batch", batch, 1))
     settings = real("min_propensity", min_propensity), as_seed(seed), thread_count(threads)
-    read = reading(log, options)
-    with in_python_terms():
-        shown, report = _native.replay(read, specs, span, *settings)
-    found, common = _unpacked(shown)
-    outcomes = (
-        ReplayedPolicy(**_with_nan(policy | {"relative": policy["relative"]["value"]}))
-        for policy in found["policies"]
-    )
-    return Replay(
-        events=found["events"],
-        skipped=found["log"]["skipped"],
-        policies=Records(ReplayedPolicy, outcomes),
-        uniform=_rate(found["uniform"]),
-        seed=found["seed"],
-        _report=report,
-        **common,
-    )
-
-
-def evaluate(
-    log: Table,
-    policy: Model | Literal["uniform"],
-    *,
-    seed: Seed = 1,
-    **options: Unpack[LogOptions],
-) -> Evaluation:
-    """Estimate what a fixed policy would have earned on a log, as `pgts evaluate` does.
-
-    Args:
-        log: A frame or a file, or a list of them in order of time. It needs propensities.
-        policy: "uniform", a `Bandit` or a model file. A bandit is not changed.
-        seed: The seed of the doubly robust estimate's reward model.
-        options: How to read the log: see `LogOptions`.
-    """
-    model = None if isinstance(policy, str) and policy == "uniform" else _bandit("policy", policy)
-    read = reading(log, options, () if model is None else _context_of(model))
-    with in_python_terms():
-        shown = _native.evaluate(read, None if model is None else model.to_bytes(), as_seed(seed))
-    found, common = _unpacked(shown)
-    return Evaluation(
-        skipped=found["log"]["skipped"],
-        **{n: found[n] for n in ("events", "effective_sample_size", "mean_weight", "unsupported")},
-        ips=_rate(found["ips"]),
-        snips=_rate(found["snips"]),
-        dr=_rate(found["dr"]),
-        logged=_rate(found["logged"]),
-        **common,
-    )
+    found = unpacked(_native.replay(reading(log, options), specs, span, *settings))
+    played = (policy | {"relative": policy["relative"]["value"]} for policy in found["policies"])
+    found |= {name: build(Rate, found[name]) for name in ("uniform", "logged")}
+    return build(Replay, found | {"policies": records(ReplayedPolicy, played)})
 
 
 def train(
-    log: Table, start: Model | None = None, *, seed: Seed = None, **options: Unpack[LogOptions]
+    log: Table, start: Model | None = None, *, seed: Seed = None, **options: Unpack[TrainOptions]
 ) -> Bandit:
     """A new bandit that has learnt a log of events or of counts, as from `pgts train`.
 
     Args:
         log: A frame or a file, or a list of them in order of time.
         start: A `Bandit` or a model file whose settings and history to start from. It is not
-            changed. By default, `Bandit()`.
+            changed. By default, a new bandit.
         seed: An integer or a NumPy generator.
-        options: How to read the log: see `LogOptions`.
+        options: How to read the log (see `LogOptions`), and any settings of the new bandit.
     """
     number = as_seed(seed)
-    model = Bandit(number) if start is None else _bandit("start", start)
-    read = reading(log, options, _context_of(model))
-    with in_python_terms():
-        trained, notes = _native.train(read, model.to_bytes(), number)
+    model, how = starting(start, number, options)
+    read = reading(log, how, _native.context_names(model))
+    trained, notes = _native.train(read, model.to_bytes(), number)
     for note in notes:
         warnings.warn(python_terms(note), stacklevel=2)
     return Bandit.from_bytes(trained, resume=True)
 
 
+def starting(start: Model | None, seed: int, options: TrainOptions) -> tuple[Bandit, LogOptions]:
+    """The bandit that training starts from, and the options that are about the log."""
+    names, of_log = vars(DEFAULT), LogOptions.__annotations__
+    settings: dict[str, Any] = {n: v for n, v in options.items() if n in names and v is not None}
+    how = cast(LogOptions, {n: v for n, v in options.items() if n in of_log or n not in names})
+    if start is None:
+        return Bandit(seed, **settings), how
+    model = as_bandit("start", start)
+    for name, value in settings.items():
+        if name != "reward_window" and value != getattr(model.settings, name):
+            raise ValueError(f"start has settings of its own, so {name}= cannot be given with it")
+    return model, how
+
+
 def inspect(model: Model) -> Inspection:
     """What a `Bandit` or a model file has learnt, as `pgts inspect` shows it."""
-    found, common = _unpacked(_native.inspect(_bandit("model", model).to_bytes()))
-    by_arm: dict[Any, list[Coefficient]] = {}
+    found = unpacked(_native.inspect(as_bandit("model", model).to_bytes()))
+    by_arm: dict[Any, list[Any]] = {}
     for coefficient in found["coefficients"]:
-        by_arm.setdefault(coefficient["arm"], []).append(Coefficient(**coefficient))
-    return Inspection(
-        arms=Records(ArmRate, (ArmRate(**arm) for arm in found["arms"])),
-        shared=Records(Coefficient, by_arm.pop(None)),
-        own={arm: Records(Coefficient, own) for arm, own in by_arm.items()},
-        **common,
-    )
+        by_arm.setdefault(coefficient["arm"], []).append(coefficient)
+    found["arms"] = records(ArmRate, found["arms"])
+    found["shared"] = records(Coefficient, by_arm.pop(None, ()))
+    found["own"] = {arm: records(Coefficient, own) for arm, own in by_arm.items()}
+    return build(Inspection, found)
 
 
-def _bandit(name: str, model: Model) -> Bandit:
+def as_bandit(name: str, model: Model) -> Bandit:
     if not isinstance(model, Bandit | str | os.PathLike):
         raise wrong_type(name, "a Bandit or the path of a model file", model)
     return model if isinstance(model, Bandit) else Bandit.load(model, resume=True)
-
-
-def _context_of(model: Bandit) -> list[str]:
-    return [feature.name for feature in model.totals().context_features]
-
-
-def _unpacked(shown: Found) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The result's fields, and the arguments that every kind of result takes."""
-    text, description, table = shown
-    found = json.loads(text)
-    notes = [python_terms(note) for note in found["warnings"]]
-    return found, {"warnings": notes, "_summary": Page(description, table, notes)}
-
-
-def _with_nan(fields: dict[str, Any]) -> dict[str, Any]:
-    return {name: math.nan if value is None else value for name, value in fields.items()}
-
-
-def _rate(fields: dict[str, Any]) -> Rate:
-    return Rate(**_with_nan(fields))

@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 
 from pgts import _native
 from pgts._arguments import Seed, as_seed, count, flag, floats, per_row, strings, thread_count
-from pgts._design import encode_frame, encode_matrix
+from pgts._design import encode_frame, encode_matrix, response
 from pgts._display import Records
-from pgts._frames import Frame, Table, has_names
+from pgts._frames import Frame, Table, check_indexes, has_names
 from pgts._posterior import Fit, Summary
 
 
@@ -54,7 +54,8 @@ def fit(
     Args:
         X: An array, a SciPy sparse matrix, or a frame. In a frame, each category gets a column
             for every level but its first.
-        y: Each row's 0 or 1 or, with `trials`, its successes. In a frame, a column's name will do.
+        y: Each row's 0 or 1, or yes or no, or, with `trials`, its successes. In a frame, a column's
+            name will do. pandas objects must have the same index as `X`.
         trials: Each row's trials, one number for all rows, or a column's name.
         prior_sd: A normal prior on the columns as given: one sd, or one for each coefficient.
             The default prior is weakly informative in any unit.
@@ -75,17 +76,19 @@ def fit(
         strings("categorical", categorical),
         [r for r in (y, trials) if isinstance(r, str)],
     )
+    check_indexes({"X": X, "y": y, "trials": trials})
     if has_names(X):
         frame = Frame(X, "X")
-        y = frame.numbers(y) if isinstance(y, str) else y
-        trials = frame.numbers(trials) if isinstance(trials, str) else trials
+        y = frame.series(y) if isinstance(y, str) else y
+        trials = frame.series(trials) if isinstance(trials, str) else trials
         features = [name for name in frame.names if name not in roles]
         encoding, design = encode_frame(frame, features, codes, flag("intercept", intercept))
     elif roles or codes:
         raise TypeError(f"X must be a frame for {[*roles, *codes][0]!r} to name a column")
     else:
         encoding, design = encode_matrix(X, flag("intercept", intercept))
-    if np.ndim(y) == 0:
+    successes = response("y", y)
+    if successes.ndim == 0:
         raise ValueError("y must have one value for each row")
     if prior_sd is not None and prior_covariance is not None:
         raise ValueError("give prior_sd or prior_covariance, not both")
@@ -102,8 +105,8 @@ def fit(
         seed=as_seed(seed),
         threads=thread_count(threads),
     )
-    successes = per_row("y", y, design.rows)
-    totals = per_row("trials", 1 if trials is None else trials, design.rows)
+    successes = per_row("y", successes, design.rows)
+    totals = per_row("trials", 1 if trials is None else response("trials", trials), design.rows)
     flat, figures, doubts = _native.fit(design, successes, totals, sampling)
     for doubt in doubts:
         warnings.warn(doubt, ConvergenceWarning, stacklevel=2)

@@ -81,7 +81,7 @@ class Settings:
     max_coefficients: int = _DEFAULTS["max_coefficients"]
 
 
-def _finite(name: str, given: Any) -> float:
+def finite(name: str, given: Any) -> float:
     if not math.isfinite(number := real(name, given)):
         raise ValueError(f"{name} is {number}, but must be finite")
     return number
@@ -98,7 +98,7 @@ def _span(name: str, given: Any) -> dict[str, float]:
     # A bare number could be either unit.
     if not isinstance(span, Span) or span.unit not in ("events", "seconds"):
         raise wrong_type(name, "Span.events(n), Span.seconds(n) or a timedelta", span)
-    return {span.unit: _finite(name, span.length)}
+    return {span.unit: finite(name, span.length)}
 
 
 def duration(name: str, given: Any) -> float:
@@ -111,13 +111,13 @@ def duration(name: str, given: Any) -> float:
         given = given.length
     elif not isinstance(given, REALS):
         raise wrong_type(name, "a timedelta or a number of seconds", given)
-    return _finite(name, given)
+    return finite(name, given)
 
 
 def _scales(name: str, given: Any) -> dict[str, float]:
     if not isinstance(given, PriorScales):
         raise wrong_type(name, "a PriorScales", given)
-    return {field: _finite(field, sd) for field, sd in vars(given).items()}
+    return {field: finite(field, sd) for field, sd in vars(given).items()}
 
 
 def _read_span(span: dict[str, float]) -> Span:
@@ -129,7 +129,7 @@ _WRITERS: dict[str, Callable[[str, Any], Any]] = {
     "count": count,
     "duration": duration,
     "flag": flag,
-    "number": _finite,
+    "number": finite,
     "scales": _scales,
     "span": _span,
 }

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable
-from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,10 +9,9 @@ from typing import Any
 import numpy as np
 
 from pgts import _native
-from pgts._advice import in_python_terms
 from pgts._arguments import Floats, Seed, as_seed, count, flag, strings, thread_count, wrong_type
 from pgts._display import Library, Page, Records, Shown
-from pgts._frames import Table, as_file
+from pgts._frames import Frame, Selected, Table, as_path
 
 _ARRAYS = ("regrets", "curve", "plays")
 
@@ -74,7 +72,7 @@ class Simulation(Shown):
 @dataclass(frozen=True)
 class Plan:
     scenario: str
-    file: Path | None
+    source: Path | Selected | None
     label: str | None
     features: list[str]
     ignore: list[str]
@@ -130,25 +128,27 @@ def simulate(
             raise wrong_type(name, "a string", text)
     table = data if arms is None else arms
     specs = policies.split(",") if isinstance(policies, str) else policies
-    with ExitStack() as files:
-        file, categories = (None, []) if table is None else files.enter_context(as_file(table))
-        plan = Plan(
-            scenario="covertype" if scenario is None else scenario,
-            file=file,
-            label=label,
-            features=strings("features", features),
-            ignore=strings("ignore", ignore),
-            categorical=[*strings("categorical", categorical), *categories],
-            skip_incomplete=flag("skip_incomplete", skip_incomplete),
-            policies=None if specs is None else strings("policies", specs),
-            rounds=None if rounds is None else count("rounds", rounds),
-            runs=None if runs is None else count("runs", runs),
-            batch=count("batch", batch),
-            seed=as_seed(seed),
-            threads=thread_count(threads),
-        )
-        with in_python_terms():
-            found = _native.simulate(plan)
+    codes = strings("categorical", categorical)
+    chosen, ignored = strings("features", features), strings("ignore", ignore)
+    source = (
+        None if table is None else as_path(table) or _selected(table, label, chosen, ignored, codes)
+    )
+    plan = Plan(
+        scenario="covertype" if scenario is None else scenario,
+        source=source,
+        label=label,
+        features=chosen,
+        ignore=[] if isinstance(source, Selected) else ignored,
+        categorical=source.categorical if isinstance(source, Selected) else codes,
+        skip_incomplete=flag("skip_incomplete", skip_incomplete),
+        policies=None if specs is None else strings("policies", specs),
+        rounds=None if rounds is None else count("rounds", rounds),
+        runs=None if runs is None else count("runs", runs),
+        batch=count("batch", batch),
+        seed=as_seed(seed),
+        threads=thread_count(threads),
+    )
+    found = _native.simulate(plan)
     outcomes = (
         SimulatedPolicy(**policy | {name: np.array(policy[name]) for name in _ARRAYS})
         for policy in found.pop("policies")
@@ -159,3 +159,12 @@ def simulate(
         _report=found.pop("report"),
         **found,
     )
+
+
+def _selected(
+    table: Table, label: str | None, features: list[str], ignore: list[str], codes: list[str]
+) -> Selected:
+    frame = Frame(table, "the frame")
+    ignored = set(map(frame.holder, ignore))
+    names = features or [name for name in frame.names if name not in ignored]
+    return frame.select(names, codes, ["arm", label], ["arm", "rate"] if label is None else [label])

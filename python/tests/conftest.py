@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 import textwrap
@@ -5,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from serving import Server
 
 import pgts
 
@@ -35,6 +37,21 @@ def run(tmp_path):
         return done
 
     return run
+
+
+@pytest.fixture
+def server(tmp_path):
+    """A server with the bandit "shop"."""
+    started = Server(tmp_path)
+    started.call("PUT", "", {"reward_window": "1h"})
+    yield started
+    started.kill()
+
+
+@pytest.fixture(scope="session")
+def lacking():
+    """Skips a test that this machine cannot run. In CI that is a failure."""
+    return pytest.fail if os.environ.get("PGTS_TEST_ALL") else pytest.skip
 
 
 @pytest.fixture

@@ -11,7 +11,15 @@ from typing import Any
 import pgts
 
 PROTOCOLS = ("__contains__", "__getitem__", "__iter__", "__len__")
-CONSTRUCTED = (pgts.Bandit, pgts.Catalog, pgts.PriorScales, pgts.Span)
+CONSTRUCTED = (
+    pgts.Always,
+    pgts.Bandit,
+    pgts.Catalog,
+    pgts.Client,
+    pgts.Column,
+    pgts.PriorScales,
+    pgts.Span,
+)
 
 
 def signature(function: Any) -> str:
@@ -50,6 +58,8 @@ def interface() -> Iterator[str]:
             yield from (f"    {name}{member}\n" for member in members(public))
         else:
             yield f"def {name}{signature(public)}\n"
+    for name in pgts.spark.__all__:
+        yield f"def spark.{name}{signature(getattr(pgts.spark, name))}\n"
 
 
 def test_the_package_matches_its_snapshot(root: Path) -> None:

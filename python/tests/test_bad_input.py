@@ -41,6 +41,8 @@ FIT = {"X": [[0.0], [1.0]], "y": [0, 1], "draws": 4, "chains": 1, "threads": 1}
 METHODS = [
     ("choose", {"arms": ["a"]}),
     ("predict", {"arms": ["a"]}),
+    ("compare", {"arms": ["a", "b"]}),
+    ("explain", {"arms": ["a", "b"]}),
     ("learn", {"decision": DECISION, "reward": 1}),
     ("observe", {"arm": "a", "successes": 0}),
     ("choose_batch", {"arms": ["a"], "contexts": {"x": [1, 2]}}),

@@ -17,7 +17,9 @@ Run = Callable[..., subprocess.CompletedProcess[str]]
 R6A = "ydata-fp-td-clicks-v1_0.20090501.gz"
 # scripts/release-examples names the manual of an earlier release here.
 DOCS = Path(os.environ.get("PGTS_DOCS", Path(__file__).resolve().parents[2] / "docs"))
-GUIDES = sorted(f"guides/{page.name}" for page in DOCS.glob("guides/*.md"))
+GUIDES = sorted(
+    str(page.relative_to(DOCS)) for page in [*DOCS.glob("guides/*.md"), *DOCS.glob("client.md")]
+)
 ADDRESS = re.compile(r"http://(127\.0\.0\.1|localhost):8080")
 
 # Runs the shell blocks of a page in one shell, between its Python blocks.

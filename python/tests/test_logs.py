@@ -113,3 +113,20 @@ def test_bad_rows_are_named_or_counted(log):
     assert math.isnan(
         pgts.replay(never, "uniform", candidates="on", seed=1).policies[0].reward_rate
     )
+
+
+def test_policies_are_compared_with_the_log_and_with_each_other(log, tmp_path):
+    """The true rates are 0.15 for "a" and 0.45 for "b", and the log earns 0.225."""
+    ruled = log.assign(rule=np.where(log.device == "ios", "b", "a"), even=1 / 3)
+    best = pgts.evaluate(ruled, pgts.Always("b"))
+    assert (best.verdict, best.difference.low < 0.225 < best.difference.high) == ("better", True)
+    rule = pgts.evaluate(ruled, pgts.Column("rule"), against=pgts.Always("b"))
+    assert (rule.verdict, rule.difference.low < -0.1 < rule.difference.high) == ("worse", True)
+    even = pgts.Column("even", holds="probabilities")
+    several = pgts.evaluate(ruled, {"even": even, "uniform": "uniform"})
+    assert several["even"].ips.value == pytest.approx(several["uniform"].ips.value)
+    model = pgts.train(log[:3000], context="device", floor=0.1, seed=1)
+    [held_out] = pgts.evaluate(log[3000:], [model], against="logged")
+    assert held_out.log_loss < held_out.constant_log_loss
+    held_out.save_report(tmp_path / "report.html")
+    assert "<svg" in (tmp_path / "report.html").read_text(encoding="utf-8")

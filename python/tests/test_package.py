@@ -8,8 +8,9 @@ from pathlib import Path
 import pgts
 
 
-def test_the_stubs_match_the_module(run):
-    assert "Success" in run("-m", "mypy.stubtest", "pgts").stdout
+def test_the_stubs_match_the_module(run, root):
+    config = f"--mypy-config-file={root / 'mypy.ini'}"
+    assert "Success" in run("-m", "mypy.stubtest", config, "pgts").stdout
 
 
 def test_only_numpy_is_needed(run):

@@ -43,9 +43,11 @@ def test_mistakes_are_named(run):
     assert "unknown policy" in run("-m", "pgts", "simulate", "--policies=best", status=2).stderr
 
 
-def test_advice_names_arguments_and_not_flags():
+def test_advice_names_arguments_and_not_flags(tmp_path):
     arms = {"arm": ["a", "b", "c"], "rate": [0.1, 0.2, 0.3], "size": [1, None, 3]}
     with pytest.raises(ValueError, match=r"pass skip_incomplete=True, .* categorical= or ignore="):
         pgts.simulate(arms=arms)
-    with pytest.raises(ValueError, match="no column `a --b-c`"):
-        pgts.simulate(arms=arms, ignore="a --b-c")
+    pd.DataFrame(arms).to_csv(tmp_path / "arms.csv", index=False)
+    for table in (arms, tmp_path / "arms.csv"):
+        with pytest.raises(ValueError, match=r"no column .a --b-c."):
+            pgts.simulate(arms=table, ignore="a --b-c")

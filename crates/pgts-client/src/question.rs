@@ -146,7 +146,8 @@ impl Question {
                     unit: self.unit.as_deref(),
                     salt: &published.salt,
                 };
-                published.pool.choose_with_holdout(&request, &holdout)?
+                let decision = published.pool.choose_with_holdout(&request, &holdout)?;
+                decision.with_model_version(published.version)
             }
             None => serving::choose_baseline(&request, baseline)?,
         };

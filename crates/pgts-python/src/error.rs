@@ -1,6 +1,9 @@
 //! Rust's errors as Python's exceptions.
 
-use pyo3::exceptions::{PyOSError, PyValueError};
+use pgts_data::{Hint, Message, Place};
+use pyo3::exceptions::{
+    PyConnectionError, PyOSError, PyPermissionError, PyTimeoutError, PyValueError,
+};
 use pyo3::prelude::*;
 
 /// An error that Python is to see.
@@ -25,12 +28,63 @@ impl Raise for pgts::Error {
     }
 }
 
-impl Raise for pgts_eval::Error {
+impl Raise for pgts_data::Error {
     fn raise(self) -> PyErr {
         match self {
             Self::Engine(cause) => cause.raise(),
-            _ => PyValueError::new_err(self.to_string()),
+            _ => PyValueError::new_err(self.worded(keyword)),
         }
+    }
+}
+
+/// A hint as the keyword argument that follows it.
+fn keyword(hint: Hint) -> String {
+    let name = match hint.option {
+        "capacities" => "capacity",
+        "eligible_if" => "eligible",
+        same => same,
+    };
+    match hint.value {
+        _ if hint.is_switch => format!("{name}=True"),
+        Some(value) => format!("{name}={value:?}"),
+        None => format!("{name}="),
+    }
+}
+
+/// An error in a table whose rows are counted from 0, as a batch's are.
+pub fn from_zero(error: pgts_data::Error) -> PyErr {
+    let pgts_data::Error::Input {
+        place: Place::Row(row),
+        cause,
+        hints,
+        ..
+    } = error
+    else {
+        return error.raise();
+    };
+    let cause = Message { text: cause, hints }.worded(keyword);
+    PyValueError::new_err(format!("row {}: {cause}", row.saturating_sub(1)))
+}
+
+impl Raise for pgts_client::Error {
+    fn raise(self) -> PyErr {
+        let message = self.to_string();
+        match self {
+            Self::Engine(cause) => cause.raise(),
+            Self::Refused {
+                status: 401 | 403, ..
+            } => PyPermissionError::new_err(message),
+            Self::Unavailable(_) => PyConnectionError::new_err(message),
+            Self::TimedOut(_) => PyTimeoutError::new_err(message),
+            Self::Io { cause, .. } => std::io::Error::new(cause.kind(), message).into(),
+            _ => PyValueError::new_err(message),
+        }
+    }
+}
+
+impl Raise for arrow_schema::ArrowError {
+    fn raise(self) -> PyErr {
+        PyValueError::new_err(format!("the table cannot be read: {self}"))
     }
 }
 

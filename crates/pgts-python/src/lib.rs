@@ -4,11 +4,11 @@
 //! arguments here, as users give them.
 
 mod bandit;
+mod client;
 mod decision;
 mod encoding;
 mod error;
 mod fork;
-mod frame;
 mod generator;
 mod logs;
 mod objects;
@@ -16,6 +16,7 @@ mod regression;
 mod sampler;
 mod settings;
 mod simulation;
+mod table;
 mod work;
 
 use pyo3::prelude::*;
@@ -39,19 +40,25 @@ mod _native {
     use crate::{
         bandit::Bandit,
         bandit::batch::{choose_batch, learn_batch, observe_batch},
-        bandit::insight::{diagnostics, predict, settings, totals},
+        bandit::campaign::{choose_frame, next_seed},
+        bandit::insight::{
+            compare, context_names, diagnostics, explain, predict, settings, totals,
+        },
         bandit::state::{
             refresh, reseed, resume, resume_from_bytes, retire, save, start, to_bytes,
         },
+        client::Client,
         decision::{Decision, Slot},
         encoding::{column_names, encode, is_like_an_id, sorted_levels},
         fork::{after_fork_in_child, after_fork_in_parent, before_fork},
-        logs::{evaluate, inspect, replay, train},
+        logs::evaluate::{evaluate, evaluation_sums, finish_evaluation, merge_sums},
+        logs::{inspect, replay, train},
         objects::Catalog,
         regression::fit,
         sampler::{evaluate_polya_gamma, polya_gamma},
         settings::{default_settings, setting_kinds},
         simulation::simulate,
+        table::{ArrowColumn, ArrowTable, read_arms, read_columns},
     };
 
     #[pymodule_export]

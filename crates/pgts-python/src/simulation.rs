@@ -1,13 +1,12 @@
 //! Policies compared by their regret.
 
-use std::path::PathBuf;
-
-use pgts_eval::Grid;
 use pgts_eval::simulate::{Outcome, PolicySpec, Scenario, SimulatedPolicy, Simulation};
-use pgts_eval::table::Selection;
+use pgts_eval::table::{Input, Selection};
+use pgts_eval::{Error, Grid, Place};
 use pyo3::prelude::*;
 
 use crate::error::Raise;
+use crate::table::Source;
 use crate::work::in_parallel;
 
 /// `pgts._simulation.Plan`.
@@ -15,7 +14,7 @@ use crate::work::in_parallel;
 pub struct Plan {
     scenario: String,
     /// A table of arms or, with a label, of labelled rows.
-    file: Option<PathBuf>,
+    source: Option<Source>,
     label: Option<String>,
     features: Vec<String>,
     ignore: Vec<String>,
@@ -30,15 +29,15 @@ pub struct Plan {
 }
 
 impl Plan {
-    fn simulation(self) -> pgts_eval::Result<Simulation> {
+    fn simulation(self, table: Option<Input>) -> pgts_eval::Result<Simulation> {
         let mut selection = Selection::default();
         selection.features = self.features;
         selection.ignore = self.ignore;
         selection.categorical = self.categorical;
         selection.skip_incomplete = self.skip_incomplete;
-        let scenario = match (self.file, self.label) {
-            (Some(file), Some(label)) => Scenario::from_labels(file, &label, &selection),
-            (Some(file), None) => Scenario::from_arms(file, &selection),
+        let scenario = match (table, self.label) {
+            (Some(table), Some(label)) => Scenario::from_labelled_table(&table, &label, &selection),
+            (Some(table), None) => Scenario::from_table_of_arms(&table, &selection),
             (None, _) => Scenario::named(&self.scenario),
         };
         let mut simulation = Simulation::new(scenario?).batch(self.batch).seed(self.seed);
@@ -120,10 +119,23 @@ pub fn cells(grid: &Grid) -> Vec<Vec<String>> {
 }
 
 #[pyfunction]
-pub fn simulate(py: Python<'_>, plan: Plan) -> PyResult<Simulated> {
+pub fn simulate(py: Python<'_>, mut plan: Plan) -> PyResult<Simulated> {
+    let is_frame = matches!(plan.source, Some(Source::Table(_)));
+    let fail = move |mut error| {
+        if let Error::Input {
+            place: Place::Row(row),
+            ..
+        } = &mut error
+        {
+            // A frame's rows count from 0.
+            *row -= u64::from(is_frame);
+        }
+        error.raise()
+    };
+    let table = plan.source.take().map(Source::input).transpose()?;
     in_parallel(py, plan.threads, move |caller| {
         let run = |simulation: Simulation| simulation.run_with_progress(|_| caller.is_waiting());
-        let outcome = plan.simulation().and_then(run);
-        outcome.map(Simulated::from).map_err(Raise::raise)
+        let outcome = plan.simulation(table).and_then(run);
+        outcome.map(Simulated::from).map_err(fail)
     })
 }

@@ -42,9 +42,35 @@ impl Log {
         progress: impl Fn(f64) -> bool + Sync,
     ) -> Result<Self> {
         let given: Vec<Input> = inputs.into_iter().map(Into::into).collect();
-        let mut stream = Stream::new(&given, options, &progress)?;
+        let opened = Self::surveyed(given.clone(), options, &progress)?;
+        opened.map_err(|omitted| given[0].error(Place::File, why_empty(&omitted)))
+    }
+
+    /// Opens one part of a longer log, which may have no event to use. It also gives the number of
+    /// bad lines that were skipped.
+    pub fn open_part(
+        inputs: Vec<Input>,
+        options: &Options,
+        progress: impl Fn(f64) -> bool + Sync,
+    ) -> Result<(Option<Self>, usize)> {
+        Ok(match Self::surveyed(inputs, options, &progress)? {
+            Ok(log) => {
+                let skipped = log.summary.skipped;
+                (Some(log), skipped)
+            }
+            Err(omitted) => (None, omitted.bad_lines),
+        })
+    }
+
+    /// The log or, if it has no event to use, what was left out.
+    fn surveyed(
+        given: Vec<Input>,
+        options: &Options,
+        progress: Progress<'_>,
+    ) -> Result<Result<Self, Omitted>> {
+        let mut stream = Stream::new(&given, options, progress)?;
         let (survey, omitted) = loop {
-            let (survey, mut omitted) = survey(&stream, &progress)?;
+            let (survey, mut omitted) = survey(&stream, progress)?;
             // A far-off time shows only at the next event, so a second pass must refuse or skip its line.
             if omitted.far_ahead.is_empty() || !stream.far_ahead.is_empty() {
                 break (survey, omitted);
@@ -53,7 +79,7 @@ impl Log {
             stream.far_ahead = omitted.far_ahead;
         };
         if survey.rows == 0 {
-            return Err(given[0].error(Place::File, why_empty(&omitted)));
+            return Ok(Err(omitted));
         }
         stream.is_sound = omitted.bad_lines == 0;
         let mut log = Self {
@@ -66,9 +92,9 @@ impl Log {
             survey,
         };
         if let Some((shown, came)) = omitted.timeline.end().zip(omitted.reward_times.robust()) {
-            log.find_delays(shown.max(came), &progress)?;
+            log.find_delays(shown.max(came), progress)?;
         }
-        Ok(log)
+        Ok(Ok(log))
     }
 
     fn find_delays(&mut self, end: f64, progress: Progress<'_>) -> Result<()> {

@@ -51,7 +51,8 @@ impl From<Frame> for Input {
 }
 
 impl Input {
-    pub(crate) fn path(&self) -> &Path {
+    /// Its path, or a frame's name.
+    pub fn path(&self) -> &Path {
         &self.path
     }
 

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use pgts_data::table::{Kind, Reader, Selection, Table};
+use pgts_data::table::{Input, Kind, Reader, Selection, Table};
 use pgts_data::text::{counted, file_name, grouped, listed, quoted};
 use rand_xoshiro::Xoshiro256PlusPlus as Stream;
 
@@ -75,15 +75,25 @@ impl Scenario {
 
     /// Arms from a table with the columns `arm` and `rate`. Its other columns are their features.
     pub fn from_arms(path: impl AsRef<Path>, selection: &Selection) -> Result<Self> {
-        let world = read_arms(Reader::open(&path)?, selection)?;
+        Self::from_table_of_arms(&path.as_ref().into(), selection)
+    }
+
+    /// As [`from_arms`](Self::from_arms), from a file or a frame.
+    pub fn from_table_of_arms(input: &Input, selection: &Selection) -> Result<Self> {
+        let world = read_arms(Reader::new(input)?, selection)?;
         let about = format!("{} with fixed rates", counted(world.arm_count(), "arm"));
-        Ok(Self::given(path.as_ref(), about, world))
+        Ok(Self::given(input.path(), about, world))
     }
 
     /// A bandit with one arm for each value of the column `label`. A round shows a row's other
     /// columns, and the row's own class pays 1.
     pub fn from_labels(path: impl AsRef<Path>, label: &str, selection: &Selection) -> Result<Self> {
-        let mut reader = Reader::open(&path)?;
+        Self::from_labelled_table(&path.as_ref().into(), label, selection)
+    }
+
+    /// As [`from_labels`](Self::from_labels), from a file or a frame.
+    pub fn from_labelled_table(input: &Input, label: &str, selection: &Selection) -> Result<Self> {
+        let mut reader = Reader::new(input)?;
         let column = reader.column(label)?;
         let plan = selection.plan(&reader, &[(column, Kind::Categories)])?;
         let mut table = Table::load(
@@ -113,7 +123,7 @@ impl Scenario {
             counted(table.rows(), "row")
         );
         Ok(Self::given(
-            path.as_ref(),
+            input.path(),
             about,
             World::labelled(table, labels),
         ))

@@ -1,158 +1,46 @@
-//! Choosing and learning for many rows in one call. The arguments are those of `pgts._batches`.
+//! Choosing and learning for many rows in one call.
 
 use numpy::PyReadonlyArray1;
-use pgts::{Arm, Error, Observation, Request};
+use pgts::{Arm, Error, Features, Observation};
+use pgts_data::table::Row;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use super::{Bandit, timed};
 use crate::decision::Decision;
-use crate::error::{Raise, check_rows, in_row};
+use crate::error::{Raise, check_rows, from_zero, in_row};
 use crate::fork::Pass;
-use crate::frame::{Column, Frame, numbers};
-use crate::objects::{Rules, arm_id, offer};
+use crate::objects::{Rules, offer};
+use crate::table::{Table, each_row};
 use crate::work::in_steps;
-
-type Numbers<'py> = PyReadonlyArray1<'py, f64>;
 
 /// Rows to prepare in one step.
 const STEP: usize = 1024;
 
-/// Each row's time, or else `now` for all.
-fn times(given: Option<Numbers<'_>>, rows: usize, now: Option<f64>) -> PyResult<Vec<Option<f64>>> {
-    Ok(match given {
-        Some(times) => numbers("time", &times, rows)?
-            .into_iter()
-            .map(Some)
-            .collect(),
-        None => vec![now; rows],
-    })
+/// Where the rows' times come from.
+enum Times {
+    Column(usize),
+    Same(Option<f64>),
 }
 
-#[derive(FromPyObject)]
-pub struct Contexts<'py> {
-    rows: usize,
-    context: Vec<Column<'py>>,
-    time: Option<Numbers<'py>>,
-}
-
-impl Contexts<'_> {
-    pub fn choose(
-        self,
-        py: Python<'_>,
-        engine: &pgts::Bandit,
-        request: &Request,
-        now: Option<f64>,
-    ) -> PyResult<Vec<Decision>> {
-        let contexts = Frame::new(self.context, self.rows)?;
-        let mut rows = times(self.time, self.rows, now)?.into_iter().enumerate();
-        let mut decisions = Vec::with_capacity(self.rows);
-        in_steps(py, || {
-            let Some((row, time)) = rows.next() else {
-                return Ok(false);
-            };
-            let request = timed(request.clone().context(contexts.features(row)), time);
-            let _pass = Pass::take();
-            let decision = engine.choose(&request);
-            decisions.push(Decision(decision.map_err(|cause| in_row(row, &cause))?));
-            Ok(true)
-        })?;
-        Ok(decisions)
-    }
-}
-
-/// Observations, each with the row that it came from.
-#[derive(Default)]
-pub struct Batch {
-    observations: Vec<Observation>,
-    rows: Vec<usize>,
-}
-
-impl Batch {
-    fn gather<Row: IntoIterator<Item = Observation>>(
-        py: Python<'_>,
-        rows: usize,
-        read: impl Fn(usize) -> PyResult<Row> + Sync,
+impl Times {
+    /// `given` is a column's name, a time or nothing.
+    fn new(
+        bandit: &Bandit,
+        given: Option<&Bound<'_, PyAny>>,
+        column: impl Fn(&str) -> PyResult<usize>,
     ) -> PyResult<Self> {
-        let (mut batch, mut rows) = (Self::default(), 0..rows);
-        in_steps(py, || {
-            for row in rows.by_ref().take(STEP) {
-                batch.observations.extend(read(row)?);
-                batch.rows.resize(batch.observations.len(), row);
-            }
-            Ok(!rows.is_empty())
-        })?;
-        Ok(batch)
+        match given.and_then(|given| given.extract::<&str>().ok()) {
+            Some(name) => column(name).map(Self::Column),
+            None => bandit.time(given).map(Self::Same),
+        }
     }
 
-    pub fn teach(&self, engine: &pgts::Bandit) -> PyResult<()> {
-        let learnt = engine.observe(&self.observations);
-        learnt.map_err(|error| match error {
-            Error::Observation { index, cause, .. } => in_row(self.rows[index], &cause),
-            other => other.raise(),
-        })
-    }
-}
-
-#[derive(FromPyObject)]
-pub struct Rewards<'py> {
-    decisions: Vec<Py<Decision>>,
-    rewards: Numbers<'py>,
-    arms: Vec<Option<String>>,
-}
-
-impl Rewards<'_> {
-    pub fn observations(self, py: Python<'_>) -> PyResult<Batch> {
-        let (decisions, arms) = (self.decisions, self.arms);
-        let rewards = numbers("rewards", &self.rewards, decisions.len())?;
-        check_rows("arms", arms.len(), decisions.len())?;
-        Batch::gather(py, decisions.len(), |row| {
-            let decision = &decisions[row].get().0;
-            let arm = arms[row].as_deref().unwrap_or(decision.arm());
-            let observations = decision.observations(arm, rewards[row]);
-            observations.map_err(|cause| in_row(row, &cause))
-        })
-    }
-}
-
-#[derive(FromPyObject)]
-pub struct Log<'py> {
-    rows: usize,
-    arm: Column<'py>,
-    successes: Numbers<'py>,
-    trials: Numbers<'py>,
-    slot: Numbers<'py>,
-    time: Option<Numbers<'py>>,
-    context: Vec<Column<'py>>,
-    features: Vec<Column<'py>>,
-}
-
-impl Log<'_> {
-    pub fn observations(self, py: Python<'_>, now: Option<f64>) -> PyResult<Batch> {
-        let rows = self.rows;
-        let ids = self
-            .arm
-            .levels
-            .iter()
-            .flatten()
-            .map(|id| arm_id(id).map(Arm::new));
-        let arms: Vec<Arm> = ids.collect::<PyResult<_>>()?;
-        let codes = numbers("arm", &self.arm.values, rows)?;
-        let successes = numbers("successes", &self.successes, rows)?;
-        let trials = numbers("trials", &self.trials, rows)?;
-        let slots = numbers("slot", &self.slot, rows)?;
-        let times = times(self.time, rows, now)?;
-        let contexts = Frame::new(self.context, rows)?;
-        let features = Frame::new(self.features, rows)?;
-        Batch::gather(py, rows, |row| {
-            let arm = arms.get(codes[row] as usize).filter(|_| codes[row] >= 0.0);
-            let arm = arm.ok_or_else(|| PyValueError::new_err(format!("row {row} has no arm")))?;
-            let arm = arm.clone().with_features(features.features(row));
-            let observation = Observation::new(arm, successes[row], trials[row])
-                .context(contexts.features(row))
-                .slot(slots[row] as usize);
-            Ok([times[row].into_iter().fold(observation, Observation::time)])
-        })
+    fn of(&self, row: Row<'_>) -> PyResult<Option<f64>> {
+        match *self {
+            Self::Column(column) => row.seconds(column).map(Some).map_err(from_zero),
+            Self::Same(time) => Ok(time),
+        }
     }
 }
 
@@ -165,21 +53,129 @@ pub fn choose_batch<'py>(
     arms: &Bound<'py, PyAny>,
     rules: (Given<'py>, Given<'py>, Given<'py>),
     k: usize,
-    contexts: Contexts<'py>,
+    table: Table,
+    context: Vec<String>,
+    time: Given<'py>,
 ) -> PyResult<Vec<Decision>> {
     let rules = Rules::new(rules.0.as_ref(), rules.1.as_ref(), rules.2.as_ref());
-    let (py, request) = (arms.py(), offer(arms, rules)?.top(k));
-    contexts.choose(py, bandit.engine(py)?, &request, bandit.time(None)?)
+    let (request, engine) = (offer(arms, rules)?.top(k), bandit.engine(arms.py())?);
+    let reader = table.reader()?;
+    let mut contexts = table.features(&reader, &context)?;
+    let times = Times::new(bandit, time.as_ref(), |name| {
+        reader.column(name).map_err(from_zero)
+    })?;
+    let mut decisions = Vec::with_capacity(table.rows);
+    each_row(arms.py(), reader, |index, row| {
+        let context: Features = contexts.read(row).map_err(from_zero)?;
+        let request = timed(request.clone().context(context), times.of(row)?);
+        let _pass = Pass::take();
+        let decision = engine.choose(&request);
+        decisions.push(Decision(decision.map_err(|cause| in_row(index, &cause))?));
+        Ok(())
+    })?;
+    Ok(decisions)
+}
+
+/// `row_of` gives the row that an observation came from.
+fn teach(
+    py: Python<'_>,
+    bandit: &Bandit,
+    observations: Vec<Observation>,
+    row_of: impl Fn(usize) -> usize + Send + 'static,
+) -> PyResult<()> {
+    bandit.update(py, move |engine| {
+        engine.observe(&observations).map_err(|error| match error {
+            Error::Observation { index, cause, .. } => in_row(row_of(index), &cause),
+            other => other.raise(),
+        })
+    })
 }
 
 #[pyfunction]
-pub fn learn_batch(py: Python<'_>, bandit: &Bandit, rewards: Rewards<'_>) -> PyResult<()> {
-    let batch = rewards.observations(py)?;
-    bandit.update(py, move |engine| batch.teach(engine))
+pub fn learn_batch(
+    py: Python<'_>,
+    bandit: &Bandit,
+    decisions: Vec<Py<Decision>>,
+    rewards: PyReadonlyArray1<'_, f64>,
+    arms: Vec<Option<String>>,
+) -> PyResult<()> {
+    let (rewards, outcome) = (rewards.as_array().to_vec(), bandit.started()?.outcome);
+    check_rows("rewards", rewards.len(), decisions.len())?;
+    check_rows("arms", arms.len(), decisions.len())?;
+    let (mut observations, mut rows, mut unread) = (Vec::new(), Vec::new(), 0..decisions.len());
+    in_steps(py, || {
+        for row in unread.by_ref().take(STEP) {
+            let decision = &decisions[row].get().0;
+            let arm = arms[row].as_deref().unwrap_or(decision.arm());
+            let checked = outcome.check_reward(rewards[row]);
+            let slots = checked.and_then(|()| decision.observations(arm, rewards[row]));
+            observations.extend(slots.map_err(|cause| in_row(row, &cause))?);
+            rows.resize(observations.len(), row);
+        }
+        Ok(!unread.is_empty())
+    })?;
+    teach(py, bandit, observations, move |index| rows[index])
+}
+
+/// `pgts._batches.Roles`: the columns of a log.
+#[derive(FromPyObject)]
+pub struct Roles<'py> {
+    arm: String,
+    successes: String,
+    trials: Option<String>,
+    total: Option<String>,
+    slot: Option<String>,
+    time: Given<'py>,
+    context: Vec<String>,
+    features: Vec<String>,
 }
 
 #[pyfunction]
-pub fn observe_batch(py: Python<'_>, bandit: &Bandit, log: Log<'_>) -> PyResult<()> {
-    let batch = log.observations(py, bandit.time(None)?)?;
-    bandit.update(py, move |engine| batch.teach(engine))
+pub fn observe_batch(
+    py: Python<'_>,
+    bandit: &Bandit,
+    log: Table,
+    roles: Roles<'_>,
+) -> PyResult<()> {
+    let reader = log.reader()?;
+    let column = |name: &str| reader.column(name).map_err(from_zero);
+    let optional = |name: &Option<String>| name.as_deref().map(column).transpose();
+    let (arm, successes) = (column(&roles.arm)?, column(&roles.successes)?);
+    let (trials, total) = (optional(&roles.trials)?, optional(&roles.total)?);
+    let (slot, times) = (
+        optional(&roles.slot)?,
+        Times::new(bandit, roles.time.as_ref(), column)?,
+    );
+    let mut contexts = log.features(&reader, &roles.context)?;
+    let mut features = log.features(&reader, &roles.features)?;
+    let mut observations = Vec::with_capacity(log.rows);
+    each_row(py, reader, |index, row| {
+        let number = |column: usize| match row.is_absent(column) {
+            true => Ok(f64::NAN),
+            false => row.number(column).map_err(from_zero),
+        };
+        let id = row.id(arm).map_err(from_zero)?;
+        let id = id.ok_or_else(|| PyValueError::new_err(format!("row {index} has no arm")))?;
+        let shown = Arm::new(id).with_features(features.read(row).map_err(from_zero)?);
+        let slot = slot.map_or(Ok(0.0), number)?;
+        if !(slot >= 0.0 && slot.fract() == 0.0) {
+            let message =
+                format!("row {index}: the slot is {slot}, but must be a whole number from 0");
+            return Err(PyValueError::new_err(message));
+        }
+        let observation =
+            Observation::new(shown, number(successes)?, trials.map_or(Ok(1.0), number)?)
+                .context(contexts.read(row).map_err(from_zero)?)
+                .slot(slot as usize);
+        let total = total.map(number).transpose()?;
+        let observation = total.into_iter().fold(observation, Observation::total);
+        observations.push(
+            times
+                .of(row)?
+                .into_iter()
+                .fold(observation, Observation::time),
+        );
+        Ok(())
+    })?;
+    teach(py, bandit, observations, |index| index)
 }

@@ -1,5 +1,6 @@
 //! What a bandit reports of itself, as the JSON that `pgts._insight` reads.
 
+use pgts::serving::Snapshot;
 use pgts::{KnownFeature, Request};
 use pyo3::prelude::*;
 use serde_json::{Value, json};
@@ -28,6 +29,20 @@ pub fn predict(bandit: &Bandit, question: Question<'_>, level: f64) -> PyResult<
         bandit.without_gil(question.0.py(), |engine| engine.predict(&request, level))?;
     let fields = |of: pgts::Estimate| (of.arm, of.rate, of.low, of.high, of.chance_best);
     Ok(estimates.into_iter().map(fields).collect())
+}
+
+#[pyfunction]
+pub fn compare(bandit: &Bandit, question: Question<'_>) -> PyResult<String> {
+    let request = request(&question)?;
+    let comparison = bandit.without_gil(question.0.py(), |engine| engine.compare(&request))?;
+    Ok(crate::json(&comparison))
+}
+
+#[pyfunction]
+pub fn explain(bandit: &Bandit, question: Question<'_>) -> PyResult<String> {
+    let request = request(&question)?;
+    let explanation = bandit.without_gil(question.0.py(), |engine| engine.explain(&request))?;
+    Ok(crate::json(&explanation))
 }
 
 #[pyfunction]
@@ -68,4 +83,11 @@ pub fn totals(py: Python<'_>, bandit: &Bandit) -> PyResult<String> {
         "arm_features": known(&totals.arm_features),
     });
     Ok(fields.to_string())
+}
+
+/// The features of the context that the pool knows. It does not wait for a refresh.
+#[pyfunction]
+pub fn context_names(py: Python<'_>, bandit: &Bandit) -> PyResult<Vec<String>> {
+    let [context, _] = Snapshot::of(bandit.engine(py)?).features();
+    Ok(context.into_iter().map(|feature| feature.name).collect())
 }

@@ -2,6 +2,7 @@
 //! in them, and their comments are Python's docstrings. The subclass wraps the functions beside it.
 
 pub mod batch;
+pub mod campaign;
 pub mod insight;
 pub mod state;
 
@@ -219,5 +220,41 @@ impl Bandit {
         let observation = total.into_iter().fold(observation, Observation::total);
         let observation = (self.time(time)?.into_iter()).fold(observation, Observation::time);
         self.teach(arm.py(), &[observation])
+    }
+
+    /// Open the decision's `reward_window`. If no reward comes within it, that is learnt as 0.
+    ///
+    /// The decision teaches from now on, by how much of its chance of a reward has passed. Report
+    /// its reward with `reward`, and do not `learn` it as well.
+    fn shown(&self, decision: &Bound<'_, PyAny>) -> PyResult<()> {
+        let (py, decision) = (decision.py(), self::decision(decision)?);
+        self.without_gil(py, |engine| engine.shown(decision))
+    }
+
+    /// Report the reward of a decision that was `shown`.
+    ///
+    /// Args:
+    ///     id: The decision's id.
+    ///     time: When the reward came, by the same clock as the decision's time. By default, now.
+    ///     arm: The arm that earned it, if that was not the first of a ranking.
+    ///
+    /// Returns:
+    ///     "accepted", "duplicate" if the decision already has a reward, or "late" if it is not
+    ///     waiting for one.
+    #[pyo3(signature = (id, reward, time=None, *, arm=None))]
+    fn reward(
+        &self,
+        id: &str,
+        reward: &Bound<'_, PyAny>,
+        time: Option<&Bound<'_, PyAny>>,
+        arm: Option<&Bound<'_, PyAny>>,
+    ) -> PyResult<&'static str> {
+        let (py, time, arm) = (reward.py(), self.time(time)?, arm.map(arm_id).transpose()?);
+        let reward = real("reward", reward)?;
+        let receipt = self.without_gil(py, |engine| match arm {
+            Some(arm) => engine.reward_arm(id, &arm, reward, time),
+            None => engine.reward(id, reward, time),
+        });
+        receipt.map(|receipt| receipt.as_str())
     }
 }

@@ -112,6 +112,13 @@ impl Decision {
         self
     }
 
+    /// The same decision under a version of your own, such as that at which its pool was published.
+    #[must_use]
+    pub fn with_model_version(mut self, version: u64) -> Self {
+        self.model_version = version;
+        self
+    }
+
     /// Who decided, if it was made under a holdout.
     pub fn group(&self) -> Option<Group> {
         self.group

@@ -1,0 +1,215 @@
+//! The base class of `pgts.Client`. Its comments are Python's docstrings.
+
+use std::path::PathBuf;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use pgts_client::{Question, Reward};
+use pyo3::exceptions::{PyRuntimeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyList, PyTuple};
+
+use crate::bandit::QUICK_ARMS;
+use crate::decision::Decision;
+use crate::error::Raise;
+use crate::objects::{self, Catalog, Count, Rules, arm_id, count, offer, package, real, seconds};
+
+/// `pgts._client.Connection`.
+#[derive(FromPyObject)]
+pub struct Connection {
+    url: String,
+    bandit: String,
+    key: Option<String>,
+    poll: f64,
+    timeout: f64,
+    max_queue: usize,
+    spool: Option<PathBuf>,
+    ca_file: Option<PathBuf>,
+}
+
+fn duration(name: &str, seconds: f64) -> PyResult<Duration> {
+    Duration::try_from_secs_f64(seconds)
+        .map_err(|_| PyValueError::new_err(format!("{name} is {seconds}, but must be 0 or more")))
+}
+
+#[pyclass(module = "pgts._native", frozen, subclass)]
+pub struct Client(OnceLock<pgts_client::Client>);
+
+impl Client {
+    fn get(&self) -> PyResult<&pgts_client::Client> {
+        (self.0.get()).ok_or_else(|| PyRuntimeError::new_err("Client.__init__ was not called"))
+    }
+
+    fn question(
+        &self,
+        arms: Option<&Bound<'_, PyAny>>,
+        rules: Rules<'_, '_>,
+    ) -> PyResult<Question> {
+        let Some(arms) = arms else {
+            return match self.get()?.catalog().filter(|_| !rules.are_none()) {
+                Some(catalog) => {
+                    let ids = catalog.arms().iter().map(|arm| pgts::Arm::new(arm.id()));
+                    Ok(Question::new(rules.apply(&Vec::from_iter(ids))?).by_name())
+                }
+                None => Ok(Question::catalog()),
+            };
+        };
+        let request = offer(arms, rules)?;
+        let has_features = request.arms().iter().any(|arm| !arm.features().is_empty());
+        let is_described = has_features
+            || arms.is_exact_instance_of::<PyDict>()
+            || (!arms.is_exact_instance_of::<PyList>()
+                && package!(arms.py(), "_batches", "is_described", (arms,))?.is_truthy()?);
+        Ok(match is_described {
+            true => request.into(),
+            false => Question::from(request).by_name(),
+        })
+    }
+}
+
+#[pymethods]
+impl Client {
+    #[new]
+    #[pyo3(signature = (*_arguments, **_keywords))]
+    fn new(_arguments: &Bound<'_, PyTuple>, _keywords: Option<&Bound<'_, PyDict>>) -> Self {
+        Self(OnceLock::new())
+    }
+
+    /// Decide what to show, in this process, and queue the decision for the server's log.
+    ///
+    /// It never waits for the server. Until a first pool has come, it serves the baseline.
+    ///
+    /// Args:
+    ///     arms: As for `Bandit.choose`. If the server has a catalog, a list of ids takes its
+    ///         features from there, and None offers all of it.
+    ///     context, k, values, min_share, max_share: As for `Bandit.choose`.
+    ///     baseline: The arm to serve to the held-out group, and when there is no pool. By default
+    ///         it is the first.
+    ///     unit: A visitor's id, which keeps that visitor in one group.
+    ///     defer: Whether the decision counts only once `activate` says that it was shown.
+    #[pyo3(
+        signature = (arms=None, context=None, *, k=Count::Known(1), values=None, min_share=None, max_share=None, baseline=None, unit=None, defer=false),
+        text_signature = "($self, arms=None, context=None, *, k=1, values=None, min_share=None, max_share=None, baseline=None, unit=None, defer=False)"
+    )]
+    #[expect(clippy::too_many_arguments)]
+    fn choose<'py>(
+        &self,
+        py: Python<'py>,
+        arms: Option<&Bound<'py, PyAny>>,
+        context: Option<&Bound<'py, PyAny>>,
+        k: Count<'py>,
+        values: Option<&Bound<'py, PyAny>>,
+        min_share: Option<&Bound<'py, PyAny>>,
+        max_share: Option<&Bound<'py, PyAny>>,
+        baseline: Option<&Bound<'py, PyAny>>,
+        unit: Option<&Bound<'py, PyAny>>,
+        defer: bool,
+    ) -> PyResult<Decision> {
+        let question = self.question(arms, Rules::new(values, min_share, max_share))?;
+        let question = question.context(objects::features(context)?);
+        let mut question = question.top(count("k", k)?).defer(defer);
+        if let Some(baseline) = baseline {
+            question = question.baseline(arm_id(baseline)?);
+        }
+        if let Some(unit) = unit {
+            question = question.unit(objects::id("unit", unit)?);
+        }
+        let client = self.get()?;
+        let decision = match arms {
+            Some(arms) if arms.len().is_ok_and(|count| count <= QUICK_ARMS) => {
+                client.choose(question)
+            }
+            _ => py.detach(|| client.choose(question)),
+        };
+        decision.map(Decision).map_err(Raise::raise)
+    }
+
+    /// Queue a reward for the decision with this id, which any process may have made.
+    ///
+    /// Args:
+    ///     time: When it was earned: seconds since 1970, or a datetime. By default, now.
+    ///     arm: The arm that earned it, if that was not the first of a ranking.
+    ///     reward_id: An id of its own, such as an order's number, so that reporting it twice
+    ///         counts once.
+    ///
+    /// Returns:
+    ///     Whether it will be sent. It will not if its decision was dropped, or the queue is full.
+    #[pyo3(signature = (id, reward, time=None, *, arm=None, reward_id=None))]
+    fn reward(
+        &self,
+        id: &str,
+        reward: &Bound<'_, PyAny>,
+        time: Option<&Bound<'_, PyAny>>,
+        arm: Option<&Bound<'_, PyAny>>,
+        reward_id: Option<&Bound<'_, PyAny>>,
+    ) -> PyResult<bool> {
+        let reward = Reward::new(id, real("reward", reward)?);
+        let mut reward = seconds(time)?.into_iter().fold(reward, Reward::time);
+        if let Some(arm) = arm {
+            reward = reward.arm(arm_id(arm)?);
+        }
+        if let Some(id) = reward_id {
+            reward = reward.id(&*objects::id("reward_id", id)?);
+        }
+        self.get()?.reward(reward).map_err(Raise::raise)
+    }
+
+    /// Say that the deferred decision with this id was shown. The result is as for `reward`.
+    fn activate(&self, id: &str) -> PyResult<bool> {
+        self.get()?.activate(id).map_err(Raise::raise)
+    }
+
+    /// Fetch the pool, the catalog and the settings now, and not at the next poll.
+    fn sync(&self, py: Python<'_>) -> PyResult<()> {
+        let client = self.get()?;
+        py.detach(|| client.sync()).map_err(Raise::raise)
+    }
+
+    /// The server's catalog, or None if it has none.
+    #[getter]
+    fn catalog(&self) -> PyResult<Option<Catalog>> {
+        Ok(self.get()?.catalog().map(Catalog))
+    }
+
+    fn _connect(&self, py: Python<'_>, to: Connection) -> PyResult<()> {
+        let builder = pgts_client::Client::builder(to.url, to.bandit)
+            .poll(duration("poll", to.poll)?)
+            .timeout(duration("timeout", to.timeout)?)
+            .max_queue(to.max_queue);
+        let builder = to.key.into_iter().fold(builder, |all, key| all.key(key));
+        let builder = to
+            .spool
+            .into_iter()
+            .fold(builder, |all, path| all.spool(path));
+        let builder = to
+            .ca_file
+            .into_iter()
+            .fold(builder, |all, path| all.ca_file(path));
+        let client = py.detach(|| builder.connect()).map_err(Raise::raise)?;
+        (self.0.set(client)).map_err(|_| PyRuntimeError::new_err("a client connects only once"))
+    }
+
+    fn _flush(&self, py: Python<'_>, timeout: Option<f64>) -> PyResult<()> {
+        let timeout = timeout.map(|seconds| duration("timeout", seconds));
+        let (client, timeout, mut signals) = (self.get()?, timeout.transpose()?, Ok(()));
+        let flushed = py.detach(|| {
+            client.flush_while(timeout, || {
+                signals = Python::attach(|py| py.check_signals());
+                signals.is_ok()
+            })
+        });
+        signals.and(flushed.map_err(Raise::raise))
+    }
+
+    /// As JSON.
+    fn _status(&self) -> PyResult<String> {
+        Ok(crate::json(&self.get()?.status().map_err(Raise::raise)?))
+    }
+
+    /// Whether this call was the one that closed it.
+    fn _close(&self, py: Python<'_>) -> bool {
+        self.0
+            .get()
+            .is_some_and(|client| py.detach(|| client.close()))
+    }
+}

@@ -1,0 +1,97 @@
+//! Replay, evaluation and training from logs. Models come and go as the bytes of their files, so
+//! these long calls hold no bandit's lock.
+
+pub mod evaluate;
+mod reading;
+
+use pgts::Bandit;
+use pgts_data::logs::parse_span;
+use pgts_eval::Grid;
+use pgts_eval::inspect::Inspection;
+use pgts_eval::replay::Replay;
+use pyo3::prelude::*;
+
+use self::reading::Reading;
+use crate::error::Raise;
+use crate::simulation::cells;
+use crate::work::{Caller, in_parallel};
+
+/// A result as `--json` gives it, its description, its table and its report.
+type Shown = (String, String, Vec<Vec<String>>, String);
+
+fn shown(
+    result: &impl serde::Serialize,
+    description: String,
+    table: &Grid,
+    report: impl ToString,
+) -> Shown {
+    (
+        crate::json(result),
+        description,
+        cells(table),
+        report.to_string(),
+    )
+}
+
+fn run<T: Send + 'static>(
+    py: Python<'_>,
+    threads: usize,
+    job: impl FnOnce(&Caller) -> pgts_data::Result<T> + Send + 'static,
+) -> PyResult<T> {
+    in_parallel(py, threads, move |caller| job(caller).map_err(Raise::raise))
+}
+
+#[pyfunction]
+pub fn replay(
+    py: Python<'_>,
+    reading: Reading,
+    policies: Vec<String>,
+    batch: String,
+    min_propensity: f64,
+    seed: u64,
+    threads: usize,
+) -> PyResult<Shown> {
+    let log = reading.detach()?;
+    run(py, threads, move |caller| {
+        let policies = policies.iter().map(|text| text.parse());
+        let replay = Replay::new()
+            .policies(policies.collect::<Result<Vec<_>, _>>()?)
+            .batch(parse_span(&batch)?)
+            .min_propensity(min_propensity)
+            .seed(seed);
+        let found = replay.run_with_progress(&log.open(caller)?, |_| caller.is_waiting())?;
+        Ok(shown(
+            &found,
+            found.description(),
+            &found.table(),
+            found.report(),
+        ))
+    })
+}
+
+/// The new model, and warnings.
+#[pyfunction]
+pub fn train(
+    py: Python<'_>,
+    reading: Reading,
+    start: Vec<u8>,
+    seed: u64,
+) -> PyResult<(Vec<u8>, Vec<String>)> {
+    let log = reading.detach()?;
+    run(py, 0, move |caller| {
+        let start = Bandit::resume_from_bytes(&start)?;
+        start.reseed(Some(seed));
+        let log = log.following(&start).open(caller)?;
+        let (model, outcome) = pgts_data::train::train(&start, &log, |_| caller.is_waiting())?;
+        Ok((model.to_bytes(), outcome.warnings))
+    })
+}
+
+#[pyfunction]
+pub fn inspect(py: Python<'_>, model: Vec<u8>) -> PyResult<Shown> {
+    run(py, 0, move |_| {
+        let found = Inspection::of(&Bandit::resume_from_bytes(&model)?)?;
+        let table = found.arms_table(usize::MAX);
+        Ok(shown(&found, found.description(), &table, ""))
+    })
+}

@@ -1,0 +1,174 @@
+"""A client of the server that decides in this process."""
+
+import atexit
+import json
+import os
+import warnings
+import weakref
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, NoReturn, Self
+
+from pgts import _native
+from pgts._arguments import count, wrong_type
+from pgts._settings import duration
+
+
+@dataclass(frozen=True)
+class ClientStatus:
+    """What a `Client` has done in this process. An event is a decision, an activation or a reward.
+
+    Attributes:
+        model_version: The version of the pool that decides, once there is one.
+        pool_age: The seconds since the server last confirmed that pool.
+        queued, sent: The events that the server has yet to confirm, and those that it has.
+        fallbacks: Decisions that served the baseline because there was no pool.
+        dropped: Decisions that were served but not logged, because the queue was full. Their
+            rewards are left out too, so this biases no rate.
+        overflowed: Rewards and activations for which even their reserve had no room.
+        late: Rewards that came after their decision's window had closed.
+        refused, refusal: The events that the server refused, and its reason for the latest.
+        failure: Why sending, spooling or fetching the pool is failing now, if it is.
+    """
+
+    model_version: int | None
+    pool_age: float | None
+    queued: int
+    sent: int
+    fallbacks: int
+    dropped: int
+    overflowed: int
+    late: int
+    refused: int
+    refusal: str | None
+    failure: str | None
+
+
+@dataclass(frozen=True)
+class Connection:
+    url: str
+    bandit: str
+    key: str | None
+    poll: float
+    timeout: float
+    max_queue: int
+    spool: str | None
+    ca_file: str | None
+
+
+class Client(_native.Client):
+    """Decides from a server's pool in this process, and logs to the server in the background.
+
+    `choose` and `reward` never wait for the network, so they suit threads and asyncio alike, and
+    they go on working while the server is down. A child of `fork` may go on using its parent's
+    client. Use it in a `with` block, or call `close`.
+
+    Args:
+        url: The server's address, such as "http://localhost:8080".
+        bandit: The name of a bandit on that server.
+        key: A key with the role "decide" or "admin".
+        poll: How often to ask whether the pool has changed, in seconds.
+        timeout: How long the server may be silent before a request is given up, in seconds.
+        max_queue: With this many events waiting, new decisions are served but not logged.
+        spool: A folder in which unsent batches survive a restart. Processes may share it.
+        ca_file: A PEM file of the certificates to trust, in place of the system's.
+
+    Raises:
+        PermissionError: If the server refuses the key. A server that is down is no error.
+        ValueError: If it has no such bandit.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        bandit: str,
+        key: str | None = None,
+        *,
+        poll: float | timedelta = 0.25,
+        timeout: float | timedelta = 5.0,
+        max_queue: int = 1_000_000,
+        spool: str | os.PathLike[str] | None = None,
+        ca_file: str | os.PathLike[str] | None = None,
+    ) -> None:
+        for name, text in (("url", url), ("bandit", bandit), ("key", "" if key is None else key)):
+            if not isinstance(text, str):
+                raise wrong_type(name, "a string", text)
+        spool, ca_file = (None if path is None else os.fsdecode(path) for path in (spool, ca_file))
+        lengths = duration("poll", poll), duration("timeout", timeout)
+        limit = count("max_queue", max_queue)
+        self._name, self._has_spool = bandit, spool is not None
+        self._reported: dict[str, int] = {}
+        self._connect(Connection(url, bandit, key, *lengths, limit, spool, ca_file))
+        _OPEN.add(self)
+
+    def flush(self, timeout: float | timedelta | None = None) -> None:
+        """Wait until the server has stored all that was queued before this call.
+
+        It waits through an outage, for at most `timeout` seconds if that is given. It warns of any
+        event that was refused or dropped since the last flush. Under asyncio, use
+        `await asyncio.to_thread(client.flush)`.
+
+        Raises:
+            TimeoutError, PermissionError: The events are then still queued.
+        """
+        self._flush(None if timeout is None else duration("timeout", timeout))
+        self._warn_of_losses()
+
+    def status(self) -> ClientStatus:
+        """Counts of what has become of this process's events, and any present failure."""
+        return ClientStatus(**json.loads(self._status()))
+
+    def close(self) -> None:
+        """Send what is queued for as long as the server takes it, and stop.
+
+        The spool keeps the rest. Without a spool the rest is lost, and this warns of it.
+        """
+        if not self._close():
+            return
+        self._warn_of_losses()
+        if (status := self.status()).queued and not self._has_spool:
+            warnings.warn(f"{status.queued:,} events were not sent: {status.failure}", stacklevel=2)
+
+    def _warn_of_losses(self) -> None:
+        status = self.status()
+        for name, what in (
+            ("refused", f"events were refused, the last because {status.refusal}"),
+            ("dropped", "decisions were not logged, because the queue was full"),
+            ("overflowed", "rewards were lost to a full queue, so rates will come out too low"),
+        ):
+            before, self._reported[name] = self._reported.get(name, 0), getattr(status, name)
+            if (fresh := self._reported[name] - before) > 0:
+                warnings.warn(f"{fresh:,} {what}", stacklevel=3)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        # Importing it takes as long as all the rest of this package.
+        import asyncio
+
+        await asyncio.to_thread(self.close)
+
+    def __del__(self) -> None:
+        self.close()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a Client cannot be pickled or copied; make one in each process")
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of bandit {self._name!r}>"
+
+
+_OPEN: weakref.WeakSet[Any] = weakref.WeakSet()
+
+
+@atexit.register
+def _close_all() -> None:
+    for client in list(_OPEN):
+        client.close()

@@ -1,0 +1,46 @@
+"""Off-policy evaluation as a sum over partitions."""
+
+from dataclasses import replace
+from typing import Any, Unpack
+
+from pgts import _native
+from pgts._arguments import Seed
+from pgts._evaluation import Evaluation, Target, question, read_evaluation
+from pgts._log_reading import LogOptions, reading
+from pgts._plain import arm_id
+from pgts.spark._logs import MAX_ARMS, add_up_log, portable, used_columns
+from pgts.spark._partitions import SparkFrame, collect, column
+
+
+def evaluate(
+    frame: SparkFrame,
+    policy: Target,
+    *,
+    against: Target = "logged",
+    direct: bool = False,
+    seed: Seed = 1,
+    **options: Unpack[LogOptions],
+) -> Evaluation:
+    """Estimate what a fixed policy would have earned on a log, as `pgts.evaluate` does.
+
+    It reads the frame once if `arms` or `candidates` says which arms were on offer, and else twice.
+    """
+    asked = question(policy, against, direct, seed)
+    known, needed = asked.known(), asked.needed()
+    rows, how = used_columns(frame, options, known, needed), portable(options)
+    if not how.get("arms") and not how.get("candidates"):
+        how["arms"] = _arms(rows, how.get("arm") or "arm")
+
+    def sums(piece: Any) -> tuple[bytes | None, int]:
+        return _native.evaluation_sums(reading(piece, how, known, needed), asked)
+
+    total, skipped = add_up_log(rows, sums, _native.merge_sums)
+    return replace(read_evaluation(_native.finish_evaluation(total, asked)), skipped=skipped)
+
+
+def _arms(rows: SparkFrame, name: str) -> list[str]:
+    """Every arm in the log, since one partition may lack some."""
+    found = collect(rows.select(column(name)).dropna().distinct().limit(MAX_ARMS + 1))
+    if len(found) > MAX_ARMS:
+        raise ValueError(f"the log has over {MAX_ARMS:,} arms; name a column of candidates")
+    return sorted(arm_id(row[0]) for row in found)

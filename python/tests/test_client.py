@@ -1,0 +1,247 @@
+"""A client decides as its server would, and all that it does reaches the server's log."""
+
+import asyncio
+import json
+import shutil
+import ssl
+import subprocess
+import urllib.request
+from collections import Counter
+
+import pytest
+from serving import KEY, Server, until
+
+import pgts
+
+ARMS = ["a", "b", "c"]
+IOS = {"device": "ios"}
+
+
+def teach(server, clicks):
+    """200 views of each arm on iOS."""
+    described = [{"id": arm, "features": {}} for arm in clicks]
+    events = [
+        {"arm": arm, "arms": described, "context": IOS, "reward": int(view < count)}
+        for arm, count in clicks.items()
+        for view in range(200)
+    ]
+    server.call("POST", "/events", {"events": events})
+    server.learnt()
+
+
+def agreed(server, client, body, *arguments, **options):
+    """The client's decision, from the same pool as the server's, with the same probabilities."""
+
+    def both():
+        theirs = server.call("POST", "/decisions", body)
+        client.sync()
+        ours = client.choose(*arguments, **options)
+        return ours.model_version == theirs["model_version"] and (ours, theirs)
+
+    ours, theirs = until(both)
+    assert ours.probabilities == theirs["probabilities"]
+    return ours
+
+
+def test_it_has_the_server_s_probabilities_holdout_and_shares(server):
+    teach(server, {"a": 20, "b": 22, "c": 2})
+    server.call("PUT", "", {"holdout": 0.25, "floor": 0.05})
+    body = {"arms": [{"id": "a", "max_share": 0.3}, "b", "c"], "context": IOS, "baseline": "c"}
+    options = {"max_share": {"a": 0.3}, "baseline": "c"}
+    with pgts.Client(server.url, "shop", key=KEY) as client:
+        stated = agreed(server, client, body, ARMS, IOS, **options).probabilities
+        assert stated["a"] <= 0.3 + 1e-12 and stated["c"] >= 0.25
+        decisions = [client.choose(ARMS, IOS, **options) for _ in range(4000)]
+        for unit in range(30):
+            theirs = server.call("POST", "/decisions", body | {"unit": str(unit)})
+            assert client.choose(ARMS, IOS, unit=unit, **options).group == theirs["group"]
+    served = Counter(decision.arm for decision in decisions)
+    for arm in ARMS:
+        mean = sum(decision.probabilities[arm] for decision in decisions)
+        assert abs(served[arm] - mean) <= 5 * mean**0.5
+    log = server.close_windows()
+    for decision in decisions:
+        event = log[decision.id]
+        [slot] = event["ranking"]
+        assert (slot["arm"], slot["propensity"]) == (decision.arm, decision.propensity)
+        assert (event["group"], event["context"]) == (decision.group, IOS)
+
+
+def test_it_follows_the_pool_and_the_catalog_by_itself(server):
+    def stock(price):
+        server.call(
+            "PUT", "/arms", {"arms": [{"id": a, "features": {"price": price}} for a in ARMS]}
+        )
+        until(lambda: client.catalog and client.catalog.arms["a"] == {"price": price})
+
+    with pgts.Client(server.url, "shop", key=KEY, poll=0.02) as client:
+        with pytest.raises(ValueError, match="no catalog"):
+            client.choose()
+        teach(server, {"a": 2, "b": 90, "c": 2})
+        until(lambda: client.choose(ARMS, IOS).probabilities["b"] > 0.95)
+        stock(1)
+        named, whole, own = client.choose(["b", "a"]), client.choose(), client.choose({"a": {}})
+        stock(2)
+        valued = client.choose(values={"a": 0, "b": 0, "c": 1})
+        with pytest.raises(ValueError, match='"z" is not in the catalog'):
+            client.choose(["z"])
+    assert (list(named.arms), list(whole.arms), own.arms) == (["b", "a"], ARMS, {"a": {}})
+    assert (named.arms["a"], valued.arms["a"], valued.arm) == ({"price": 1}, {"price": 2}, "c")
+    log = server.close_windows()
+    for decision in (named, whole, own, valued):
+        assert {arm["id"]: arm["features"] for arm in log[decision.id]["arms"]} == decision.arms
+
+
+def test_a_reward_from_another_client_may_arrive_before_its_decision(server):
+    server.kill()
+    with pgts.Client(server.url, "shop", key=KEY) as deciding:
+        decision = deciding.choose(ARMS)
+        with pytest.raises(TimeoutError, match="1 events are still queued"):
+            deciding.flush(timeout=0)
+        server.start()
+        with pgts.Client(server.url, "shop", key=KEY) as rewarding:
+            assert rewarding.reward(decision.id, 1)
+            rewarding.flush()
+        deciding.flush()
+    assert server.close_windows()[decision.id]["reward"] == 1
+
+
+def test_deferred_decisions_rankings_and_rewards_with_ids(server):
+    server.call("PUT", "", {"reward_aggregation": "sum"})
+    with pgts.Client(server.url, "shop", key=KEY) as client:
+        shown, unseen = (client.choose(ARMS, defer=True) for _ in range(2))
+        client.activate(shown.id)
+        for order in (17, 17, 18):
+            client.reward(shown.id, 0.25, reward_id=order)
+        page = client.choose(ARMS, k=2)
+        client.reward(page.id, 1, arm=page.ranking[1].arm)
+    log = server.close_windows()
+    assert (log[shown.id]["reward"], unseen.id in log) == (0.5, False)
+    assert server.learnt() == (3, 1.5)
+
+
+def test_what_the_server_refuses_is_told_and_holds_up_nothing(server):
+    with pgts.Client(server.url, "shop", key=KEY) as client:
+        first = client.choose(ARMS)
+        with pytest.raises(ValueError, match="must be from 0 to 1"):
+            client.reward(first.id, 44.47)
+        client.reward(first.id, 1, time=4e9)
+        huge = client.choose({f"{arm:01000}": {} for arm in range(5000)})
+        last = client.choose(ARMS)
+        client.reward(last.id, 1)
+        with pytest.warns(UserWarning, match="2 events were refused"):
+            client.flush()
+        assert (client.status().sent, client.status().queued) == (3, 0)
+    log = server.close_windows()
+    assert (log[first.id]["reward"], log[last.id]["reward"], huge.id in log) == (0, 1, False)
+
+
+def test_a_wrong_key_name_or_address_is_an_error(server):
+    with pytest.raises(PermissionError, match="401"):
+        pgts.Client(server.url, "shop", key="another")
+    with pytest.raises(ValueError, match="404"):
+        pgts.Client(server.url, "absent", key=KEY)
+    for url, name, key in [
+        (server.url[7:], "shop", KEY),
+        (server.url, "../x", KEY),
+        (server.url, "shop", "a\n"),
+    ]:
+        with pytest.raises(ValueError, match=r"address|name|key"):
+            pgts.Client(url, name, key=key)
+
+
+def test_a_revoked_key_stops_a_flush_and_not_the_deciding(server):
+    made = json.loads(server.read("POST", "/v1/keys", {"role": "decide", "bandits": ["shop"]}))
+    client = pgts.Client(server.url, "shop", key=made["key"], poll=0.02)
+    client.choose(ARMS)
+    client.flush()
+    server.read("DELETE", f"/v1/keys/{made['id']}")
+    until(lambda: client.status().failure)
+    assert client.choose(ARMS).propensity < 1
+    with pytest.raises(PermissionError):
+        client.flush()
+    with pytest.warns(UserWarning, match="1 events were not sent"):
+        client.close()
+    with pytest.raises(ValueError, match="closed"):
+        client.choose(ARMS)
+
+
+def test_asyncio(server):
+    async def visit(client):
+        decision = client.choose(ARMS)
+        await asyncio.sleep(0)
+        client.reward(decision.id, 1)
+
+    async def main():
+        async with pgts.Client(server.url, "shop", key=KEY) as client:
+            await asyncio.gather(*(visit(client) for _ in range(100)))
+            await asyncio.to_thread(client.flush)
+            return client.status().sent
+
+    assert asyncio.run(main()) == 200
+
+
+def test_forked_children_decide_apart_and_log_their_own(server, run):
+    script = f"""
+        import os, signal, threading, pgts
+
+        client, done = pgts.Client({server.url!r}, "shop", key={KEY!r}), threading.Event()
+
+        def keep_flushing():
+            while not done.is_set():
+                client.choose(["a"], {{"who": "thread"}})
+                client.flush()
+
+        threading.Thread(target=keep_flushing).start()
+        for _ in range(6):
+            client.choose(["a"], {{"who": "parent"}})
+            if (child := os.fork()) == 0:
+                signal.alarm(60)
+                arms = [client.choose(list("abcd"), {{"who": "child"}}).arm for _ in range(40)]
+                client.close()
+                print("".join(arms), flush=True)
+                os._exit(0)
+            assert os.waitpid(child, 0)[1] == 0
+        done.set()
+        # Leaving the interpreter sends this one.
+        client.choose(["a"], {{"who": "parent"}})
+    """
+    assert len(set(run("-c", script).stdout.split())) == 6
+    made = Counter(event["context"]["who"] for event in server.close_windows().values())
+    assert (made["parent"], made["child"]) == (7, 240)
+
+
+def test_tls_trusts_only_the_certificates_that_it_is_told_to(tmp_path, lacking):
+    if shutil.which("openssl") is None:
+        lacking("openssl is not installed")
+    for name in ("ours", "other"):
+        kind = [
+            "-newkey",
+            "ec",
+            "-pkeyopt",
+            "ec_paramgen_curve:P-256",
+            "-nodes",
+            "-subj",
+            "/CN=test",
+        ]
+        uses = ["-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=CA:FALSE"]
+        files = ["-keyout", f"{name}.key", "-out", f"{name}.pem"]
+        subprocess.run(["openssl", "req", "-x509", *kind, *uses, *files], cwd=tmp_path, check=True)
+    server = Server(tmp_path, ["--tls-cert=ours.pem", "--tls-key=ours.key"])
+    try:
+        url, context = (
+            f"https://127.0.0.1:{server.port}",
+            ssl.create_default_context(cafile=tmp_path / "ours.pem"),
+        )
+        request = urllib.request.Request(
+            f"{url}/v1/bandits/shop", b"{}", {"Authorization": f"Bearer {KEY}"}, method="PUT"
+        )
+        handlers = urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=context)
+        urllib.request.build_opener(*handlers).open(request).close()
+        with pgts.Client(url, "shop", key=KEY, ca_file=tmp_path / "ours.pem") as client:
+            assert client.choose(ARMS).propensity < 1
+            client.flush()
+        with pgts.Client(url, "shop", key=KEY, ca_file=tmp_path / "other.pem") as client:
+            assert "certificate" in client.status().failure
+    finally:
+        server.kill()

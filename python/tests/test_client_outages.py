@@ -1,0 +1,124 @@
+"""A client whose server is away, stalled or killed."""
+
+import random
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from serving import KEY, until
+
+import pgts
+
+ARMS = ["a", "b", "c"]
+
+
+def test_all_that_was_flushed_is_learnt_once_through_twenty_kills(server):
+    done, made = threading.Event(), [{}, {}, {}, {}]
+    clients = [pgts.Client(server.url, "shop", key=KEY, poll=0.1) for _ in range(2)]
+
+    def visit(thread):
+        rng = random.Random(thread)
+        while not done.wait(0.004):
+            decision = clients[thread % 2].choose(ARMS, {"thread": thread})
+            made[thread][decision.id] = reward = int(rng.random() < 0.3)
+            # The other client reports the click, so some arrive before their decisions.
+            assert not reward or clients[1 - thread % 2].reward(decision.id, 1)
+
+    def wait_for_more(count):
+        before = [len(each) for each in made]
+        until(lambda: all(len(each) >= n + count for each, n in zip(made, before, strict=True)))
+
+    with ThreadPoolExecutor(4) as pool:
+        visitors = [pool.submit(visit, thread) for thread in range(4)]
+        try:
+            for kill in range(20):
+                clients[kill % 2].flush()
+                wait_for_more(kill)
+                # A stalled server has batches half read or half answered. No choice waits.
+                server.process.send_signal(signal.SIGSTOP if kill % 2 else signal.SIGKILL)
+                wait_for_more(15)
+                server.kill()
+                server.start()
+        finally:
+            done.set()
+    assert [visitor.result() for visitor in visitors] == [None] * 4
+    for client in clients:
+        client.flush()
+        status = client.status()
+        assert (status.queued, status.dropped, status.refused, status.fallbacks) == (0, 0, 0, 0)
+        client.close()
+    expected = {id: reward for each in made for id, reward in each.items()}
+    assert {id: event["reward"] for id, event in server.close_windows().items()} == expected
+    assert server.learnt() == (len(expected), sum(expected.values()))
+
+
+def test_with_no_pool_it_serves_the_baseline_and_logs_that(server):
+    server.kill()
+    with pgts.Client(server.url, "shop", key=KEY, poll=0.02) as client:
+        first, named = client.choose(ARMS), client.choose(ARMS, baseline="c")
+        assert (first.probabilities, named.arm) == ({"a": 1, "b": 0, "c": 0}, "c")
+        assert client.choose(baseline="b").arm == "b"
+        with pytest.raises(ConnectionError, match="no baseline"):
+            client.choose()
+        status = client.status()
+        assert (status.fallbacks, status.model_version) == (3, None)
+        assert "unavailable" in status.failure
+        server.start()
+        until(lambda: client.choose(ARMS).propensity < 1)
+        client.flush()
+    [slot] = server.close_windows()[named.id]["ranking"]
+    assert (slot["arm"], slot["propensity"]) == ("c", 1)
+
+
+def test_a_full_queue_drops_clicks_and_silence_alike(server):
+    client, other = (pgts.Client(server.url, "shop", key=KEY, max_queue=300) for _ in range(2))
+    server.kill()
+    decisions = [client.choose(ARMS) for _ in range(1000)]
+    # Every click comes when the queue is already full, and half of them in another client.
+    sent = [(client, other)[n % 2].reward(d.id, 1) for n, d in enumerate(decisions[::5])]
+    assert (sum(sent), client.status().dropped, client.status().queued) == (60, 700, 330)
+    server.start()
+    with pytest.warns(UserWarning, match="700 decisions were not logged"):
+        client.flush()
+    other.flush()
+    server.close_windows()
+    assert server.learnt() == (300, 60)
+
+
+def test_even_rewards_have_a_bound(server):
+    server.kill()
+    client = pgts.Client(server.url, "shop", key=KEY, max_queue=5)
+    assert sum(client.reward(f"d{n}", 1) for n in range(100)) == 20
+    with pytest.warns(UserWarning, match="not sent"), pytest.warns(UserWarning, match="80 rewards"):
+        client.close()
+
+
+def test_the_spool_survives_a_killed_process_and_a_damaged_file(server, run, tmp_path):
+    server.kill()
+    script = f"""
+        import os, pathlib, signal, time, pgts
+
+        client = pgts.Client({server.url!r}, "shop", key={KEY!r}, spool="spool")
+        for n in range(100):
+            client.reward(client.choose(["a", "b"]).id, n % 2)
+        files = lambda: pathlib.Path("spool/shop").glob("*.batch")
+        while sum(int(file.stem.rpartition("-")[2]) for file in files()) < 200:
+            time.sleep(0.02)
+        os.kill(os.getpid(), signal.SIGKILL)
+    """
+    run("-c", script, status=-signal.SIGKILL)
+    folder = tmp_path / "spool" / "shop"
+    with pgts.Client(server.url, "shop", key=KEY, spool=folder.parent) as closed_in_the_outage:
+        closed_in_the_outage.choose(ARMS)
+    (folder / "0-3.batch").write_text('{"decisions": [{"id"')
+    # As if the server had stored a batch, and the answer had been lost.
+    whole = max(folder.iterdir())
+    (folder / f"1{whole.name}").write_bytes(whole.read_bytes())
+    server.start()
+    with pgts.Client(server.url, "shop", key=KEY, spool=folder.parent) as client:
+        with pytest.warns(UserWarning, match=r"3 events .*0-3.batch is damaged"):
+            client.flush()
+        assert [file.name for file in folder.iterdir()] == ["0-3.damaged"]
+    server.close_windows()
+    assert server.learnt() == (101, 50)

@@ -1,0 +1,161 @@
+"""The same data gives the same features and the same model from every kind of table."""
+
+import datetime
+import uuid
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import pgts
+
+BIG = 2**53 + 1
+ROWS = [
+    {
+        "shop": BIG,
+        "country": "NA",
+        "tags": ["x", "y"],
+        "query": [0.5, 1.0],
+        "user": {"age": 31, "os": "ios"},
+    },
+    {"shop": None, "country": None, "tags": [], "query": None, "user": {"age": None, "os": "web"}},
+    {"shop": BIG - 1, "country": "null", "tags": None, "query": [0.0, -1.0], "user": None},
+]
+CONTEXTS = [
+    {
+        "shop": str(BIG),
+        "country": "NA",
+        "tags": ["x", "y"],
+        "query": [0.5, 1],
+        "user.age": 31,
+        "user.os": "ios",
+    },
+    {"shop": None, "country": None, "tags": [], "query": None, "user.age": None, "user.os": "web"},
+    {
+        "shop": str(BIG - 1),
+        "country": "null",
+        "tags": None,
+        "query": [0, -1],
+        "user.age": None,
+        "user.os": None,
+    },
+]
+
+
+def duckdb_relation(rows):
+    return pytest.importorskip("duckdb").from_arrow(pa.Table.from_pylist(rows))
+
+
+def in_uneven_chunks(rows):
+    table = pa.Table.from_pylist(rows)
+    chunks = ([c[: n % 4], c[n % 4 :]] for n, c in enumerate(table.combine_chunks().columns))
+    columns = (pa.chunked_array([part.combine_chunks() for part in parts]) for parts in chunks)
+    return dict(zip(table.column_names, columns, strict=True))
+
+
+def dictionary_encoded(rows):
+    table = pa.Table.from_pylist(rows)
+    at = table.column_names.index("country")
+    return table.set_column(at, "country", table["country"].dictionary_encode())
+
+
+KINDS = {
+    "rows": list,
+    "pandas": lambda rows: pd.DataFrame(rows, dtype=object).astype(
+        {"shop": "Int64", "country": "str"}
+    ),
+    "pandas category": lambda rows: pd.DataFrame(rows, dtype=object).astype(
+        {"shop": "category", "country": "category"}
+    ),
+    "pandas on arrow": lambda rows: pa.Table.from_pylist(rows).to_pandas(
+        types_mapper=pd.ArrowDtype
+    ),
+    "polars": lambda rows: pl.DataFrame(rows).cast(
+        {"country": pl.Categorical, "query": pl.Array(pl.Float32, 2)}
+    ),
+    "arrow": pa.Table.from_pylist,
+    "arrow dictionary": dictionary_encoded,
+    "arrow chunks": in_uneven_chunks,
+    "arrow reader": lambda rows: pa.Table.from_pylist(rows).to_reader(2),
+    "duckdb": duckdb_relation,
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_types_survive(kind):
+    decisions = pgts.Bandit().choose_batch(["a"], KINDS[kind](ROWS), categorical="shop")
+    assert [decision.context for decision in decisions] == CONTEXTS
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_frame_teaches_what_single_calls_do(kind):
+    rows = [row | {"arm": BIG + n % 2, "reward": n % 4 == 0} for n, row in enumerate(ROWS * 8)]
+    framed, single = pgts.Bandit(seed=1), pgts.Bandit(seed=1)
+    framed.observe_batch(KINDS[kind](rows), context=list(ROWS[0]), categorical="shop")
+    decisions = [
+        pgts.Bandit().choose([row["arm"]], c) for row, c in zip(rows, CONTEXTS * 8, strict=True)
+    ]
+    single.learn_batch(decisions, [row["reward"] for row in rows])
+    assert framed.to_bytes() == single.to_bytes()
+    trained = pgts.train(KINDS[kind](rows), context=list(ROWS[0]), categorical="shop")
+    assert trained.totals().arms == single.totals().arms
+    assert trained.totals().context_features == single.totals().context_features
+
+
+def test_pandas_needs_no_pyarrow(run):
+    script = """
+        import sys
+        sys.modules["pyarrow"] = None
+        import pandas as pd, polars as pl, pgts
+
+        frame = pd.DataFrame({"reward": [1, 0], "os": ["NA", None]})
+        frame["arm"] = pd.array([2**53 + 1, 7], "Int64")
+        frame["at"] = pd.to_datetime(["1970-01-02", "1970-01-03"], utc=True)
+        bandit = pgts.train(frame, context="os", time="at")
+        totals = bandit.totals()
+        print([of.arm for of in totals.arms], totals.context_features[0].categories, totals.period)
+        print(pl.DataFrame(bandit.choose_frame(["a"], frame))["arm"].to_list())
+    """
+    assert run("-c", script).stdout.splitlines() == [
+        "['9007199254740993', '7'] ['NA'] (86400.0, 172800.0)",
+        "['a', 'a']",
+    ]
+
+
+@pytest.mark.parametrize("make", [dict, pd.DataFrame, pl.DataFrame, pa.table])
+@pytest.mark.parametrize(
+    ("cell", "spelling"),
+    [
+        (Decimal(101), "101"),
+        (Decimal(10**30 + 1), str(10**30 + 1)),
+        (uuid.UUID(int=7), str(uuid.UUID(int=7))),
+        (7.0, "7"),
+        (b"sku-1", "sku-1"),
+        (datetime.date(2024, 3, 1), "2024-03-01"),
+    ],
+)
+def test_ids_keep_their_spelling(make, cell, spelling):
+    assert pgts.train(make({"arm": [cell], "reward": [1]})).totals().arms[0].arm == spelling
+
+
+@pytest.mark.parametrize("make", [list, np.array, pd.Series, pd.Categorical, pl.Series, pa.array])
+def test_fit_takes_yes_and_no(make):
+    x, answers = {"x": [1.0, 2, 3, 4]}, ["No", "yes", "NO", "Yes"]
+    options = {"seed": 1, "prior_sd": 1, "threads": 1}
+    expected = pgts.fit(x, [0, 1, 0, 1], **options).draws
+    assert np.array_equal(pgts.fit(x, make(answers), **options).draws, expected)
+    assert np.array_equal(pgts.fit(x | {"y": make(answers)}, "y", **options).draws, expected)
+    with pytest.raises(ValueError, match="'maybe'"):
+        pgts.fit(x, make([*answers[:3], "maybe"]))
+
+
+def test_pandas_indexes_that_disagree_are_refused():
+    data = pd.DataFrame({"x": [1.0, 2, 3, 4], "y": [0, 1, 0, 1], "n": 1})
+    for arguments in ((data[["x"]][::-1], data.y), (data[["x"]], data.y, data.n[::-1])):
+        with pytest.raises(ValueError, match="different indexes"):
+            pgts.fit(*arguments)
+    with pytest.raises(ValueError, match="different indexes"):
+        pgts.train({"arm": data.x, "reward": data.y[::-1]})
