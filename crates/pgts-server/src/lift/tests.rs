@@ -61,7 +61,7 @@ impl World {
             let stratum = usize::from(holdout != self.halves[0].0);
             for _ in 0..250 {
                 let mut stranger = (uniform(), 1.0, Default::default());
-                let regular = &mut visitors[(VISITORS as f64 * uniform().powi(2)) as usize];
+                let regular = &mut visitors[(VISITORS as f64 * uniform().powi(3)) as usize];
                 let (lot, keenness, clusters) = if self.has_regulars {
                     regular
                 } else {
@@ -126,6 +126,7 @@ fn equal_groups_are_seldom_told_apart() {
 #[test]
 fn repeat_visitors_are_allowed_for() {
     assert!(REGULARS.misses(0.0) <= 0.05);
+ assert!(World { ratio: 2.5, ..REGULARS }.ever(|lift| lift.verdict == Verdict::Better) > 0.2);
     assert!(
         World {
             ignores_units: true,
