@@ -24,7 +24,7 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE")]
     model: PathBuf,
     /// The file to write, ending in .parquet or .csv [default: CSV on standard output]
-    #[arg(long, short, value_name = "FILE", alias = "out")]
+    #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
     /// The column of each row's key, such as a customer's id [default: the row's number from 0]
     #[arg(long, value_name = "COLUMN")]
@@ -45,8 +45,8 @@ pub struct Arguments {
     #[arg(long, value_name = "ARM=COLUMN|X,…", value_delimiter = ',', value_parser = pair::<String>)]
     values: Vec<(String, String)>,
     /// The most rows that may get these arms; those that gain most do
-    #[arg(long, alias = "capacity", value_name = "ARM=N,…", value_delimiter = ',', value_parser = pair::<u64>)]
-    capacities: Vec<(String, u64)>,
+    #[arg(long, value_name = "ARM=N,…", value_delimiter = ',', value_parser = pair::<u64>)]
+    capacity: Vec<(String, u64)>,
     /// What is taken off these arms' expected reward × value, such as the cost of sending
     #[arg(long, value_name = "ARM=X,…", value_delimiter = ',', value_parser = pair::<f64>)]
     prices: Vec<(String, f64)>,
@@ -60,7 +60,7 @@ pub struct Arguments {
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
     /// Leave out and count bad rows, in place of refusing the table
-    #[arg(long, alias = "skip-bad-lines")]
+    #[arg(long)]
     skip_bad_rows: bool,
     /// Print what was chosen as one JSON object
     #[arg(long, requires = "output")]
@@ -95,7 +95,7 @@ impl Arguments {
         options.eligible.clone_from(&self.eligible);
         options.eligible_if = by_arm("eligible-if", &self.eligible_if)?;
         options.values = by_arm("values", &self.values)?;
-        options.capacities = by_arm("capacities", &self.capacities)?;
+        options.capacities = by_arm("capacity", &self.capacity)?;
         options.prices = by_arm("prices", &self.prices)?;
         options.keep.clone_from(&self.keep);
         options.keep_context = self.keep_context;

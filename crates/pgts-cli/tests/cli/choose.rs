@@ -20,7 +20,7 @@ const CHOOSE: &str = "choose customers.csv --model m.pgts --id customer";
 fn a_campaign_with_its_rewards_is_a_log() {
     let folder = folder();
     let command =
-        format!("{CHOOSE} --eligible-if coupon=agreed --capacities coupon=50 --keep-context");
+        format!("{CHOOSE} --eligible-if coupon=agreed --capacity coupon=50 --keep-context");
     let report = folder.json(&format!("{command} --output sent.csv"));
     assert_eq!(each(&report["arms"], "rows"), [50, 350]);
     let sent = folder.read("sent.csv");
@@ -59,7 +59,7 @@ fn a_refusal_leaves_the_old_output() {
             "line 2: column `device` holds `ios`",
         ),
         (
-            "--capacities none=1,none=2 --output sent.csv",
+            "--capacity none=1,none=2 --output sent.csv",
             "names arm `none` twice",
         ),
         ("--output sent.xlsx", "must end in .parquet or .csv"),

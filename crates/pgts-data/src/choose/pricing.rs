@@ -58,7 +58,7 @@ impl Pricing {
             }
             terms.entry(arm).or_default().0 = price;
         }
-        for (arm, &capacity) in by_position(request, "capacities", &options.capacities)? {
+        for (arm, &capacity) in by_position(request, "capacity", &options.capacities)? {
             terms.entry(arm).or_default().1 = Some(capacity);
         }
         if terms.is_empty() {
@@ -109,7 +109,7 @@ impl Pricing {
         let arms = listed(lots.iter().map(|&lot| request.arms()[self.arms[lot]].id()));
         hinted!(
             "more rows must get {arms} than there is room for, because they may get nothing else or the model's floor sends them there; offer an arm with no limit, lower the floor, or raise {}",
-            Hint::option("capacities")
+            Hint::option("capacity")
         )
     }
 

@@ -38,7 +38,7 @@ impl Columns {
                 .map(|(arm, name)| Ok((arm, reader.column(name)?)))
                 .collect::<Result<_>>()
         };
-        let capacities = by_position(request, "capacities", &options.capacities)?.into_iter();
+        let capacities = by_position(request, "capacity", &options.capacities)?.into_iter();
         let ids = request.arms().iter().map(|arm| arm.id().to_owned());
         Ok(Self {
             id: optional(&options.id).transpose()?,
