@@ -20,6 +20,7 @@ from typing import Any
 from vowpalwabbit import Workspace
 
 ROOT = Path(__file__).resolve().parent.parent
+ID = "i^id^"
 
 
 @dataclass
@@ -62,12 +63,15 @@ def by_package(path: Path) -> list[Event]:
     workspace = Workspace(arg_list=flags)
     blocks = text.splitlines() if is_json else re.split(r"\n\s*\n", text.strip("\n"))
     events = []
-    for block, features in zip(blocks, audit(flags, text), strict=True):
+    for block, audited in zip(blocks, audit(flags, text), strict=True):
         lines = workspace.parse(block)
-        labels = [line.get_label().costs for line in lines][-len(features) :]
+        labels = [line.get_label().costs for line in lines][-len(audited) :]
         count = sum(
             line.num_features_in(at) for line in lines for at in range(line.num_namespaces())
         )
+        # To pgts an action's id names the arm, and is not a feature too.
+        count -= sum(name.startswith(ID) for action in audited for name in action)
+        features = [{n: x for n, x in a.items() if not n.startswith(ID)} for a in audited]
         for shown, costs in enumerate(labels):
             if costs:
                 reward = -costs[0].cost if is_json else (1 - costs[0].cost) / 2
@@ -87,7 +91,8 @@ def as_audited(features: dict[str, Any]) -> Counter[str]:
 def by_pgts(binary: Path, path: Path) -> list[Event]:
     flags = ["--format=dsjson"] if path.suffix == ".json" else ["--format=vw", "--costs=1,-1"]
     events = []
-    for line in subprocess.check_output([binary, "convert", path, *flags]).splitlines():
+    command: list[str | Path] = [binary, "convert", path, "--linear", *flags]
+    for line in subprocess.check_output(command).splitlines():
         event = json.loads(line)
         shared, arms = as_audited(event["context"]), event["arms"]
         events.append(
