@@ -2,8 +2,9 @@
 
 use super::Bandit;
 use super::serving::Snapshot;
-use crate::compare::{Comparison, Explanation, Record, compare_counts, compare_draws, explain};
+use crate::compare::{Comparison, Explanation, compare_counts, compare_draws, explain};
 use crate::decide::Request;
+use crate::decide::Sums;
 use crate::error::{Result, ensure};
 use crate::linalg::mean;
 use crate::schema::{Features, limits};
@@ -40,7 +41,7 @@ impl Snapshot {
             arms.len(),
             limits::COMPARED_ARMS
         );
-        let records: Vec<Record> = arms.iter().map(|arm| self.pool.evidence(arm)).collect();
+        let records: Vec<Sums> = arms.iter().map(|arm| self.pool.evidence(arm)).collect();
         if self.features()[0].is_empty() && records.iter().any(|record| record.trials > 0.0) {
             return Ok(compare_counts(arms, &records, outcome));
         }

@@ -1,11 +1,11 @@
 //! Every way to decide from a pool, for a bandit and for a snapshot alike.
 
+use std::sync::PoisonError;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Bandit;
-use super::pool::Pool;
 use super::serving::Snapshot;
-use crate::decide::{Choice, Decision, Holdout, Policy, Request, Row, Scores, Slot, sample};
+use crate::decide::{Choice, Decision, Holdout, Policy, Pool, Request, Row, Scores, Slot, sample};
 use crate::error::{Result, ensure};
 use crate::random::{Stream, fresh_seed, stream};
 use crate::settings::Settings;
@@ -36,7 +36,7 @@ impl Pool {
 }
 
 impl Bandit {
-    /// Decides what to show. It changes nothing but the random stream.
+    /// Decides what to show. It changes nothing but the random stream and the counts of skew.
     pub fn choose(&self, request: &Request) -> Result<Decision> {
         let pool = self.published.get();
         ensure!(
@@ -44,9 +44,17 @@ impl Bandit {
             Invalid,
             "this bandit forgets by time, so each request needs one"
         );
-        pool.choose(request, || {
+        let decision = pool.choose(request, || {
             stream(!pool.seed, self.decisions.fetch_add(1, Relaxed))
-        })
+        })?;
+        let skew = pool.skew(request);
+        if !skew.is_empty() {
+            self.skew
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .add(skew);
+        }
+        Ok(decision)
     }
 
     /// Each offered arm's probability of getting the first slot, as [`choose`](Self::choose) would

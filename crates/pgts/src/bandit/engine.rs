@@ -1,18 +1,17 @@
 use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
-use super::frame::{Frame, Moments};
-use super::layout::Layout;
-use super::learner::Learner;
-use super::pool::{Draws, Pool, Published, Shrink};
-use super::vocabulary::{Sides, Vocabulary};
-use super::{
-    BanditBuilder, Decision, Diagnostics, Estimate, Observation, Request, Settings, Totals, insight,
-};
-use crate::error::Result;
+use super::BanditBuilder;
+use super::background::Core;
+use crate::decide::{Decision, Pool, Posterior, Published, SkewCounts};
+use crate::error::{Result, ensure};
+use crate::learn::{Learner, Observation, check};
+use crate::model::{Sides, Table};
 use crate::random::fresh_seed;
+use crate::schema::key;
+use crate::settings::{Model, PriorScales, Settings};
 
-/// A contextual bandit for rewards from 0 to 1, with exact propensities.
+/// A contextual bandit for rates or amounts, with exact propensities.
 ///
 /// Learning refreshes a pool of draws from the posterior. A decision picks one draw and serves its
 /// best arm, so the share of the pool under which an arm wins is exactly its probability.
@@ -38,8 +37,9 @@ use crate::random::fresh_seed;
 /// ```
 #[derive(Debug)]
 pub struct Bandit {
-    pub(super) learner: Mutex<Learner>,
-    pub(super) published: Published,
+    pub(super) core: Arc<Core>,
+    pub(super) published: Arc<Published>,
+    pub(super) skew: Mutex<SkewCounts>,
     /// Each decision has the stream of its number, under the pool's seed.
     pub(super) decisions: AtomicU64,
     /// Locked before the learner, when both are.
@@ -66,46 +66,37 @@ impl Bandit {
     }
 
     pub(super) fn start(settings: Settings, seed: u64) -> Result<Self> {
-        let frame = Frame::new(&Vocabulary::default(), &Moments::default());
         let blank = Pool {
             settings,
             version: 0,
             seed,
             prior_seed: 0,
-            vocabularies: Sides::default(),
-            layout: Arc::new(Layout {
-                frames: Sides {
-                    context: frame.clone(),
-                    arms: frame,
-                },
-                later_slots: 0,
-            }),
-            shrink: Shrink::NONE,
-            shared: Arc::new(Draws {
-                mode: vec![0.0],
-                ..Draws::default()
-            }),
-            arms: Default::default(),
+            chance: Posterior::default(),
+            size: None,
+            new_kinds: Sides::default(),
         };
-        let bandit = Self::from_parts(Learner::default(), blank, 0);
+        let bandit = Self::from_parts(Learner::new(settings.outcome), blank, 0);
         bandit.refresh()?;
         Ok(bandit)
     }
 
     pub(super) fn from_parts(learner: Learner, pool: Pool, decisions: u64) -> Self {
+        let published = Arc::new(Published::new(pool));
         Self {
-            learner: Mutex::new(learner),
-            published: Published::new(pool),
+            core: Arc::new(Core::new(learner, published.clone())),
+            published,
+            skew: Mutex::default(),
             decisions: decisions.into(),
             waiting: Mutex::default(),
         }
     }
 
     pub(super) fn learner(&self) -> MutexGuard<'_, Learner> {
-        self.learner.lock().unwrap_or_else(PoisonError::into_inner)
+        self.core.learner()
     }
 
-    /// Learns that a decision's arm earned `reward`, from 0 to 1, and any other slot nothing.
+    /// Learns that a decision's arm earned `reward`, and any other slot nothing. A rate's reward
+    /// is from 0 to 1.
     ///
     /// It learns each time it is called, and refreshes the pool when that is due. To reward
     /// another slot, or to learn many at once, pass [`Decision::observations`] to
@@ -117,12 +108,33 @@ impl Bandit {
 
     /// Learns all of the observations or, on an error, none. Then refreshes the pool if that is due.
     pub fn observe(&self, observations: &[Observation]) -> Result<()> {
-        self.learner().observe(&self.published, observations)
+        self.take_in(observations, None)
     }
 
-    /// Learns the events whose windows have closed. This learner waits for the others to close too.
-    pub fn observe_waiting(&self, closed: &[Observation], _waiting: &[Observation]) -> Result<()> {
-        self.observe(closed)
+    /// Learns `closed` for good, and `waiting` until the next such call replaces them.
+    ///
+    /// A decision whose reward may yet come counts as a part of a trial, so the successes of a
+    /// waiting observation may exceed its trials. An error's index counts `closed` first.
+    pub fn observe_waiting(&self, closed: &[Observation], waiting: &[Observation]) -> Result<()> {
+        self.take_in(closed, Some(waiting))
+    }
+
+    fn take_in(&self, closed: &[Observation], waiting: Option<&[Observation]>) -> Result<()> {
+        if self.settings().background {
+            return self.core.post(closed, waiting);
+        }
+        let mut learner = self.learner();
+        check(&self.published, closed, waiting.unwrap_or_default())?;
+        learner.add(closed, waiting, &self.settings());
+        learner.refresh_if_due(&self.published);
+        Ok(())
+    }
+
+    /// Returns once the pool has had every refresh that is due. Only a bandit that refreshes in the
+    /// [background](BanditBuilder::background) needs it, such as before a `fork`.
+    pub fn settle(&self) {
+        self.core.wait_for_worker();
+        self.learner().refresh_if_due(&self.published);
     }
 
     /// Redraws the whole pool now.
@@ -136,28 +148,79 @@ impl Bandit {
         self.close_windows(Some(seconds))?;
         let mut learner = self.learner();
         learner.wait_until(seconds, &self.settings())?;
-        learner.refresh(&self.published, &[])
+        learner.refresh(&self.published, true, Table::default())
     }
 
     /// Refreshes, and drops the histories of these arms. What they taught about shared features
     /// stays. An arm that comes back starts anew, and an unknown one is ignored.
     pub fn retire(&self, arms: &[&str]) -> Result<()> {
-        self.learner().refresh(&self.published, arms)
+        self.learner().refresh(
+            &self.published,
+            true,
+            arms.iter().map(|arm| (key(arm), ())).collect(),
+        )
     }
 
-    /// Each offered arm's rate, with its central interval at `level` and its chance of being best.
-    pub fn predict(&self, request: &Request, level: f64) -> Result<Vec<Estimate>> {
-        insight::estimates(&self.published.get(), request, level)
+    /// Moves a linear model to [`Model::Auto`], and keeps what it has learnt.
+    pub fn upgrade(&self) -> Result<()> {
+        self.reconfigure(Settings {
+            model: Model::Auto,
+            prior: PriorScales::default(),
+            ..self.settings()
+        })
     }
 
-    /// The state of the pool. It waits for any refresh that is running.
-    pub fn diagnostics(&self) -> Diagnostics {
-        insight::diagnostics(&self.learner(), &self.published.get())
+    /// A copy with a pool of `draws` draws, which follows from this bandit's state alone.
+    pub fn with_draws(&self, draws: usize) -> Result<Self> {
+        let copy = self.copy();
+        copy.reconfigure(Settings {
+            draws,
+            ..self.settings()
+        })?;
+        Ok(copy)
     }
 
-    /// What has been learnt from. It waits for any refresh that is running.
-    pub fn totals(&self) -> Totals {
-        insight::totals(&self.learner(), &self.published.get())
+    pub(super) fn copy(&self) -> Self {
+        let learner = self.learner();
+        Self::from_parts(learner.clone(), Pool::clone(&self.published.get()), 0)
+    }
+
+    /// The new pool is made aside, so that decisions never see settings and draws that disagree.
+    pub(super) fn reconfigure(&self, settings: Settings) -> Result<()> {
+        settings.check()?;
+        let (mut learner, old) = (self.learner(), self.published.get());
+        let is_same_outcome = settings.outcome == old.settings.outcome;
+        ensure!(
+            is_same_outcome || learner.chance.arms.is_empty(),
+            Invalid,
+            "the outcome cannot change once the bandit has learnt"
+        );
+        let mut next = if is_same_outcome {
+            learner.clone()
+        } else {
+            Learner::new(settings.outcome)
+        };
+        next.move_clock(next.clock, old.settings.half_life, 1.0);
+        next.origin = next.clock;
+        let is_same_model = (settings.model, settings.prior, settings.draws)
+            == (old.settings.model, old.settings.prior, old.settings.draws);
+        next.parts_mut()
+            .filter(|_| !is_same_model)
+            .for_each(|part| part.reframe());
+        let aside = Published::new(Pool {
+            settings,
+            ..Pool::clone(&old)
+        });
+        next.refresh(&aside, true, Table::default())?;
+        *learner = next;
+        self.published.change(|pool| {
+            let new = Pool {
+                new_kinds: pool.new_kinds.clone(),
+                ..Pool::clone(&aside.get())
+            };
+            std::mem::replace(pool, new)
+        });
+        Ok(())
     }
 
     /// The settings that the bandit was built with.

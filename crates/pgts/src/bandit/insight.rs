@@ -1,14 +1,15 @@
 //! What a bandit believes, what it has seen, and how its last refresh went.
 
-use super::learner::Learner;
-use super::pool::{Pool, Shrink};
-use super::vocabulary::{Feature, Vocabulary};
-use super::{Arm, Request};
-use crate::decide::{Policy, Scores};
+use std::collections::BTreeMap;
+use std::sync::PoisonError;
+
+use super::Bandit;
+use crate::decide::{Policy, Pool, Request, Scores};
 use crate::diagnostics::{Summariser, at_position, quantile, sorted};
 use crate::error::{Result, tail_of_level};
 use crate::linalg::mean;
-use crate::posterior::sigmoids;
+use crate::model::{Family, Kind, Ordered, Sides, Vocabulary};
+use crate::schema::{Arm, Features};
 
 /// The posterior of an arm's rate in one context, in the first slot.
 ///
@@ -18,17 +19,23 @@ use crate::posterior::sigmoids;
 pub struct Estimate {
     /// The arm's id.
     pub arm: String,
-    /// The posterior mean.
+    /// The posterior mean. For amounts, it is that of the chance of any reward.
     pub rate: f64,
     /// The lower end of the central interval.
     pub low: f64,
     /// Its upper end.
     pub high: f64,
-    /// The chance that no other arm on offer has a higher rate times value.
+    /// The chance that no other arm on offer has a higher expected reward times its own value.
     pub chance_best: f64,
+    /// The posterior mean of the expected reward, in the reward's unit. For a rate it is `rate`.
+    pub value: f64,
+    /// The lower end of its central interval.
+    pub value_low: f64,
+    /// Its upper end.
+    pub value_high: f64,
 }
 
-/// The state of the pool, and of the chain at the last full refresh.
+/// The state of the pool, and of the chains at the last full refresh.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Diagnostics {
@@ -42,12 +49,17 @@ pub struct Diagnostics {
     pub folded: bool,
     /// Shared coefficients and all arms' own.
     pub coefficients: usize,
-    /// The mean acceptance of the Hamiltonian steps. Below about 0.5, the draws repeat each other.
+    /// The mean acceptance of the Hamiltonian steps. Below about 0.5, the draws lag the data.
     pub acceptance: f64,
     /// The median effective sample size of the shared coefficients' draws.
     pub effective_draws: f64,
     /// Why the latest refresh failed, if it did. The last good pool then goes on serving.
     pub failure: Option<String>,
+    /// How many decisions have had each feature that the model has never learnt from, since this
+    /// bandit was built or loaded. The arms' features are named as `arm.price`.
+    pub unknown_features: BTreeMap<String, u64>,
+    /// How many have lacked each feature that nearly every event has had.
+    pub missing_features: BTreeMap<String, u64>,
 }
 
 /// What a bandit has learnt from, without decay.
@@ -56,8 +68,10 @@ pub struct Diagnostics {
 pub struct Totals {
     /// Trials, those of retired arms included.
     pub trials: f64,
-    /// The sum of their rewards.
+    /// The sum of their rewards or, for amounts, how many were above 0.
     pub successes: f64,
+    /// The sum of their rewards.
+    pub total: f64,
     /// The earliest and latest time passed in.
     pub period: Option<(f64, f64)>,
     /// Each arm that is not retired, in the order first seen.
@@ -76,8 +90,10 @@ pub struct ArmTotals {
     pub arm: String,
     /// Its trials.
     pub trials: f64,
-    /// The sum of their rewards.
+    /// The sum of their rewards or, for amounts, how many were above 0.
     pub successes: f64,
+    /// The sum of their rewards.
+    pub total: f64,
 }
 
 /// A feature whose type is settled.
@@ -86,36 +102,44 @@ pub struct ArmTotals {
 pub struct KnownFeature {
     /// Its name.
     pub name: String,
-    /// The values seen so far, or `None` if it is a number.
+    /// The values that the model keeps, or `None` if it is a number or a vector. A list is a
+    /// category that has several values at once.
     pub categories: Option<Vec<String>>,
+    /// Its length, if it is a vector.
+    pub length: Option<usize>,
 }
 
-pub(super) fn estimates(pool: &Pool, request: &Request, level: f64) -> Result<Vec<Estimate>> {
-    let tail = tail_of_level(level)?;
-    let scores = pool.scores(request, Shrink::NONE)?;
-    Ok(estimates_of(scores, request.arms(), tail))
-}
-
-/// From every draw's score, arm after arm.
-pub(super) fn estimates_of(mut scores: Vec<f64>, arms: &[Arm], tail: f64) -> Vec<Estimate> {
-    let (request, mut lanes) = (Request::new(arms), Scores::default());
-    super::pool::fill(&mut lanes, &scores, arms.len());
-    let chances = Policy::new(&request, &Default::default()).chances_best(&mut lanes);
-    let chances = chances.unwrap_or_default();
-    sigmoids(&mut scores);
-    let rates = scores.chunks_exact(scores.len() / arms.len());
-    let by_arm = arms.iter().zip(rates).zip(chances);
-    let estimates = by_arm.map(|((arm, rates), chance_best)| {
-        let rates = sorted(rates.to_vec());
-        let (low, high) = interval(&rates, tail);
-        Estimate {
-            arm: arm.id().into(),
-            rate: mean(&rates),
-            low,
-            high,
-            chance_best,
-        }
-    });
+/// Each arm's rates and rewards under every draw, arm after arm, and its chance of being best.
+pub(super) fn estimates_of(
+    arms: &[Arm],
+    rates: &[f64],
+    rewards: &[f64],
+    chances: Vec<f64>,
+    tail: f64,
+) -> Vec<Estimate> {
+    let draws = rates.len() / arms.len();
+    let describe = |values: &[f64], at: usize| {
+        let values = sorted(values[at * draws..][..draws].to_vec());
+        (mean(&values), interval(&values, tail))
+    };
+    let estimates = arms
+        .iter()
+        .zip(chances)
+        .enumerate()
+        .map(|(at, (arm, chance_best))| {
+            let ((rate, (low, high)), (value, (value_low, value_high))) =
+                (describe(rates, at), describe(rewards, at));
+            Estimate {
+                arm: arm.id().into(),
+                rate,
+                low,
+                high,
+                chance_best,
+                value,
+                value_low,
+                value_high,
+            }
+        });
     estimates.collect()
 }
 
@@ -125,54 +149,145 @@ pub(super) fn interval(sorted: &[f64], tail: f64) -> (f64, f64) {
     (at(tail), at(1.0 - tail))
 }
 
-pub(super) fn diagnostics(learner: &Learner, pool: &Pool) -> Diagnostics {
-    let (mut summariser, shared) = (
-        Summariser::new(1, pool.settings.draws),
-        pool.layout.shared_count(),
-    );
-    let sizes = (0..shared).map(|j| summariser.summarise(pool.shared.coefficient(j)).ess);
-    Diagnostics {
-        model_version: pool.version,
-        pending_trials: learner.fresh,
-        rows: learner.row_count(),
-        folded: learner.legacy.is_some()
-            || learner
-                .arms
-                .values()
-                .any(|history| history.folded.is_some()),
-        coefficients: shared + pool.arms.len() * pool.layout.context_width(),
-        acceptance: learner.report.acceptance,
-        effective_draws: quantile(&sorted(sizes.collect()), 0.5),
-        failure: learner.report.failure.clone(),
+/// Enough coefficients for a median.
+const SUMMARISED: usize = 200;
+
+impl Bandit {
+    /// Each offered arm's rate, with its central interval at `level` and its chance of being best.
+    pub fn predict(&self, request: &Request, level: f64) -> Result<Vec<Estimate>> {
+        let (tail, pool, mut scores) = (
+            tail_of_level(level)?,
+            self.published.get(),
+            Scores::default(),
+        );
+        pool.score(request, false, &mut scores)?;
+        let chances = Policy::new(request, &pool.settings).chances_best(&mut scores)?;
+        Ok(estimates_of(
+            request.arms(),
+            &pool.rates(request)?,
+            &pool.rewards(request)?,
+            chances,
+            tail,
+        ))
+    }
+
+    /// The state of the pool. It waits for any refresh that is running.
+    pub fn diagnostics(&self) -> Diagnostics {
+        let skew = self
+            .skew
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone();
+        let (learner, pool) = (self.learner(), self.published.get());
+        let (mut summariser, shared) = (
+            Summariser::new(1, pool.settings.draws),
+            &pool.chance.shared.draws[0],
+        );
+        let sizes = (0..shared.len().min(SUMMARISED)).map(|j| {
+            summariser
+                .summarise(&shared.values(j, pool.settings.draws))
+                .ess
+        });
+        Diagnostics {
+            model_version: pool.version,
+            pending_trials: learner.pending,
+            rows: learner.chance.row_count(),
+            folded: learner.chance.is_folded(),
+            coefficients: pool
+                .posteriors()
+                .map(|posterior| posterior.coefficients())
+                .sum(),
+            acceptance: learner.report.acceptance,
+            effective_draws: quantile(&sorted(sizes.collect()), 0.5),
+            failure: learner.report.failure.clone(),
+            unknown_features: skew.unknown,
+            missing_features: skew.missing,
+        }
+    }
+
+    /// What has been learnt from. It waits for any refresh that is running.
+    pub fn totals(&self) -> Totals {
+        let (learner, pool) = (self.learner(), self.published.get());
+        let histories = learner
+            .chance
+            .arms
+            .values()
+            .filter(|history| history.total.trials > 0.0);
+        let arms = histories.map(|history| ArmTotals {
+            arm: history.id.to_string(),
+            trials: history.total.trials,
+            successes: history.total.successes,
+            total: history.total.total,
+        });
+        let [context_features, arm_features] = known_features(&pool, &learner.chance.vocabularies);
+        Totals {
+            trials: learner.total.trials,
+            successes: learner.total.successes,
+            total: learner.total.total,
+            period: learner.period,
+            arms: arms.collect(),
+            context_features,
+            arm_features,
+        }
+    }
+
+    /// Each arm that has a history, with its latest features, in the order first seen.
+    pub fn known_arms(&self) -> Vec<Arm> {
+        let learner = self.learner();
+        learner
+            .chance
+            .arms
+            .values()
+            .map(|history| Arm::new(history.id.clone()).with_features(history.latest.clone()))
+            .collect()
+    }
+
+    /// A sample of 256 of the contexts that were learnt from, or none if there has been no event.
+    /// Each is drawn in proportion to its trials, so one may come several times.
+    pub fn sample_contexts(&self) -> Vec<Features> {
+        self.learner().reservoir.contexts.clone()
     }
 }
 
-pub(super) fn totals(learner: &Learner, pool: &Pool) -> Totals {
-    let arms = learner.arms.iter().map(|(arm, history)| ArmTotals {
-        arm: arm.to_string(),
-        trials: history.total.trials,
-        successes: history.total.successes,
-    });
-    Totals {
-        trials: learner.clock.events,
-        successes: learner.successes,
-        period: learner.began.zip(learner.clock.seconds),
-        arms: arms.collect(),
-        context_features: known_features(&pool.vocabularies.context),
-        arm_features: known_features(&pool.vocabularies.arms),
-    }
-}
-
-pub(super) fn known_features(vocabulary: &Vocabulary) -> Vec<KnownFeature> {
-    let categories = |feature: &Feature| match feature {
-        Feature::Number(_) => None,
-        Feature::Category(levels) => Some(levels.keys().map(|level| level.to_string()).collect()),
-    };
-    let features = vocabulary.features.iter();
-    features
-        .map(|(name, feature)| KnownFeature {
-            name: name.to_string(),
-            categories: categories(feature),
-        })
-        .collect()
+/// With the features that have come since the pool's last full refresh.
+pub(super) fn known_features(
+    pool: &Pool,
+    vocabularies: &Sides<Vocabulary>,
+) -> [Vec<KnownFeature>; 2] {
+    [0, 1].map(|side| {
+        let (vocabulary, new) = (vocabularies.both()[side], pool.new_kinds.both()[side]);
+        let listed = vocabulary
+            .listed()
+            .map(|(_, feature)| (feature.key, &feature.name, feature.kind));
+        let all = listed.chain(new.iter().map(|(&key, (name, kind))| (key, name, *kind)));
+        let mut known: Ordered<KnownFeature> = Ordered::default();
+        for (key, name, kind) in all.filter(|feature| feature.2 != Kind::Match) {
+            let length = if let Kind::Vector(length) = kind {
+                Some(length)
+            } else {
+                None
+            };
+            known.insert(
+                key,
+                KnownFeature {
+                    name: name.to_string(),
+                    categories: (kind == Kind::Category).then(Vec::new),
+                    length,
+                },
+            );
+        }
+        for column in vocabulary
+            .columns
+            .iter()
+            .filter(|column| column.term.family() == Family::Category)
+        {
+            let feature = vocabulary
+                .feature(column.term.feature())
+                .and_then(|feature| known.get_mut(&feature.key));
+            if let Some(categories) = feature.and_then(|feature| feature.categories.as_mut()) {
+                categories.extend(column.label.as_deref().map(String::from));
+            }
+        }
+        known.into_values().collect()
+    })
 }

@@ -1,19 +1,21 @@
-//! What a server needs beyond the public interface: pools that travel apart from their learner,
-//! and settings that change. It is internal to `pgts-server`.
+//! What a server or a binding needs beyond [`Bandit`]: pools that travel apart from their learner,
+//! and settings that change.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use super::batch::check_size;
 use super::insight::known_features;
-use super::pool::{Draws, Pool, Shrink};
-use super::{Bandit, KnownFeature, Request, Settings, soundness};
+use super::{Bandit, KnownFeature};
+use crate::decide::{Pool, Request};
 use crate::error::{Error, Result};
-use crate::posterior::sigmoids;
+use crate::format;
+use crate::learn::{Observation, check};
 use crate::random::fresh_seed;
+use crate::settings::Settings;
 
 pub use super::deciding::choose_baseline;
-pub use crate::decide::{Choice, Holdout, Row};
+pub use super::partitions::Partial;
+pub use crate::decide::{Choice, Holdout, Row, Skew};
 pub use crate::delay::{Arrivals, weigh_waiting};
 
 /// A pool by itself. It decides, with a random stream of its own, but cannot learn.
@@ -48,7 +50,7 @@ impl Snapshot {
 
     /// Whether a full refresh lies between the two, so that they have no block in common.
     pub fn replaces(&self, earlier: &Self) -> bool {
-        !Arc::ptr_eq(&self.pool.shared, &earlier.pool.shared)
+        !Arc::ptr_eq(&self.pool.chance.shared, &earlier.pool.chance.shared)
     }
 
     /// The blocks that a holder of `earlier`, from the same bandit, lacks.
@@ -56,65 +58,67 @@ impl Snapshot {
         if earlier.is_some_and(|earlier| self.is(earlier)) {
             return Vec::new();
         }
-        let mut manifest = Pool::clone(&self.pool);
-        manifest.shared = Arc::default();
-        manifest
-            .arms
-            .values_mut()
-            .for_each(|draws| *draws = manifest.shared.clone());
-        let mut held = earlier.into_iter().flat_map(Self::draws);
-        let changed = (1..)
-            .zip(self.draws())
-            .filter(|(_, draws)| !held.next().is_some_and(|held| Arc::ptr_eq(held, draws)));
-        let changed = changed.map(|(number, draws)| (number, encode(draws)));
-        [(0, encode(&manifest))]
-            .into_iter()
-            .chain(changed)
-            .collect()
+        format::blocks_since(&self.pool, earlier.map(|earlier| &*earlier.pool))
     }
 
     /// Puts blocks together, in rising order. Those that are missing come from `earlier`.
     pub fn assemble(earlier: Option<&Self>, blocks: &Blocks) -> Result<Self> {
-        let damaged = || Error::ModelFile("the published pool is damaged".into());
-        let mut blocks = blocks.iter().peekable();
-        let (_, manifest) = blocks.next_if(|block| block.0 == 0).ok_or_else(damaged)?;
-        let mut pool: Pool = postcard::from_bytes(manifest).map_err(|_| damaged())?;
-        let mut held = earlier.into_iter().flat_map(Self::draws);
-        for (number, draws) in
-            (1..).zip([&mut pool.shared].into_iter().chain(pool.arms.values_mut()))
-        {
-            let found = match (blocks.next_if(|block| block.0 == number), held.next()) {
-                (Some((_, bytes)), _) => postcard::from_bytes(bytes).ok(),
-                (None, held) => held.cloned(),
-            };
-            *draws = found.ok_or_else(damaged)?;
-        }
-        soundness::check_pool(&pool)?;
+        let pool = format::assemble(earlier.map(|earlier| &*earlier.pool), blocks);
+        let pool = pool
+            .map_err(|cause| Error::ModelFile(format!("the published pool is damaged: {cause}")))?;
         Ok(Self::new(Arc::new(pool)))
     }
 
-    fn draws(&self) -> impl Iterator<Item = &Arc<Draws>> {
-        [&self.pool.shared]
-            .into_iter()
-            .chain(self.pool.arms.values())
+    /// Every draw's chance of a reward in the first slot, before shrinking, arm after arm.
+    pub fn rates(&self, request: &Request) -> Result<Vec<f64>> {
+        self.pool.rates(request)
     }
 
-    /// Every draw's rate in the first slot, before shrinking, arm after arm.
-    pub fn rates(&self, request: &Request) -> Result<Vec<f64>> {
-        let mut rates = self.pool.scores(request, Shrink::NONE)?;
-        sigmoids(&mut rates);
-        Ok(rates)
+    /// The same for the expected reward, without the arms' values. For a rate it is the rate.
+    pub fn rewards(&self, request: &Request) -> Result<Vec<f64>> {
+        self.pool.rewards(request)
     }
 
     /// The features of the context, and those of the arms.
     pub fn features(&self) -> [Vec<KnownFeature>; 2] {
-        let vocabularies = &self.pool.vocabularies;
-        [&vocabularies.context, &vocabularies.arms].map(|side| known_features(side))
+        known_features(&self.pool, &self.pool.chance.shared.vocabularies)
+    }
+
+    /// How a request differs from those that were learnt from.
+    pub fn skew(&self, request: &Request) -> Skew {
+        self.pool.skew(request)
+    }
+
+    /// Drops the features whose type is not the one that was learnt, and returns how many.
+    pub fn conform(&self, request: &mut Request) -> usize {
+        self.pool.conform(request)
     }
 }
 
-fn encode(block: &impl serde::Serialize) -> Vec<u8> {
-    postcard::to_allocvec(block).expect("every sequence has a length")
+/// How far [`try_observe`] got.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Learning {
+    /// Nothing was learnt, since that could have meant waiting. Call [`Bandit::observe`].
+    Busy,
+    /// All was learnt.
+    Done,
+    /// All was learnt, and a refresh is due. Call [`Bandit::settle`].
+    RefreshDue,
+}
+
+/// The part of [`Bandit::observe`] that is always quick, for a caller that holds a lock of its own.
+pub fn try_observe(bandit: &Bandit, observations: &[Observation]) -> Result<Learning> {
+    let settings = bandit.settings();
+    let Some(mut learner) = bandit.core.try_learner().filter(|_| !settings.background) else {
+        return Ok(Learning::Busy);
+    };
+    check(&bandit.published, observations, &[])?;
+    learner.add(observations, None, &settings);
+    Ok(if learner.due(&bandit.published.get()).is_some() {
+        Learning::RefreshDue
+    } else {
+        Learning::Done
+    })
 }
 
 /// Says what is wrong with settings, if anything.
@@ -132,39 +136,21 @@ pub fn interval(sorted: &[f64], tail: f64) -> (f64, f64) {
     super::insight::interval(sorted, tail)
 }
 
-/// Retires the tenth of the arms that have gone unseen for longest. Returns how many.
-pub fn retire_idlest(bandit: &Bandit) -> Result<usize> {
-    let mut arms: Vec<_> = bandit
-        .learner()
-        .arms
-        .iter()
-        .map(|(arm, history)| (history.last_seen.events, arm.clone()))
-        .collect();
-    arms.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let idlest: Vec<&str> = arms[..arms.len().div_ceil(10)]
-        .iter()
-        .map(|(_, arm)| &**arm)
-        .collect();
-    bandit.retire(&idlest)?;
-    Ok(arms.len() - bandit.learner().arms.len())
+/// The latest time that the bandit believes, which one odd event does not move.
+pub fn clock(bandit: &Bandit) -> Option<f64> {
+    bandit.learner().clock.seconds
 }
 
-/// Changes a bandit's settings and refreshes. A new half-life counts from now, so it discards nothing.
+/// Retires the tenth of the arms that have gone unseen for longest. Returns how many.
+pub fn retire_idlest(bandit: &Bandit) -> Result<usize> {
+    let mut learner = bandit.learner();
+    let (before, idlest) = (learner.chance.arms.len(), learner.idlest());
+    learner.refresh(&bandit.published, true, idlest)?;
+    Ok(before - learner.chance.arms.len())
+}
+
+/// Changes a bandit's settings and refreshes. A new half-life counts from now, so it discards
+/// nothing, and a new model keeps what was learnt. The outcome can change only before any learning.
 pub fn reconfigure(bandit: &mut Bandit, settings: Settings) -> Result<()> {
-    settings.check()?;
-    let (mut learner, old) = (bandit.learner(), bandit.published.get());
-    check_size(
-        &old.vocabularies,
-        learner.later_slots,
-        learner.arms.len(),
-        learner.squared_groups,
-        settings.draws,
-    )?;
-    let now = learner.clock;
-    learner.move_clock(now, old.settings.half_life, 1.0);
-    learner.origin = now;
-    bandit.published.change(|pool| pool.settings = settings);
-    learner
-        .refresh(&bandit.published, &[])
-        .inspect_err(|_| bandit.published.replace(Pool::clone(&old)))
+    bandit.reconfigure(settings)
 }

@@ -113,7 +113,7 @@ impl Bandit {
         self.teach(&mut store, &self.settings())
     }
 
-    fn store(&self) -> MutexGuard<'_, Store> {
+    pub(super) fn store(&self) -> MutexGuard<'_, Store> {
         self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
     }
 

@@ -4,6 +4,7 @@
 //! pool's 64 draws would give a chance of being best only to within about 0.1.
 
 use super::verdict::{ComparedArm, Comparison, Contrast, TAIL};
+use crate::decide::Sums;
 use crate::posterior::sigmoid;
 use crate::schema::Arm;
 use crate::settings::Outcome;
@@ -21,16 +22,6 @@ const GUESSED_AMOUNTS: f64 = 10.0;
 /// winner, the variance of n amounts is raised by this over √n.
 const UNSEEN_SPREAD: f64 = 15.0;
 
-/// What an arm has been through.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Record {
-    /// For amounts, how many rewards were above 0.
-    pub successes: f64,
-    pub trials: f64,
-    pub total: f64,
-    pub total_of_squares: f64,
-}
-
 /// An arm's value is its rate times `worth`.
 struct Posterior {
     successes: f64,
@@ -41,7 +32,7 @@ struct Posterior {
     spread: f64,
 }
 
-pub(crate) fn compare_counts(arms: &[Arm], records: &[Record], outcome: Outcome) -> Comparison {
+pub(crate) fn compare_counts(arms: &[Arm], records: &[Sums], outcome: Outcome) -> Comparison {
     let posteriors = posteriors(arms, records, outcome);
     let grids: Vec<_> = posteriors.iter().map(Posterior::grid).collect();
     let (chances, best) = chances_best(&grids);
@@ -64,15 +55,15 @@ pub(crate) fn compare_counts(arms: &[Arm], records: &[Record], outcome: Outcome)
     })
 }
 
-fn posteriors(arms: &[Arm], records: &[Record], outcome: Outcome) -> Vec<Posterior> {
-    let sum = |part: &dyn Fn(&Record) -> f64| {
+fn posteriors(arms: &[Arm], records: &[Sums], outcome: Outcome) -> Vec<Posterior> {
+    let sum = |part: &dyn Fn(&Sums) -> f64| {
         records
             .iter()
             .filter(|record| record.total > 0.0)
             .map(part)
             .sum::<f64>()
     };
-    let spread_of = |record: &Record| {
+    let spread_of = |record: &Sums| {
         (record.total_of_squares / record.total / record.total * record.successes).max(1.0)
     };
     let count = sum(&|record| record.successes);
@@ -85,7 +76,7 @@ fn posteriors(arms: &[Arm], records: &[Record], outcome: Outcome) -> Vec<Posteri
     // steadier than all together.
     let spreads = sum(&|record| record.successes * spread_of(record));
     let usual_spread = (spreads + GUESSED_AMOUNTS * USUAL_SPREAD) / (count + GUESSED_AMOUNTS);
-    let posterior = |(arm, record): (&Arm, &Record)| {
+    let posterior = |(arm, record): (&Arm, &Sums)| {
         let (size, spread) = match outcome {
             Outcome::Rate => (1.0, 1.0),
             Outcome::Amount if record.total > 0.0 => (

@@ -7,7 +7,7 @@ mod explanation;
 mod tests;
 mod verdict;
 
-pub(crate) use counts::{Record, compare_counts};
+pub(crate) use counts::compare_counts;
 pub(crate) use draws::compare_draws;
 pub(crate) use explanation::explain;
 pub use explanation::{Contribution, Explanation};

@@ -3,6 +3,7 @@ use rand_distr::{Beta, Binomial, Distribution};
 
 use super::*;
 use crate::decide::Request;
+use crate::decide::Sums;
 use crate::posterior::sigmoid;
 use crate::random::{Stream, normal, stream};
 use crate::schema::{Arm, Features, Value};
@@ -13,10 +14,10 @@ fn arms(count: usize) -> Vec<Arm> {
 }
 
 fn of_counts(arms: &[Arm], counts: &[(f64, f64)]) -> Comparison {
-    let record = |&(successes, trials): &(f64, f64)| Record {
+    let record = |&(successes, trials): &(f64, f64)| Sums {
         successes,
         trials,
-        ..Record::default()
+        ..Sums::default()
     };
     compare_counts(
         arms,
@@ -116,7 +117,7 @@ fn equal_arms_rarely_get_a_winner_and_a_doubled_rate_soon_does() {
 fn heavy_tailed_amounts_rarely_get_a_false_winner() {
     let (rng, arms) = (&mut stream(3, 0), arms(2));
     let mut wins = |means: [f64; 2], spreads: [f64; 2]| {
-        let mut records = [Record::default(); 2];
+        let mut records = [Sums::default(); 2];
         (0..25).any(|_| {
             for ((record, mean), spread) in records.iter_mut().zip(means).zip(spreads) {
                 for _ in (0..400)

@@ -81,6 +81,15 @@ impl Scores {
         &self.values()[arm * self.stride()..][..self.draws]
     }
 
+    /// All the scores, arm after arm.
+    pub fn to_vec(&self) -> Vec<f64> {
+        (0..self.arms)
+            .flat_map(|arm| self.of(arm))
+            .copied()
+            .map(f64::from)
+            .collect()
+    }
+
     /// Takes an arm out of the running.
     pub(super) fn bar(&mut self, arm: usize) {
         let stride = self.stride();

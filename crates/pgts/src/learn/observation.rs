@@ -29,6 +29,12 @@ pub(crate) struct Tally {
     pub total: f64,
 }
 
+impl Tally {
+    pub fn is_empty(self) -> bool {
+        self.trials == 0.0 && self.successes == 0.0
+    }
+}
+
 impl Observation {
     /// The arm was shown `trials` times, and its rewards add up to `successes`.
     ///

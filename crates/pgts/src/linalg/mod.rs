@@ -39,29 +39,6 @@ fn long_add_scaled(y: &mut [f64], factor: f64, x: &[f64]) {
     dispatch!(Level::new(), _ => add_each(y, factor, x));
 }
 
-/// `y += factor * Σ weight * rows[row]`, over rows as long as `y`, in one pass.
-pub(crate) fn add_rows(y: &mut [f64], factor: f64, rows: &[f64], weights: &[(u32, f64)]) {
-    const STRIP: usize = 32;
-    let length = y.len();
-    let (strips, rest) = y.as_chunks_mut::<STRIP>();
-    dispatch!(Level::new(), _ => for (first, strip) in (0..).step_by(STRIP).zip(strips) {
-        let mut sums = *strip;
-        for &(row, weight) in weights {
-            add_each(&mut sums, factor * weight, &rows[row as usize * length + first..][..STRIP]);
-        }
-        *strip = sums;
-    });
-    if !rest.is_empty() {
-        for &(row, weight) in weights {
-            add_scaled(
-                rest,
-                factor * weight,
-                &rows[row as usize * length..][length - rest.len()..length],
-            );
-        }
-    }
-}
-
 pub(crate) fn scale(y: &mut [f64], factor: f64) {
     for y in y {
         *y *= factor;

@@ -168,13 +168,6 @@ impl Cholesky {
             .map_err(|_| Error::Singular)
     }
 
-    /// The squares of L's diagonal: each variable's precision, with the earlier ones integrated out.
-    pub fn pivots(&self) -> impl Iterator<Item = f64> {
-        self.reciprocals
-            .iter()
-            .map(|reciprocal| reciprocal.powi(-2))
-    }
-
     /// Makes the solves to come faster. It pays if they outnumber the order.
     pub fn expect_many_solves(&mut self) {
         if inverse::ORDERS.contains(&self.lower.order) {

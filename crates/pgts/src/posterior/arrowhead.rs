@@ -81,9 +81,6 @@ impl Arrowhead {
                 .rows
                 .add_gram(&weights[at.rows], &mut self.gram, scratch);
             self.gram.mirror();
-            if let Some(folded) = &block.folded {
-                add_scaled(self.gram.values_mut(), 1.0, folded.precision.values());
-            }
             factor.eliminate(block, &mut self.gram)?;
             block.scatter_square(&self.gram, shared);
         }

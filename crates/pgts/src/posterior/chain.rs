@@ -3,14 +3,17 @@
 //! One step over all coefficients stops accepting as arms multiply. So each arm steps by itself,
 //! given the shared coefficients; then the shared ones step, and the arms follow along.
 
-use super::centred::Centred;
-use super::hamiltonian::{Effort, Kicks, Trajectory};
+use super::hamiltonian::{ACCEPTANCE, Kicks, Trajectory};
 use super::laplace::Laplace;
 use super::model::{Evaluation, Model, Scratch};
 use super::sweep::Sweep;
 use crate::error::Result;
 use crate::linalg::add_scaled;
 use crate::random::Stream;
+
+/// A sweep costs several Hamiltonian steps, so a healthy chain takes one only in this many draws.
+/// It cannot be rejected, which frees the chain from wherever proposals fail.
+const DRAWS_PER_SWEEP: usize = 8;
 
 /// While acceptance is no further below its target, Hamiltonian steps alone mix well.
 const HEALTHY_SHORTFALL: f64 = 0.2;
@@ -53,11 +56,8 @@ pub(crate) struct Chain {
     parts: Vec<Evaluation>,
     /// It is fixed outside warm-up, and never depends on the current θ.
     preconditioner: Laplace,
-    effort: Effort,
     arm_kicks: Vec<Kicks>,
     shared_kicks: Kicks,
-    /// If there is one, it takes the place of the shared coefficients' Hamiltonian step.
-    centred: Option<Centred>,
     draws_per_sweep: usize,
     draws: usize,
     tally: Tally,
@@ -71,25 +71,13 @@ pub(crate) struct Chain {
 
 impl Chain {
     /// Starts from a draw of the approximation.
-    pub fn new(
-        model: &Model,
-        mut preconditioner: Laplace,
-        effort: Effort,
-        exact: bool,
-        rng: &mut Stream,
-    ) -> Self {
+    pub fn new(model: &Model, mut preconditioner: Laplace, exact: bool, rng: &mut Stream) -> Self {
         let mut theta = vec![0.0; model.dimension()];
         preconditioner.draw(model, START_SPREAD, &mut theta, rng);
-        Self::at(model, theta, preconditioner, effort, exact)
+        Self::at(model, theta, preconditioner, exact)
     }
 
-    pub(super) fn at(
-        model: &Model,
-        theta: Vec<f64>,
-        preconditioner: Laplace,
-        effort: Effort,
-        exact: bool,
-    ) -> Self {
+    pub(super) fn at(model: &Model, theta: Vec<f64>, preconditioner: Laplace, exact: bool) -> Self {
         let mut chain = Self {
             whitened: theta.clone(),
             proposal: theta.clone(),
@@ -97,11 +85,9 @@ impl Chain {
             theta,
             parts: Vec::new(),
             preconditioner,
-            effort,
-            arm_kicks: vec![Kicks::new(effort); model.blocks.len()],
-            shared_kicks: Kicks::new(effort),
-            centred: None,
-            draws_per_sweep: effort.draws_per_sweep,
+            arm_kicks: vec![Kicks::new(); model.blocks.len()],
+            shared_kicks: Kicks::new(),
+            draws_per_sweep: DRAWS_PER_SWEEP,
             draws: 0,
             tally: Tally::default(),
             sweep: Sweep::new(exact),
@@ -109,7 +95,7 @@ impl Chain {
             proposed_parts: vec![Evaluation::default(); model.blocks.len()],
             scratch: Scratch::default(),
         };
-        chain.adopt_preconditioner(model);
+        chain.resynchronise(model);
         chain
     }
 
@@ -138,7 +124,7 @@ impl Chain {
             tick()?;
         }
         self.draws_per_sweep = if self.is_healthy() {
-            self.effort.draws_per_sweep
+            DRAWS_PER_SWEEP
         } else {
             1
         };
@@ -146,21 +132,14 @@ impl Chain {
     }
 
     pub fn is_healthy(&self) -> bool {
-        self.acceptance() >= self.effort.acceptance - HEALTHY_SHORTFALL
+        self.acceptance() >= ACCEPTANCE - HEALTHY_SHORTFALL
     }
 
     /// Fits the preconditioner to warm-up draws. More warm-up must follow.
     pub fn precondition_on(&mut self, model: &Model, draws: &[f64]) -> Result<()> {
         self.preconditioner.average_over(model, draws)?;
-        self.adopt_preconditioner(model);
-        Ok(())
-    }
-
-    fn adopt_preconditioner(&mut self, model: &Model) {
-        if self.effort.may_centre {
-            self.centred = Centred::new(model, &self.preconditioner.factor.shared);
-        }
         self.resynchronise(model);
+        Ok(())
     }
 
     pub fn advance(&mut self, model: &Model, rng: &mut Stream) -> Result<()> {
@@ -172,28 +151,6 @@ impl Chain {
         self.step_arms(model, 0.0, rng);
     }
 
-    /// Changes the fixed part of β in a model of one block and no shared coefficients.
-    ///
-    /// θ moves as the centre of its conditional posterior does, so the chain stays nearly stationary.
-    pub fn rebase(&mut self, model: &mut Model, base: impl Iterator<Item = f64>) {
-        let change = &mut self.scratch.beta;
-        change.clear();
-        change.extend(
-            model.blocks[0]
-                .base
-                .iter_mut()
-                .zip(base)
-                .map(|(old, new)| new - std::mem::replace(old, new)),
-        );
-        let (factor, step) = (&self.preconditioner.factor.blocks[0], &mut self.proposal);
-        step.fill(0.0);
-        factor.couple(-1.0, change, step);
-        factor.own.solve_transposed(step);
-        add_scaled(&mut self.theta, 1.0, step);
-        add_scaled(&mut self.preconditioner.centre, 1.0, step);
-        model.evaluate::<true>(&self.theta, &mut self.parts, &mut self.scratch);
-    }
-
     fn advance_with_gain(&mut self, model: &Model, gain: f64, rng: &mut Stream) -> Result<()> {
         if self.draws.is_multiple_of(self.draws_per_sweep) {
             self.sweep.run(model, &mut self.theta, rng)?;
@@ -201,10 +158,7 @@ impl Chain {
         }
         self.draws += 1;
         self.step_arms(model, gain, rng);
-        if let Some(centred) = &mut self.centred {
-            centred.run(model, &mut self.theta, &mut self.parts, rng);
-            self.whiten(model);
-        } else if model.shared_count() > 0 {
+        if model.shared_count() > 0 {
             self.step_shared(model, gain, rng);
         }
         Ok(())

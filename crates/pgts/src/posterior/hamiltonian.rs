@@ -19,57 +19,32 @@ fn draw_turn(kicks: usize, rng: &mut Stream) -> f64 {
     PI * rng.random_range(0.5..if kicks == 1 { 0.65 } else { 0.8 })
 }
 
-/// How much work a chain spends on mixing. The target is the same at any effort.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Effort {
-    pub(super) acceptance: f64,
-    /// One step in this many is finer, for the tails where the usual one would stay stuck.
-    steps_per_fine_step: u32,
-    /// A sweep costs several Hamiltonian steps, so a healthy chain takes one only in this many draws.
-    /// It cannot be rejected, which frees the chain from wherever proposals fail.
-    pub(super) draws_per_sweep: usize,
-    /// Whether the centred step, which is far cheaper and mixes less, may move the shared coefficients.
-    pub(super) may_centre: bool,
-}
+/// The acceptance that warm-up aims for. It is high, since a fit is judged by its worst coefficient.
+pub(super) const ACCEPTANCE: f64 = 0.9;
 
-impl Effort {
-    /// For a fit, which is judged by its worst coefficient.
-    pub const THOROUGH: Self = Self {
-        acceptance: 0.9,
-        steps_per_fine_step: 5,
-        draws_per_sweep: 8,
-        may_centre: false,
-    };
-    /// For a pool, which is soon replaced, and whose size barely moves regret.
-    pub const QUICK: Self = Self {
-        acceptance: 0.78,
-        steps_per_fine_step: 16,
-        draws_per_sweep: 16,
-        may_centre: true,
-    };
-}
+/// One step in this many is finer, for the tails where the usual one would stay stuck.
+const STEPS_PER_FINE_STEP: u32 = 5;
 
 /// How many kicks a step takes. It changes only during warm-up.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Kicks {
     usual: f64,
-    effort: Effort,
 }
 
 impl Kicks {
-    pub fn new(effort: Effort) -> Self {
-        Self { usual: 2.0, effort }
+    pub fn new() -> Self {
+        Self { usual: 2.0 }
     }
 
     fn draw(self, rng: &mut Stream) -> usize {
-        let fine = rng.random_ratio(1, self.effort.steps_per_fine_step);
+        let fine = rng.random_ratio(1, STEPS_PER_FINE_STEP);
         (if fine { 3.0 * self.usual } else { self.usual }).round() as usize
     }
 
     /// A Robbins-Monro update towards the target acceptance. A `gain` of zero changes nothing.
     pub fn adapt(&mut self, acceptance: f64, gain: f64) {
         if gain > 0.0 {
-            let change = (gain * (self.effort.acceptance - acceptance)).exp();
+            let change = (gain * (ACCEPTANCE - acceptance)).exp();
             self.usual = (self.usual * change).clamp(1.0, MAX_KICKS);
         }
     }

@@ -5,7 +5,6 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::quadratic::Quadratic;
 use super::rows::{RowScratch, Rows};
 use crate::linalg::{Square, add_scaled};
 use crate::prior::Gaussian;
@@ -21,7 +20,7 @@ pub(crate) struct Link {
     pub weight: f64,
 }
 
-/// Rows whose scores are Xβ, with β = `base` + the linked shared coefficients + the block's own.
+/// Rows whose scores are Xβ, with β = the linked shared coefficients + the block's own.
 #[derive(Clone, Debug)]
 pub(crate) struct Block {
     pub rows: Rows,
@@ -29,10 +28,6 @@ pub(crate) struct Block {
     pub links: Vec<Link>,
     /// The prior of the block's own coefficients, which act on its first columns.
     pub own_prior: Option<Arc<Gaussian>>,
-    /// A part of β that is held fixed. Empty means zeros.
-    pub base: Vec<f64>,
-    /// The likelihood of rows that are no longer kept.
-    pub folded: Option<Arc<Quadratic>>,
 }
 
 /// A block's log density, with its gradients.
@@ -69,8 +64,6 @@ impl Block {
             rows,
             links,
             own_prior,
-            base: Vec::new(),
-            folded: None,
         }
     }
 
@@ -109,7 +102,6 @@ impl Block {
     pub fn coefficients(&self, shared: &[f64], own: &[f64], beta: &mut Vec<f64>) {
         self.gather(shared, beta);
         add_scaled(&mut beta[..own.len()], 1.0, own);
-        add_scaled(&mut beta[..self.base.len()], 1.0, &self.base);
     }
 
     /// Without `VALUE`, only the gradients are meaningful.
@@ -138,9 +130,6 @@ impl Block {
         out.by_column.clear();
         out.by_column.resize(self.rows.width(), 0.0);
         out.log_density = term(&scratch.beta, &mut out.by_column, &mut scratch.rows);
-        if let Some(folded) = &self.folded {
-            out.log_density += folded.log_value(&scratch.beta, &mut out.by_column);
-        }
         out.by_own.resize(own.len(), 0.0);
         self.add_own_prior(own, out);
     }

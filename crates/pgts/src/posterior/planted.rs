@@ -8,7 +8,7 @@ pub(super) enum Bug {
     NoKineticEnergy,
     /// An arm's coefficients are drawn without regard to the shared ones.
     UncoupledArms,
-    /// The centred step moves the shared coefficients, and the arms do not make up for it.
+    /// The shared coefficients move, and the arms do not follow them.
     ArmsLeftBehind,
 }
 

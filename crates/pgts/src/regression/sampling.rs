@@ -7,7 +7,7 @@ use super::standardise::Standardiser;
 use super::{Dataset, Fit};
 use crate::diagnostics::MIN_DRAWS;
 use crate::error::{Error, Result, ensure};
-use crate::posterior::{Chain, Effort, Laplace, Model};
+use crate::posterior::{Chain, Laplace, Model};
 use crate::prior::Prior;
 use crate::random::{fresh_seed, stream};
 
@@ -155,7 +155,7 @@ impl Regression {
         let chains = draws.par_chunks_mut(self.draws * dimension).enumerate();
         chains.try_for_each(|(index, kept)| -> Result<()> {
             let rng = &mut stream(seed, index as u64);
-            let mut chain = Chain::new(&model, laplace.clone(), Effort::THOROUGH, self.exact, rng);
+            let mut chain = Chain::new(&model, laplace.clone(), self.exact, rng);
             for (stage, count) in (1..).zip(WARM_UP) {
                 let seen = chain.warm_up(&model, count, rng, tick)?;
                 if stage < WARM_UP.len() {

@@ -1,7 +1,4 @@
-//! The sizes past which a [`Bandit`](crate::Bandit) refuses a call.
-//!
-//! A number takes one column, and a second once it has been both given and left out. A category
-//! takes one column for each of its values. The context and the arms each have a constant column.
+//! The sizes past which a [`Bandit`](crate::Bandit) refuses a call, and those that bound its memory.
 
 use std::fmt::Display;
 
@@ -10,7 +7,7 @@ use crate::error::{Result, ensure};
 /// Arms in one call.
 pub const OFFERED_ARMS: usize = 100_000;
 
-/// Arms with a history. Retire old ones to make room.
+/// Arms with a history. Past it, the tenth that have gone unseen for longest are retired.
 pub const KNOWN_ARMS: usize = 1_000_000;
 
 /// Arms in a [`Catalog`](crate::Catalog).
@@ -29,6 +26,9 @@ pub const COMPARED_ARMS: usize = 1000;
 /// the oldest windows close early.
 pub const WAITING_BYTES: usize = 1 << 30;
 
+/// Names of features whose skew is counted, of each kind.
+pub const SKEWED_NAMES: usize = 100;
+
 /// Slots in a ranking.
 pub const SLOTS: usize = 100;
 
@@ -38,17 +38,18 @@ pub const DRAWS: usize = crate::settings::DRAWS;
 /// Bytes in an arm's id, a feature's name or a category.
 pub const TEXT_BYTES: usize = 1024;
 
-/// Values of one categorical feature of the context. Every arm has a coefficient for each.
+/// In a linear model, each of this many values of a category has its coefficients at once. More are
+/// accepted, and then each value waits until a few events have had it.
 pub const CONTEXT_CATEGORIES: usize = 300;
 
-/// Columns of the context.
+/// The most context columns that a model file of format 1 has. It limits no other model.
 pub const CONTEXT_COLUMNS: usize = 1024;
 
-/// Context columns × arm columns: the shared coefficients.
+/// A linear model multiplies every column of the context with every column of the arms, up to this
+/// many products. Past it only the commonest columns are multiplied.
 pub const SHARED_COLUMNS: usize = 4096;
 
-/// The sum over known arms of columns² + context columns × draws. An arm's columns are the
-/// context's, and as many again for each of its own columns that has changed from call to call.
+/// The most numbers in the summaries and the pool of a model file of format 1. It limits no other model.
 pub const CELLS: usize = 1 << 27;
 
 /// The size of a numeric feature.
@@ -60,7 +61,7 @@ pub const TRIALS: f64 = crate::error::MAX_TRIALS;
 /// The size of a time, in seconds. It is far in the future, but below today in milliseconds.
 pub const TIME: f64 = 1e11;
 
-/// Seconds by which a time may lead the latest one learnt: ten years.
+/// Seconds that one call of `refresh_at` may let pass: ten years.
 pub const TIME_AHEAD: f64 = 10.0 * 365.25 * 86_400.0;
 
 #[inline]

@@ -47,9 +47,9 @@ fn served_frequencies_match_the_stated_probabilities() {
             let bandit = Bandit::builder().floor(floor).seed(41).build().unwrap();
             bandit
                 .observe(&[
-                    counts(0, 0.1, 50.0),
-                    counts(1, 0.12, 25.0),
-                    counts(2, 0.05, 20.0),
+                    counts(0, 0.1, 500.0),
+                    counts(1, 0.12, 250.0),
+                    counts(2, 0.02, 500.0),
                 ])
                 .unwrap();
             bandit
@@ -58,6 +58,10 @@ fn served_frequencies_match_the_stated_probabilities() {
             let error = worst_frequency_error(bandit, &request, &bandit.choose(&request).unwrap());
             assert!(error < 4.0, "off by {error:.1} standard errors");
         }
+        let unseen = request
+            .clone()
+            .context(one("city", "new").with("likes", ["also", "new"]));
+        assert!(worst_frequency_error(&plain, &unseen, &plain.choose(&unseen).unwrap()) < 4.0);
         // The planted bug: probabilities that forget the floor.
         assert!(worst_frequency_error(&floored, &request, &plain.choose(&request).unwrap()) > 6.0);
     }

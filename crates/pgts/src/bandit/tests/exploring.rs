@@ -30,7 +30,12 @@ fn a_useless_new_arm_is_dropped() {
 fn none_of_a_thousand_arms_is_shut_out() {
     let (bandit, rng) = (seeded(52), &mut stream(52, 0));
     let first = bandit.choose(&offer(1000)).unwrap();
-    assert!(first.probabilities().iter().filter(|&&p| p > 0.0).count() <= 64);
+    assert!(
+        first
+            .probabilities()
+            .iter()
+            .all(|&p| (p - 0.001).abs() < 1e-12)
+    );
     // Every arm has had a few failures, so the ones that win no draw can come back only by a redraw.
     bandit
         .observe(

@@ -3,10 +3,10 @@ use std::path::{Path, PathBuf};
 use rand::RngExt;
 
 use super::{arm, offer, one};
-use crate::bandit::file::{CHECKSUM, HEADER};
+use crate::format::{CHECKSUM, HEADER};
 use crate::random::{normal, stream};
 use crate::testing::click;
-use crate::{Bandit, Decision, Error, Request, Span};
+use crate::{Bandit, Decision, Error, Model, Request, Span};
 
 fn request(round: usize, x: f64) -> Request {
     let describe = |index: usize| {
@@ -48,7 +48,10 @@ fn veteran() -> Bandit {
         .unwrap();
     run(&bandit, 0..251);
     let learner = bandit.learner();
-    assert!(learner.legacy.is_some() && learner.arms.values().any(|arm| arm.folded.is_some()));
+    assert!(
+        learner.chance.legacy.is_some()
+            && learner.chance.arms.values().any(|arm| arm.folded.is_some())
+    );
     drop(learner);
     bandit
 }
@@ -174,26 +177,37 @@ fn write_fixture() {
 }
 
 #[test]
-fn the_fixture_of_format_1_opens_whole() {
-    let bandit = Bandit::resume(fixture("model-v1.pgts")).unwrap();
-    let expected: Vec<f64> =
-        serde_json::from_slice(&std::fs::read(fixture("model-v1.json")).unwrap()).unwrap();
-    let found = beliefs(&bandit);
-    assert_eq!(found.len(), expected.len());
-    assert!(
-        found
-            .iter()
-            .zip(&expected)
-            .all(|(a, b)| (a - b).abs() < 1e-12),
-        "{found:?}"
-    );
-    assert_eq!(
-        bandit.to_bytes(),
-        std::fs::read(fixture("model-v1.pgts")).unwrap()
-    );
-    run(&bandit, 251..300);
-    assert_eq!(bandit.diagnostics().failure, None);
-    assert!(bandit.choose(&offer(2).time(300.0)).is_ok());
+fn the_fixture_of_each_format_opens_whole() {
+    for (name, model) in [("model-v1", Model::Linear), ("model-v2", Model::Auto)] {
+        let path = fixture(&format!("{name}.pgts"));
+        let bandit = Bandit::resume(&path).unwrap();
+        let expected: Vec<f64> =
+            serde_json::from_slice(&std::fs::read(fixture(&format!("{name}.json"))).unwrap())
+                .unwrap();
+        let found = beliefs(&bandit);
+        assert_eq!(
+            (found.len(), bandit.settings().model),
+            (expected.len(), model)
+        );
+        // Scores are summed in single precision.
+        assert!(
+            found
+                .iter()
+                .zip(&expected)
+                .all(|(a, b)| (a - b).abs() < 1e-6),
+            "{found:?}"
+        );
+        assert_eq!(
+            beliefs(&Bandit::from_bytes(&bandit.to_bytes()).unwrap()),
+            found
+        );
+        assert!(model == Model::Linear || bandit.to_bytes() == std::fs::read(&path).unwrap());
+        run(&bandit, 251..300);
+        bandit.upgrade().unwrap();
+        run(&bandit, 300..350);
+        assert_eq!(bandit.diagnostics().failure, None);
+        assert!(bandit.choose(&offer(2).time(350.0)).is_ok());
+    }
 }
 
 #[test]

@@ -2,18 +2,16 @@
 
 use rand::RngExt;
 
-use super::reference::{Gap, LONG, changing_world, exact_posterior};
+use super::reference::{Exact, LONG, changing_world, linear};
 use super::{arm, one};
-use crate::bandit::pool::Pool;
+use crate::decide::Pool;
 use crate::random::{Stream, normal, stream};
 use crate::testing::{click, logit};
 use crate::{Bandit, BanditBuilder, Observation, Span};
 
 /// Draws a long pool from what the bandit keeps, whatever the size of the pools that it folded with.
 fn long_pool(bandit: &Bandit) -> Pool {
-    bandit.published.change(|pool| pool.settings.draws = LONG);
-    bandit.refresh().unwrap();
-    (*bandit.published.get()).clone()
+    Pool::clone(&bandit.with_draws(LONG).unwrap().published.get())
 }
 
 fn feed(builder: BanditBuilder, events: &[Observation]) -> Bandit {
@@ -50,16 +48,20 @@ fn assert_folds_well(
     let bandit = feed(builder, events);
     assert!(bandit.diagnostics().rows <= events.len() * 11 / 100);
     let pool = long_pool(&bandit);
-    let exact = exact_posterior(&pool, events, weight);
-    let gap = Gap::of_coefficients(&pool, &exact);
+    let exact = Exact::new(&pool, events, weight);
+    let gap = exact.gap_of_coefficients(&pool);
     println!("{name}: {gap:.3?}");
     assert!(gap.is_within(0.1, 0.3), "{gap:?}");
 
     // The planted bug: summaries that count double.
-    for history in bandit.learner().arms.values_mut() {
-        std::sync::Arc::make_mut(history.folded.as_mut().unwrap()).decay(2.0);
+    for history in bandit.learner().chance.arms.values_mut() {
+        history.folded.as_mut().unwrap().decay(2.0);
     }
-    assert!(!Gap::of_coefficients(&long_pool(&bandit), &exact).is_within(0.1, 0.3));
+    assert!(
+        !exact
+            .gap_of_coefficients(&long_pool(&bandit))
+            .is_within(0.1, 0.3)
+    );
 }
 
 #[test]
@@ -68,7 +70,7 @@ fn folding_nine_rows_in_ten_keeps_the_posterior_at_rare_clicks() {
         let events = rare_clicks(features, &mut stream(65, features as u64));
         assert_folds_well(
             &format!("{features} categorical"),
-            Bandit::builder().max_rows(5000),
+            linear().max_rows(5000),
             &events,
             |_| 1.0,
         );
@@ -78,20 +80,13 @@ fn folding_nine_rows_in_ten_keeps_the_posterior_at_rare_clicks() {
 #[test]
 fn folding_works_with_new_features_new_arms_and_new_frames() {
     let events = changing_world(20_000, &mut stream(66, 0));
-    assert_folds_well(
-        "changing",
-        Bandit::builder().max_rows(2000),
-        &events,
-        |_| 1.0,
-    );
+    assert_folds_well("changing", linear().max_rows(2000), &events, |_| 1.0);
 }
 
 #[test]
 fn folding_works_with_a_half_life() {
     let events = changing_world(20_000, &mut stream(67, 0));
-    let builder = Bandit::builder()
-        .max_rows(2000)
-        .half_life(Span::Events(5000.0));
+    let builder = linear().max_rows(2000).half_life(Span::Events(5000.0));
     assert_folds_well("decaying", builder, &events, |index| {
         0.5f64.powf((19_999 - index) as f64 / 5000.0)
     });
@@ -100,7 +95,7 @@ fn folding_works_with_a_half_life() {
 #[test]
 fn a_retired_arm_leaves_the_posterior_of_the_others_as_it_was() {
     let mut events = changing_world(10_000, &mut stream(68, 0));
-    let bandit = feed(Bandit::builder().max_rows(2000), &events);
+    let bandit = feed(linear().max_rows(2000), &events);
     bandit.retire(&["2"]).unwrap();
     // A new frame and a new column, for what it left to be mapped into.
     events.push(
@@ -109,7 +104,7 @@ fn a_retired_arm_leaves_the_posterior_of_the_others_as_it_was() {
     );
     bandit.observe(&events[10_000..]).unwrap();
     let pool = long_pool(&bandit);
-    assert_eq!(pool.arms.len(), 2);
-    let gap = Gap::of_coefficients(&pool, &exact_posterior(&pool, &events, |_| 1.0));
+    assert_eq!(pool.chance.arms.len(), 2);
+    let gap = Exact::new(&pool, &events, |_| 1.0).gap_of_coefficients(&pool);
     assert!(gap.is_within(0.1, 0.3), "{gap:?}");
 }

@@ -1,8 +1,7 @@
 use super::{arm, counts, offer, one, play, seeded};
-use crate::bandit::pool::Shrink;
 use crate::linalg::{mean, variance};
 use crate::random::{normal, stream};
-use crate::testing::click;
+use crate::testing::{click, logit};
 use crate::{Bandit, Observation, Span};
 
 const DAY: f64 = 86_400.0;
@@ -50,7 +49,7 @@ fn an_event_counts_half_after_a_half_life_even_if_it_comes_late() {
 
 #[test]
 fn after_a_thousand_half_lives_it_is_back_at_its_prior_and_still_works() {
-    let builder = Bandit::builder()
+    let builder = super::reference::linear()
         .half_life(Span::Seconds(DAY))
         .max_rows(100)
         .draws(4096);
@@ -70,11 +69,8 @@ fn after_a_thousand_half_lives_it_is_back_at_its_prior_and_still_works() {
     let diagnostics = bandit.diagnostics();
     assert_eq!((diagnostics.rows, diagnostics.folded), (0, false));
 
-    let scores = bandit
-        .published
-        .get()
-        .scores(&offer(1), Shrink::NONE)
-        .unwrap();
+    let rates = bandit.published.get().rates(&offer(1)).unwrap();
+    let scores: Vec<f64> = rates.into_iter().map(logit).collect();
     let (sd, error) = (2.5f64.hypot(1.5), (2.0 / 4096.0f64).sqrt());
     assert!(mean(&scores).abs() < 4.0 * sd * error);
     assert!((variance(&scores).sqrt() / sd - 1.0).abs() < 4.0 * error);
@@ -137,7 +133,12 @@ fn rows_and_waiting_events_stay_under_their_bounds() {
             .observe(&[Observation::new(arm(index / 200), click(-2.0, rng), 1.0).context(context)])
             .unwrap();
         let learner = bandit.learner();
-        assert!(learner.row_count() <= 420 && learner.fresh < 20.0 && learner.arms.len() <= 4);
+        // A refresh is overdue once a fifth as many events have come as there is room for.
+        assert!(
+            learner.chance.row_count() <= 481
+                && learner.pending < 81.0
+                && learner.chance.arms.len() <= 4
+        );
         drop(learner);
         if index % 2000 == 1999 {
             sizes.push(bandit.to_bytes().len());
@@ -152,4 +153,60 @@ fn retiring_an_unknown_arm_is_only_a_refresh() {
     a.retire(&["nobody"]).unwrap();
     b.refresh().unwrap();
     assert_eq!(a.to_bytes(), b.to_bytes());
+}
+
+/// A day of events in which arm `best` wins, from `start` on.
+fn day(start: f64, best: usize) -> Vec<Observation> {
+    (0..200)
+        .map(|at| {
+            counts(at % 2, if at % 2 == best { 0.3 } else { 0.1 }, 10.0)
+                .time(start + at as f64 * DAY / 200.0)
+        })
+        .collect()
+}
+
+fn weight_and_leader(days: &[Vec<Observation>], is_one_batch: bool) -> (f64, f64) {
+    let (bandit, events) = (
+        Bandit::builder()
+            .half_life(Span::Seconds(DAY))
+            .retire_after(Span::Seconds(30.0 * DAY))
+            .seed(77)
+            .build()
+            .unwrap(),
+        days.concat(),
+    );
+    events
+        .chunks(if is_one_batch { events.len() } else { 1 })
+        .for_each(|batch| bandit.observe(batch).unwrap());
+    bandit.refresh().unwrap();
+    (
+        bandit.published.get().chance.shared.weight,
+        bandit.probabilities(&offer(2)).unwrap()[1],
+    )
+}
+
+#[test]
+fn one_wrong_time_does_no_lasting_harm_and_a_real_pause_ages_the_model() {
+    const NOW: f64 = 1.7e9;
+    let stray = |time: f64| vec![counts(0, 0.0, 1.0).time(time)];
+    // A day's 2,000 trials weigh this much at its end.
+    let one_day = 2000.0 * 0.5 / std::f64::consts::LN_2;
+    for (days, weight) in [
+        (
+            vec![day(NOW, 1), stray(NOW + 365.0 * DAY), day(NOW + DAY, 1)],
+            1.5 * one_day,
+        ),
+        (vec![day(NOW, 1), stray(NOW + 9000.0 * DAY)], one_day),
+        (vec![stray(0.0), day(NOW, 1)], one_day),
+        (vec![stray(NOW + 365.0 * DAY), day(NOW, 1)], one_day),
+        (vec![day(NOW, 0), day(NOW + 365.0 * DAY, 1)], one_day),
+    ] {
+        for is_one_batch in [false, true] {
+            let (found, leader) = weight_and_leader(&days, is_one_batch);
+            assert!(
+                (found / weight - 1.0).abs() < 0.01 && leader == 1.0,
+                "{found} for {weight}; {leader}"
+            );
+        }
+    }
 }

@@ -4,8 +4,11 @@ mod exploring;
 mod files;
 mod folding;
 mod forgetting;
+mod partitions;
 mod reference;
 mod refusals;
+mod shapes;
+mod wide;
 
 use rand::RngExt;
 

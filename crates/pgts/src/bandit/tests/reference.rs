@@ -1,92 +1,205 @@
-//! What the pool is held against: a long chain over every row, on a design written out in full.
-
-use std::collections::HashMap;
+//! What the pool is held against: a long chain in double precision over every row, on a design
+//! written out in full.
 
 use rand::RngExt;
 
 use super::{arm, one};
-use crate::bandit::frame::Sparse;
-use crate::bandit::pool::Pool;
-use crate::bandit::vocabulary::Owner;
+use crate::decide::{Draws, Pool};
 use crate::linalg::{mean, variance};
+use crate::model::{Family, Group, Ordered, Record, Vocabulary, coefficient_key, columns_of};
 use crate::random::{Stream, normal};
 use crate::testing::click;
-use crate::{Dataset, Features, Fit, Observation, Prior, Regression};
+use crate::{Bandit, BanditBuilder, Dataset, Features, Fit, Model, Observation, Prior, Regression};
 
 pub(super) const LONG: usize = 4096;
 
-pub(super) fn encode(pool: &Pool, owner: Owner, features: &Features) -> Vec<(usize, f64)> {
-    let (vocabulary, frame) = match owner {
-        Owner::Context => (&pool.vocabularies.context, &pool.layout.frames.context),
-        Owner::Arm(_) => (&pool.vocabularies.arms, &pool.layout.frames.arms),
-    };
-    let mut columns: Sparse = vec![(0, 1.0)];
-    vocabulary
-        .read(owner, features, |entry| frame.place(entry, &mut columns))
-        .unwrap();
-    columns
-        .into_iter()
-        .map(|(column, value)| (column as usize, value))
+pub(super) fn linear() -> BanditBuilder {
+    Bandit::builder().model(Model::Linear)
+}
+
+fn encode(vocabulary: &Vocabulary, features: &Features, slot: usize) -> Vec<(u32, f64)> {
+    let (mut record, mut cells) = (Record::default(), Vec::new());
+    vocabulary.read(features, &mut record, |_, _| {}, drop);
+    if slot > 0 {
+        vocabulary.clone().intern_slot(slot, &mut record);
+    }
+    vocabulary.encode(&record.0, &mut cells);
+    cells
+        .iter()
+        .map(|cell| (cell.column, cell.value.into()))
         .collect()
 }
 
-/// The posterior under the documented priors. Arms are in the order first seen, retired ones too.
-pub(super) fn exact_posterior(
-    pool: &Pool,
-    events: &[Observation],
-    weight: impl Fn(usize) -> f64,
-) -> Fit {
-    let (width, products) = (pool.layout.context_width(), pool.layout.product_count());
-    let mut arms = HashMap::new();
-    for event in events {
-        let next = arms.len();
-        arms.entry(event.arm.id()).or_insert(next);
-    }
-    let mut data = Dataset::with_arms(pool.layout.shared_count(), arms.len(), width).unwrap();
-    for (index, event) in events.iter().enumerate() {
-        let own = encode(pool, Owner::Context, &event.context);
-        let mut shared = Vec::new();
-        for (f, w) in encode(pool, Owner::Arm(""), event.arm.features()) {
-            shared.extend(own.iter().map(|&(c, u)| (f * width + c, w * u)));
+/// The posterior of a pool's model, in which every arm has a coefficient for every column.
+pub(super) struct Exact<'a> {
+    pool: &'a Pool,
+    /// The keys of the shared coefficients, of the columns that arms have, and of the arms.
+    shared: Ordered<()>,
+    own: Ordered<()>,
+    arms: Ordered<()>,
+    fit: Option<Fit>,
+}
+
+type Cells = Vec<(usize, f64)>;
+
+impl<'a> Exact<'a> {
+    /// A linear model has the documented priors, and another its learnt scales. Retired arms count too.
+    pub fn new(pool: &'a Pool, events: &[Observation], weight: impl Fn(usize) -> f64) -> Self {
+        let (model, vocabularies) = (&pool.chance.shared, &pool.chance.shared.vocabularies);
+        let keys = model.draws.iter().flat_map(|(&f, draws)| {
+            draws
+                .columns
+                .iter()
+                .map(move |&c| (coefficient_key(f as u32, c), ()))
+        });
+        let is_own = |key: &u64| {
+            columns_of(*key).0 == 0 && vocabularies.group(*key).context.family() != Family::Slot
+        };
+        let (shared, arms): (Ordered<()>, _) = (
+            keys.collect(),
+            events.iter().map(|event| (event.arm.key, ())).collect(),
+        );
+        let mut exact = Self {
+            pool,
+            own: shared
+                .keys()
+                .copied()
+                .filter(is_own)
+                .map(|key| (key, ()))
+                .collect(),
+            shared,
+            arms,
+            fit: None,
+        };
+        let mut data =
+            Dataset::with_arms(exact.shared.len(), exact.arms.len(), exact.own.len()).unwrap();
+        for (index, event) in events.iter().enumerate() {
+            let ((arm, shared, own), counts) =
+                (exact.row(event), event.counts.scaled(weight(index)));
+            data.push_for_arm(arm, &shared, &own, counts.successes, counts.trials)
+                .unwrap();
         }
-        shared.extend((event.slot > 0).then(|| (products + event.slot - 1, 1.0)));
-        let counts = event.counts.scaled(weight(index));
-        data.push_for_arm(
-            arms[event.arm.id()],
-            &shared,
-            &own,
-            counts.successes,
-            counts.trials,
-        )
-        .unwrap();
+        let shared_sd = |key: &u64| match columns_of(*key) {
+            _ if model.scales.is_auto => model.scales.sd(vocabularies.group(*key)),
+            (0, 0) => 2.5,
+            (_, 0) => 0.5,
+            (0, _) if !is_own(key) => 1.0,
+            _ => 0.25,
+        };
+        let own_sd = |key: &u64| match key {
+            _ if model.scales.is_auto => model.scales.sd(Group {
+                arm: None,
+                ..vocabularies.group(*key)
+            }),
+            0 if model.draws.len() == 1 => 1.5,
+            _ => 1.0,
+        };
+        let prior = |sds: Vec<f64>| Prior::independent(vec![0.0; sds.len()], sds).unwrap();
+        let regression = Regression::new()
+            .prior(prior(exact.shared.keys().map(shared_sd).collect()))
+            .arm_prior(prior(exact.own.keys().map(own_sd).collect()));
+        exact.fit = Some(
+            regression
+                .chains(1)
+                .draws(LONG)
+                .seed(61)
+                .fit(&data)
+                .unwrap(),
+        );
+        exact
     }
-    let prior =
-        |sds: &[Vec<f64>]| Prior::independent(vec![0.0; sds.concat().len()], sds.concat()).unwrap();
-    let shared = prior(&[
-        vec![2.5],
-        (1..products)
-            .map(|j| if j % width == 0 { 0.5 } else { 0.25 })
-            .collect(),
-        vec![1.0; pool.layout.later_slots],
-    ]);
-    let own = prior(&[
-        vec![if products > width { 1.0 } else { 1.5 }],
-        vec![1.0; width - 1],
-    ]);
-    Regression::new()
-        .prior(shared)
-        .arm_prior(own)
-        .chains(1)
-        .draws(LONG)
-        .seed(61)
-        .fit(&data)
-        .unwrap()
+
+    fn row(&self, event: &Observation) -> (usize, Cells, Cells) {
+        let vocabularies = &self.pool.chance.shared.vocabularies;
+        let (context, features) = (
+            encode(&vocabularies.context, &event.context, event.slot),
+            encode(&vocabularies.arms, event.arm.features(), 0),
+        );
+        let products = features.iter().flat_map(|&(f, w)| {
+            context
+                .iter()
+                .map(move |&(c, u)| (coefficient_key(f, c), w * u))
+        });
+        let among = |keys: &Ordered<()>| {
+            products
+                .clone()
+                .filter_map(|(key, value)| Some((keys.get_index_of(&key)?, value)))
+                .collect()
+        };
+        (
+            self.arms.get_index_of(&event.arm.key).unwrap(),
+            among(&self.shared),
+            among(&self.own),
+        )
+    }
+
+    fn fit(&self) -> &Fit {
+        self.fit.as_ref().unwrap()
+    }
+
+    fn own_place(&self, arm: usize, column: usize) -> usize {
+        self.shared.len() + arm * self.own.len() + column
+    }
+
+    /// Every draw's score of an event in the first slot.
+    pub fn scores(&self, event: &Observation) -> Vec<f64> {
+        let (arm, shared, own) = self.row(&event.clone().slot(0));
+        let cells: Cells = shared
+            .into_iter()
+            .chain(own.into_iter().map(|(j, x)| (self.own_place(arm, j), x)))
+            .collect();
+        self.fit()
+            .draws()
+            .chunks(self.fit().shape()[2])
+            .map(|theta| cells.iter().map(|&(j, x)| x * theta[j]).sum())
+            .collect()
+    }
+
+    /// Against the coefficients of a pool that has the same columns.
+    pub fn gap_of_coefficients(&self, pool: &Pool) -> Gap {
+        let (summaries, mut pairs) = (self.fit().summaries(), Vec::new());
+        let mut add = |draws: &Draws, place_of: &dyn Fn(u32) -> usize| {
+            for (at, summary) in draws
+                .columns
+                .iter()
+                .map(|&column| &summaries[place_of(column)])
+                .enumerate()
+            {
+                pairs.push((
+                    draws.values(at, pool.settings.draws),
+                    summary.mean,
+                    summary.sd,
+                ));
+            }
+        };
+        for (&f, draws) in &pool.chance.shared.draws {
+            add(draws, &|c| {
+                self.shared
+                    .get_index_of(&coefficient_key(f as u32, c))
+                    .unwrap()
+            });
+        }
+        for (key, arm) in pool.chance.arms.iter() {
+            add(&arm.draws, &|c| {
+                self.own_place(
+                    self.arms.get_index_of(key).unwrap(),
+                    self.own.get_index_of(&u64::from(c)).unwrap(),
+                )
+            });
+        }
+        Gap::between(
+            pairs
+                .iter()
+                .map(|(draws, mean, sd)| (&draws[..], *mean, *sd)),
+        )
+    }
 }
 
 /// Errors in the means, in posterior standard deviations, and relative errors in the spreads.
 #[derive(Debug)]
 pub(super) struct Gap {
-    typical_mean: f64,
+    pub typical_mean: f64,
+    pub typical_spread: f64,
     worst_mean: f64,
     worst_spread: f64,
 }
@@ -103,19 +216,10 @@ impl Gap {
         let worst = |values: &[f64]| values.iter().copied().fold(0.0, f64::max);
         Self {
             typical_mean: mean(&squares).sqrt(),
+            typical_spread: mean(&spreads),
             worst_mean: worst(&squares).sqrt(),
             worst_spread: worst(&spreads),
         }
-    }
-
-    pub(super) fn of_coefficients(pool: &Pool, exact: &Fit) -> Self {
-        let blocks = std::iter::once(&pool.shared).chain(pool.arms.values());
-        let draws = blocks.flat_map(|draws| (0..draws.mode.len()).map(|j| draws.coefficient(j)));
-        Self::between(
-            draws
-                .zip(exact.summaries())
-                .map(|(draws, summary)| (draws, summary.mean, summary.sd)),
-        )
     }
 
     /// Both sides have 2,000 effective draws or more, which makes a mean's standard error 0.03 sd

@@ -1,11 +1,11 @@
 use super::{arm, counts, offer, one, seeded};
-use crate::{Arm, Bandit, Decision, Error, Features, Observation, Request, Span, limits};
+use crate::{Arm, Bandit, Decision, Error, Features, Observation, Request, Span};
 
 fn trained() -> Bandit {
     let bandit = seeded(81);
     let event = Observation::new(arm(0).with_features(one("topic", "tech")), 1.0, 1e4);
     bandit
-        .observe(&[event.context(one("age", 31)).time(0.0)])
+        .observe(&vec![event.context(one("age", 31)).time(0.0); 3])
         .unwrap();
     bandit
 }
@@ -81,10 +81,10 @@ fn a_batch_with_one_bad_event_changes_nothing() {
             counts(0, 0.5, 2.0).context(one("fresh", true)),
             "has been a number",
         ),
-        (counts(0, 0.5, 2.0).time(1e9), "more than ten years after"),
+        (counts(0, 0.5, 2.0).time(1e12), "must be in seconds"),
         (
-            counts(0, 0.5, 2.0).context((0..2000).map(|j| (j.to_string(), j)).collect()),
-            "past the limit of 1024",
+            counts(0, 0.5, 2.0).context(one("age", [1.0, 2.0])),
+            "but is now a vector of length 2",
         ),
     ];
     for (bad, cause) in cases {
@@ -100,26 +100,6 @@ fn a_batch_with_one_bad_event_changes_nothing() {
     }
     assert_refused(&bandit, "was not shown", || decision.observations("9", 1.0));
     assert_refused(&bandit, "ten years", || bandit.refresh_at(1e9));
-}
-
-#[test]
-fn a_flood_of_categories_meets_a_limit() {
-    let bandit = trained();
-    let visit = |user: usize| [counts(0, 0.0, 1.0).context(one("user", format!("u{user}")))];
-    (0..limits::CONTEXT_CATEGORIES).for_each(|user| bandit.observe(&visit(user)).unwrap());
-    assert_refused(
-        &bandit,
-        "feature \"user\" of the context is past the limit of 300",
-        || bandit.observe(&visit(300)),
-    );
-    bandit.observe(&visit(7)).unwrap();
-
-    let tagged =
-        |tag: usize| Observation::new(arm(0).with_features(one("tag", tag.to_string())), 0.0, 1.0);
-    let bandit = trained();
-    assert_refused(&bandit, "the widest feature is \"tag\"", || {
-        bandit.observe(&(0..9000).map(tagged).collect::<Vec<_>>())
-    });
 }
 
 #[test]

@@ -3,7 +3,7 @@
 
 use super::world::{Kernel, World, assert_only_bugs_fail};
 use crate::posterior::planted::Bug;
-use crate::posterior::{Chain, Effort, Laplace, Model, Sweep};
+use crate::posterior::{Chain, Laplace, Model, Sweep};
 use crate::random::{Stream, stream};
 
 const RUNS: u64 = 2000;
@@ -21,10 +21,10 @@ fn thinned_draws(kernel: Kernel, model: &Model, rng: &mut Stream) -> Vec<Vec<f64
             };
             (1..RANKS).map(draw).collect()
         }
-        Kernel::Combined | Kernel::Centred => {
+        Kernel::Combined => {
             let mut laplace = Laplace::starting_at(theta);
             laplace.find_mode(model).unwrap();
-            let mut chain = Chain::new(model, laplace, Effort::QUICK, false, rng);
+            let mut chain = Chain::new(model, laplace, false, rng);
             let seen = chain.warm_up(model, 12, rng, || Ok(())).unwrap();
             chain.precondition_on(model, &seen).unwrap();
             chain.warm_up(model, 8, rng, || Ok(())).unwrap();
@@ -78,9 +78,4 @@ fn combined_kernel() {
 #[test]
 fn combined_kernel_over_blocks() {
     assert_only_bugs_fail(worst_error, Kernel::Combined, 3, &[Bug::UncoupledArms]);
-}
-
-#[test]
-fn centred_step() {
-    assert_only_bugs_fail(worst_error, Kernel::Centred, 3, &[Bug::ArmsLeftBehind]);
 }

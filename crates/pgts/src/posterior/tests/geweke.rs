@@ -3,7 +3,7 @@
 use super::world::{Kernel, World, assert_only_bugs_fail};
 use crate::linalg::{add_scaled, mean, variance};
 use crate::posterior::planted::Bug;
-use crate::posterior::{Chain, Effort, Laplace, Model, Sweep};
+use crate::posterior::{Chain, Laplace, Model, Sweep};
 use crate::random::{Stream, stream};
 use crate::testing::column;
 
@@ -13,15 +13,11 @@ const STEPS: usize = 10;
 fn advance(kernel: Kernel, model: &Model, theta: &mut [f64], rng: &mut Stream) {
     match kernel {
         Kernel::Sweep => Sweep::new(true).run(model, theta, rng).unwrap(),
-        Kernel::Combined | Kernel::Centred => {
+        Kernel::Combined => {
             // The preconditioner may depend on the data, but not on θ.
             let mut laplace = Laplace::starting_at(model.prior_mean());
             laplace.find_mode(model).unwrap();
-            let effort = match kernel {
-                Kernel::Centred => Effort::QUICK,
-                _ => Effort::THOROUGH,
-            };
-            let mut chain = Chain::at(model, theta.to_vec(), laplace, effort, true);
+            let mut chain = Chain::at(model, theta.to_vec(), laplace, true);
             (0..2).for_each(|_| chain.advance(model, rng).unwrap());
             theta.copy_from_slice(chain.theta());
         }
@@ -81,9 +77,4 @@ fn combined_kernel() {
 fn combined_kernel_over_blocks() {
     let bugs = [Bug::NoKineticEnergy, Bug::UncoupledArms];
     assert_only_bugs_fail(worst_error, Kernel::Combined, 3, &bugs);
-}
-
-#[test]
-fn centred_step() {
-    assert_only_bugs_fail(worst_error, Kernel::Centred, 3, &[Bug::ArmsLeftBehind]);
 }

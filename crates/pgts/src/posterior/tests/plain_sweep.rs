@@ -2,7 +2,7 @@
 
 use super::world::World;
 use crate::linalg::mean;
-use crate::posterior::{Block, Chain, Counts, Effort, Laplace, Model, Rows, SparseRows, Sweep};
+use crate::posterior::{Block, Chain, Counts, Laplace, Model, Rows, SparseRows, Sweep};
 use crate::random::stream;
 use crate::testing::{assert_matches_reference, column, public_design};
 use crate::{Prior, Summary};
@@ -74,7 +74,7 @@ fn warm_kernels_do_not_allocate() {
     let model = world.draw_data(&world.draw_theta(rng), rng);
     let mut laplace = Laplace::starting_at(model.prior_mean());
     laplace.find_mode(&model).unwrap();
-    let mut chain = Chain::new(&model, laplace, Effort::THOROUGH, false, rng);
+    let mut chain = Chain::new(&model, laplace, false, rng);
     chain.warm_up(&model, 200, rng, || Ok(())).unwrap();
     let counted =
         allocation_counter::measure(|| (0..200).for_each(|_| chain.advance(&model, rng).unwrap()));

@@ -126,8 +126,6 @@ impl World {
 pub enum Kernel {
     Sweep,
     Combined,
-    /// The combined kernel where arms have their own coefficient in every column.
-    Centred,
 }
 
 /// Runs a check, which returns its worst error in standard errors, without and with each bug.
@@ -137,12 +135,7 @@ pub fn assert_only_bugs_fail(
     arms: usize,
     bugs: &[Bug],
 ) {
-    let own = if matches!(kernel, Kernel::Centred) {
-        3
-    } else {
-        2
-    };
-    let check = || worst_error(World { arms, own }, kernel);
+    let check = || worst_error(World { arms, own: 2 }, kernel);
     let error = check();
     assert!(error < 4.0, "off by {error:.1} standard errors");
     for &bug in bugs {

@@ -1,0 +1,142 @@
+//! Learning without waiting: events queue while a refresh runs on a thread of its own.
+
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, TryLockError};
+
+use crate::decide::Published;
+use crate::error::Result;
+use crate::learn::{Learner, Observation, check};
+
+/// A caller waits once this many observations are queued, which bounds their memory.
+const MOST_QUEUED: usize = 1_000_000;
+
+/// Closed observations, and the waiting ones if they are to be replaced.
+type Batch = (Vec<Observation>, Option<Vec<Observation>>);
+
+#[derive(Debug, Default)]
+struct Queue {
+    batches: Vec<Batch>,
+    count: usize,
+    /// The process in which a thread is at work. A forked child has no such thread.
+    worker: Option<u32>,
+}
+
+impl Queue {
+    fn has_worker(&self) -> bool {
+        self.worker
+            .is_some_and(|process| process == std::process::id())
+    }
+}
+
+/// A learner, its pool, and the events on their way to it.
+#[derive(Debug)]
+pub(super) struct Core {
+    learner: Mutex<Learner>,
+    pub published: Arc<Published>,
+    queue: Mutex<Queue>,
+    emptied: Condvar,
+}
+
+impl Core {
+    pub fn new(learner: Learner, published: Arc<Published>) -> Self {
+        Self {
+            learner: Mutex::new(learner),
+            published,
+            queue: Mutex::default(),
+            emptied: Condvar::new(),
+        }
+    }
+
+    fn queue(&self) -> MutexGuard<'_, Queue> {
+        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The learner with no regard for the queue, unless another thread has it.
+    pub fn try_learner(&self) -> Option<MutexGuard<'_, Learner>> {
+        match self.learner.try_lock() {
+            Ok(learner) => Some(learner),
+            Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
+            Err(TryLockError::WouldBlock) => None,
+        }
+    }
+
+    /// The learner, with all that was queued.
+    pub fn learner(&self) -> MutexGuard<'_, Learner> {
+        let mut learner = self.learner.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut queue = self.queue();
+        let (batches, _) = (
+            std::mem::take(&mut queue.batches),
+            std::mem::take(&mut queue.count),
+        );
+        drop(queue);
+        if !batches.is_empty() {
+            self.emptied.notify_all();
+            let settings = self.published.get().settings;
+            batches
+                .iter()
+                .for_each(|(closed, waiting)| learner.add(closed, waiting.as_deref(), &settings));
+        }
+        learner
+    }
+
+    /// Learns at once if the learner is free, and otherwise queues.
+    pub fn post(
+        self: &Arc<Self>,
+        closed: &[Observation],
+        waiting: Option<&[Observation]>,
+    ) -> Result<()> {
+        let is_full = |queue: &mut Queue| queue.count >= MOST_QUEUED && queue.has_worker();
+        let mut queue = self
+            .emptied
+            .wait_while(self.queue(), is_full)
+            .unwrap_or_else(PoisonError::into_inner);
+        check(&self.published, closed, waiting.unwrap_or_default())?;
+        let has_worker = queue.has_worker();
+        if let Some(mut learner) = self
+            .try_learner()
+            .filter(|_| !has_worker && queue.batches.is_empty())
+        {
+            let pool = self.published.get();
+            learner.add(closed, waiting, &pool.settings);
+            if learner.due(&pool).is_none() {
+                return Ok(());
+            }
+        } else {
+            queue.count += closed.len() + waiting.map_or(0, <[_]>::len);
+            queue
+                .batches
+                .push((closed.to_vec(), waiting.map(<[_]>::to_vec)));
+        }
+        if !has_worker {
+            queue.worker = Some(std::process::id());
+            drop(queue);
+            let core = self.clone();
+            if std::thread::Builder::new()
+                .name("pgts-refresh".into())
+                .spawn(move || core.work())
+                .is_err()
+            {
+                self.work();
+            }
+        }
+        Ok(())
+    }
+
+    fn work(&self) {
+        loop {
+            self.learner().refresh_if_due(&self.published);
+            let mut queue = self.queue();
+            if queue.batches.is_empty() {
+                queue.worker = None;
+                return self.emptied.notify_all();
+            }
+        }
+    }
+
+    /// Returns once no thread is at work.
+    pub fn wait_for_worker(&self) {
+        drop(
+            self.emptied
+                .wait_while(self.queue(), |queue| queue.has_worker()),
+        );
+    }
+}

@@ -1,0 +1,121 @@
+//! The model file. All numbers in its frame are little-endian.
+//!
+//! | Bytes | Content |
+//! |---|---|
+//! | 8 | `MAGIC` |
+//! | 4 | The format's version |
+//! | 8 | The length of the body |
+//! | | The body, as that version's module declares it |
+//! | 4 | The CRC-32 of everything before it |
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use super::stored::Stored;
+use super::{import, validation};
+use crate::decide::Pool;
+use crate::error::{Error, Result, ensure};
+use crate::learn::Learner;
+
+/// The line ends and the high bit show up a transfer that treated the file as text.
+const MAGIC: &[u8; 8] = b"\x89PGTS\r\n\n";
+const VERSION: u32 = 2;
+pub(crate) const HEADER: usize = 20;
+pub(crate) const CHECKSUM: usize = 4;
+
+/// What a model file holds.
+pub(crate) struct Saved {
+    pub learner: Learner,
+    pub pool: Pool,
+    pub decisions: u64,
+    /// The decisions that wait for their rewards, in their own stored form.
+    pub waiting: Vec<u8>,
+}
+
+pub(crate) fn encode(learner: &Learner, pool: &Pool, decisions: u64, waiting: &[u8]) -> Vec<u8> {
+    let mut bytes = [MAGIC.as_slice(), &VERSION.to_le_bytes(), &[0; 8]].concat();
+    learner.write(&mut bytes);
+    pool.write(&mut bytes);
+    decisions.write(&mut bytes);
+    bytes.extend(waiting);
+    let length = (bytes.len() - HEADER) as u64;
+    bytes[HEADER - 8..HEADER].copy_from_slice(&length.to_le_bytes());
+    bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+    bytes
+}
+
+fn read_body(version: u8, mut body: &[u8]) -> Result<Saved> {
+    let ((learner, pool, decisions), waiting) = match version {
+        1 => (import::model(body)?, Vec::new()),
+        _ => (Stored::read(&mut body)?, body.to_vec()),
+    };
+    validation::check_pool(&pool)?;
+    validation::check_learner(&learner, &pool)?;
+    Ok(Saved {
+        learner,
+        pool,
+        decisions,
+        waiting,
+    })
+}
+
+pub(crate) fn decode(bytes: &[u8]) -> Result<Saved> {
+    let expected = stated_length(bytes)?;
+    ensure!(
+        bytes.len() as u64 >= expected,
+        ModelFile,
+        "the model file is cut short: it has {} of {expected} bytes",
+        bytes.len()
+    );
+    let (content, checksum) = bytes.split_at(bytes.len() - CHECKSUM);
+    ensure!(
+        bytes.len() as u64 == expected && checksum == crc32fast::hash(content).to_le_bytes(),
+        ModelFile,
+        "the model file is damaged: its checksum does not match"
+    );
+    read_body(bytes[MAGIC.len()], &content[HEADER..])
+        .map_err(|cause| Error::ModelFile(format!("the model file is damaged: {cause}")))
+}
+
+/// The length of the whole file, according to its header.
+fn stated_length(bytes: &[u8]) -> Result<u64> {
+    let cut = || {
+        Error::ModelFile(format!(
+            "the model file is cut short: it has only {} bytes",
+            bytes.len()
+        ))
+    };
+    ensure!(
+        bytes.iter().zip(MAGIC).all(|(a, b)| a == b),
+        ModelFile,
+        "this is not a pgts model file"
+    );
+    let (version, rest) = bytes
+        .get(MAGIC.len()..)
+        .and_then(<[u8]>::split_first_chunk)
+        .ok_or_else(cut)?;
+    let version = u32::from_le_bytes(*version);
+    ensure!(
+        version > 0,
+        ModelFile,
+        "the model file is damaged: it has no format version"
+    );
+    ensure!(
+        version <= VERSION,
+        ModelFile,
+        "the model file has format version {version}, but this pgts reads only up to {VERSION}; use a newer pgts"
+    );
+    let body = u64::from_le_bytes(*rest.first_chunk().ok_or_else(cut)?);
+    Ok(body.saturating_add((HEADER + CHECKSUM) as u64))
+}
+
+/// Reads no further than the header allows, so that a huge file of another kind is refused at once.
+pub(crate) fn read(path: &Path) -> io::Result<Vec<u8>> {
+    let (file, mut bytes) = (File::open(path)?, Vec::new());
+    (&file).take(HEADER as u64).read_to_end(&mut bytes)?;
+    if let Ok(length) = stated_length(&bytes) {
+        file.take(length).read_to_end(&mut bytes)?;
+    }
+    Ok(bytes)
+}

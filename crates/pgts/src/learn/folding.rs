@@ -1,0 +1,383 @@
+//! Replacing rows by their gradient and curvature, averaged over the chains.
+//!
+//! The head's columns keep their whole curvature. Each coefficient of the tail keeps only its own,
+//! as if all the others were at their means.
+
+use std::sync::Arc;
+
+use super::assembly::{Assembly, Layout};
+use super::folded::{Anchor, Folded, NEGLIGIBLE};
+use super::part::Part;
+use crate::linalg::{add_scaled, dot};
+use crate::model::{Family, Ordered, Sides, Vocabulary, columns_of};
+use crate::posterior::Counts;
+use crate::posterior::chains::{
+    Block, Coefficients, DenseFactor, Entry, Expansion, Normal, Sparse, map,
+};
+
+/// The most columns in a head.
+pub(super) const WIDEST: usize = 320;
+
+/// About the most numbers in all arms' dense factors together.
+const DENSE_CELLS: f64 = 5e5;
+
+/// Below this curvature an indicator's likelihood is skewed enough to need an anchor.
+const SKEWED: f64 = 30.0;
+
+/// An anchor takes this share of its rows' curvature. The rest keeps the factor clear of rounding.
+const ANCHORED: f64 = 0.9;
+
+/// A block, ready to have rows folded.
+pub(super) struct Folder<'a> {
+    pub block: &'a Block,
+    pub layout: &'a Layout,
+    pub shared: &'a Coefficients,
+    pub expansion: &'a Expansion,
+}
+
+/// What some rows leave behind, beside their arm's summary.
+pub(super) struct Remains {
+    /// For each of the block's columns, its place in the head.
+    pub places: Vec<Option<usize>>,
+    /// Factors on single shared coefficients, by their numbers.
+    pub tails: Vec<(u32, Normal)>,
+}
+
+/// The factor with this slope and curvature at `centre`.
+pub(super) fn normal_at(centre: f64, slope: f64, curvature: f64) -> Normal {
+    Normal {
+        precision: curvature,
+        shift: slope + curvature * centre,
+    }
+}
+
+pub(super) fn join(tails: &mut Ordered<Normal>, key: u64, normal: Normal) {
+    let sum = tails.entry(key).or_default();
+    *sum = Normal {
+        precision: sum.precision + normal.precision,
+        shift: sum.shift + normal.shift,
+    };
+}
+
+impl Folder<'_> {
+    /// Gives the head up to `room` columns, the best filled first.
+    fn widen(&self, folded: &mut Folded, rows: &[usize], room: usize) -> Vec<Option<usize>> {
+        let (mut filled, old) = (vec![0.0; self.block.width], folded.keys.len());
+        for &i in rows {
+            self.block.rows.row(i).iter().for_each(|entry| {
+                filled[entry.at()] += f64::from(self.expansion.moments[i].curvature) + NEGLIGIBLE
+            });
+        }
+        let mut new: Vec<usize> = (old..self.block.width)
+            .filter(|&column| filled[column] > 0.0)
+            .collect();
+        new.sort_by(|&a, &b| filled[b].total_cmp(&filled[a]));
+        new.truncate(room.saturating_sub(old));
+        folded.widen(new.iter().map(|&column| self.layout.keys[column]));
+        let mut places = vec![None; self.block.width];
+        (0..old)
+            .chain(new)
+            .enumerate()
+            .for_each(|(place, column)| places[column] = Some(place));
+        places
+    }
+
+    /// Adds `rows` to the summary.
+    pub fn fold(&self, folded: &mut Folded, rows: &[usize], room: usize) -> Remains {
+        let (
+            Self {
+                block,
+                layout,
+                shared,
+                expansion,
+            },
+            places,
+        ) = (self, self.widen(folded, rows, room));
+        let (width, factor) = (folded.keys.len(), Arc::make_mut(&mut folded.factor));
+        let (mut tail, mut head) = (vec![(0.0, 0.0); block.width], Vec::new());
+        for &i in rows {
+            let (residual, curvature, mut score) = (
+                expansion.moments[i].residual,
+                f64::from(expansion.moments[i].curvature),
+                0.0,
+            );
+            head.clear();
+            for entry in block.rows.row(i) {
+                let value = f64::from(entry.value);
+                if let Some(place) = places[entry.at()] {
+                    head.push((place, value));
+                    score += value * expansion.centre[entry.at()];
+                } else {
+                    tail[entry.at()].0 += residual * value;
+                    tail[entry.at()].1 += curvature * value * value;
+                }
+            }
+            for &(place, value) in &head {
+                factor.shift[place] += value * (residual + curvature * score);
+                let row = &mut factor.precision[place * width..][..width];
+                head.iter()
+                    .for_each(|&(other, x)| row[other] += curvature * (value * x));
+            }
+        }
+        for (&column, &centre) in block.own_columns.iter().zip(&block.own.centre) {
+            let (slope, curvature) = tail[column as usize];
+            if curvature > 0.0 {
+                join(
+                    &mut folded.tails,
+                    layout.keys[column as usize],
+                    normal_at(centre, slope, curvature),
+                );
+            }
+        }
+        let links = block
+            .links
+            .iter()
+            .filter(|link| tail[link.column as usize].1 > 0.0);
+        let tails = links.map(|link| {
+            let ((slope, curvature), weight) = (tail[link.column as usize], f64::from(link.weight));
+            (
+                link.shared,
+                normal_at(
+                    shared.centre[link.shared as usize],
+                    weight * slope,
+                    weight * weight * curvature,
+                ),
+            )
+        });
+        Remains {
+            tails: tails.collect(),
+            places,
+        }
+    }
+
+    /// Sums the rows by their least certain indicator, each weighted by its curvature.
+    fn groups(
+        &self,
+        folded: &Folded,
+        rows: &[usize],
+        places: &[Option<usize>],
+        vocabularies: &Sides<Vocabulary>,
+    ) -> Ordered<Sum> {
+        let is_indicator = |key: u64| {
+            columns_of(key).0 == 0 && vocabularies.group(key).context.family() == Family::Category
+        };
+        let diagonal = self.expansion.diagonal(self.block);
+        let is_skewed = |column: usize| {
+            places[column].is_some()
+                && diagonal[column] < SKEWED
+                && is_indicator(self.layout.keys[column])
+        };
+        let (skewed, first_anchor): (Vec<bool>, _) = (
+            (0..self.block.width).map(is_skewed).collect(),
+            self.block.rows.len() - folded.anchors.len(),
+        );
+        let mut groups: Ordered<Sum> = Ordered::default();
+        for &i in rows {
+            let (row, curvature) = (
+                self.block.rows.row(i),
+                f64::from(self.expansion.moments[i].curvature),
+            );
+            let candidates = row
+                .iter()
+                .map(|entry| entry.at())
+                .filter(|&column| skewed[column]);
+            let group = match i.checked_sub(first_anchor) {
+                Some(anchor) => candidates
+                    .map(|column| self.layout.keys[column])
+                    .find(|&key| key == folded.anchors[anchor].group),
+                None => candidates
+                    .min_by(|&a, &b| diagonal[a].total_cmp(&diagonal[b]))
+                    .map(|column| self.layout.keys[column]),
+            };
+            let sum = groups.entry(group.unwrap_or(0)).or_insert_with(|| Sum {
+                row: vec![0.0; folded.keys.len()],
+                ..Sum::default()
+            });
+            sum.curvature += curvature;
+            // An old anchor has given up its share already.
+            sum.anchored += curvature * if i < first_anchor { ANCHORED } else { 1.0 };
+            sum.trials += self.block.counts[i].trials;
+            for entry in row {
+                places[entry.at()]
+                    .into_iter()
+                    .for_each(|place| sum.row[place] += curvature * f64::from(entry.value));
+            }
+        }
+        groups.retain(|_, sum| sum.curvature >= NEGLIGIBLE);
+        groups
+    }
+
+    /// Makes a row of each group's centre and curvature, and takes that row's share out of the factor.
+    fn split_off_anchors(
+        &self,
+        folded: &mut Folded,
+        groups: Ordered<Sum>,
+        places: &[Option<usize>],
+    ) {
+        let mut columns = vec![0; folded.keys.len()];
+        places
+            .iter()
+            .zip(0..)
+            .for_each(|(place, column)| place.iter().for_each(|&place| columns[place] = column));
+        let centres: Vec<Vec<f32>> = groups
+            .values()
+            .map(|sum| sum.row.iter().map(|x| (x / sum.curvature) as f32).collect())
+            .collect();
+        let mut rows = Sparse::default();
+        for centre in &centres {
+            rows.entries.extend(
+                columns
+                    .iter()
+                    .zip(centre)
+                    .map(|(&column, &value)| Entry::new(column, value)),
+            );
+            rows.end_row();
+        }
+        let (
+            Block {
+                width,
+                links,
+                own_columns,
+                own,
+                ..
+            },
+            counts,
+        ) = (
+            self.block,
+            vec![
+                Counts {
+                    successes: 0.0,
+                    trials: 1.0
+                };
+                rows.len()
+            ],
+        );
+        let units = Block {
+            width: *width,
+            rows,
+            counts,
+            factor: None,
+            links: links.clone(),
+            own_columns: own_columns.clone(),
+            own: own.clone(),
+        };
+        let beta: Vec<f64> = columns
+            .iter()
+            .map(|&column| self.expansion.centre[column as usize])
+            .collect();
+        let (DenseFactor { precision, shift }, moments) = (
+            Arc::make_mut(&mut folded.factor),
+            Expansion::over_chains(&units, self.shared).moments,
+        );
+        folded.anchors.clear();
+        for (((group, sum), row), unit) in groups.into_iter().zip(centres).zip(moments) {
+            let trials = (sum.anchored / f64::from(unit.curvature)).min(10.0 * sum.trials);
+            let (curvature, x): (_, Vec<f64>) = (
+                trials * f64::from(unit.curvature),
+                row.iter().copied().map(f64::from).collect(),
+            );
+            add_scaled(
+                shift,
+                -(trials * unit.residual + curvature * dot(&x, &beta)),
+                &x,
+            );
+            precision
+                .chunks_exact_mut(x.len().max(1))
+                .zip(&x)
+                .for_each(|(row, value)| add_scaled(row, -curvature * value, &x));
+            folded.anchors.push(Anchor { group, row, trials });
+        }
+    }
+}
+
+#[derive(Default)]
+struct Sum {
+    row: Vec<f64>,
+    curvature: f64,
+    anchored: f64,
+    trials: f64,
+}
+
+impl Part {
+    /// Folds about `count` rows, of whichever arms, that lose least by it. The loss is the size of a
+    /// row's cubic term, so rows of rare values and of young arms stay exact, and decayed ones go first.
+    pub(super) fn fold(
+        &mut self,
+        Assembly {
+            problem,
+            layouts,
+            shared,
+        }: &Assembly,
+        expansions: &[Expansion],
+        count: usize,
+    ) {
+        let mut losses = Vec::new();
+        for (arm, history) in self.arms.values().enumerate() {
+            let (layout, moments) = (&layouts[arm], &expansions[arm].moments);
+            for (at, row) in history.rows.values().enumerate() {
+                let i = layout.merged.get(at).map_or(at, |&i| i as usize);
+                let share = (row.counts.trials / problem.blocks[arm].counts[i].trials) as f32;
+                losses.push((
+                    share * moments[i].curvature * moments[i].variance * moments[i].variance.sqrt(),
+                    arm as u32,
+                    i as u32,
+                ));
+            }
+        }
+        losses.select_nth_unstable_by(count - 1, |a, b| a.0.total_cmp(&b.0));
+        let mut chosen: Vec<Vec<bool>> = vec![Vec::new(); self.arms.len()];
+        for &(_, arm, i) in &losses[..count] {
+            chosen[arm as usize].resize(layouts[arm as usize].kept, false);
+            chosen[arm as usize][i as usize] = true;
+        }
+        let summaries = map(self.arms.len(), &|arm| {
+            let (history, block) = (&self.arms[arm], &problem.blocks[arm]);
+            (!chosen[arm].is_empty()).then(|| {
+                let mut folded = history.folded.clone().unwrap_or_default();
+                let anchors = block.rows.len() - folded.anchors.len()..block.rows.len();
+                let rows: Vec<usize> = (0..chosen[arm].len())
+                    .filter(|&i| chosen[arm][i])
+                    .chain(anchors)
+                    .collect();
+                let folder = Folder {
+                    block,
+                    layout: &layouts[arm],
+                    shared: &problem.shared,
+                    expansion: &expansions[arm],
+                };
+                let remains = folder.fold(&mut folded, &rows, self.room(history.weight));
+                let groups = folder.groups(&folded, &rows, &remains.places, &self.vocabularies);
+                folder.split_off_anchors(&mut folded, groups, &remains.places);
+                (folded, remains.tails)
+            })
+        });
+        for (((history, summary), chosen), layout) in self
+            .arms
+            .values_mut()
+            .zip(summaries)
+            .zip(chosen)
+            .zip(layouts)
+        {
+            let Some((folded, tails)) = summary else {
+                continue;
+            };
+            let mut places =
+                (0..).map(|at: usize| layout.merged.get(at).map_or(at, |&i| i as usize));
+            history
+                .rows
+                .retain(|_, _| places.next().is_some_and(|i| !chosen[i]));
+            history.rows.shrink_to(2 * history.rows.len());
+            history.folded = Some(folded);
+            tails
+                .into_iter()
+                .for_each(|(j, normal)| join(&mut self.tails, shared[j as usize], normal));
+        }
+    }
+
+    /// The columns in the head of an arm that has this weight.
+    pub(super) fn room(&self, weight: Counts) -> usize {
+        let share = (self.events(weight) / self.events(self.weight)).min(1.0)
+            + (self.arms.len() as f64).recip();
+        ((DENSE_CELLS * share).sqrt() as usize).clamp(1, WIDEST)
+    }
+}

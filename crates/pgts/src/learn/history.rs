@@ -1,0 +1,99 @@
+//! What one arm has been through.
+
+use std::sync::Arc;
+
+use super::clock::Clock;
+use super::folded::{Folded, NEGLIGIBLE};
+use crate::decide::Sums;
+use crate::model::{Ordered, record_key};
+use crate::posterior::Counts;
+use crate::schema::{Features, pair};
+
+/// Equal events are one row of counts, which loses nothing.
+#[derive(Clone, Debug)]
+pub(crate) struct Row {
+    /// A record of the context, the slot and how well the arm matched.
+    pub context: Box<[u32]>,
+    /// A record of the arm's features, unless they are those that it first had.
+    pub features: Option<Box<[u32]>>,
+    pub counts: Counts,
+}
+
+impl Row {
+    pub fn key(context: &[u32], features: Option<&[u32]>) -> u64 {
+        features.map_or_else(
+            || record_key(context),
+            |features| pair(record_key(context), record_key(features)),
+        )
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct History {
+    pub id: Arc<str>,
+    /// A record of the arm's features when it was first seen.
+    pub first: Box<[u32]>,
+    pub latest: Features,
+    pub rows: Ordered<Row>,
+    /// Decisions whose rewards may yet come. These rows are replaced, and never folded.
+    pub waiting: Ordered<Row>,
+    pub folded: Option<Box<Folded>>,
+    /// Everything learnt for good, without decay.
+    pub total: Sums,
+    /// The first slot's part of that with decay, and of the waiting rows.
+    pub sums: Sums,
+    pub waiting_sums: Sums,
+    /// All rows with decay, and the same when the arm was last drawn.
+    pub weight: Counts,
+    pub drawn: Counts,
+    pub last_seen: Clock,
+    pub kicks: u8,
+}
+
+impl History {
+    /// The kept rows, and then the waiting ones.
+    pub fn all_rows(&self) -> impl Iterator<Item = &Row> {
+        self.rows.values().chain(self.waiting.values())
+    }
+
+    pub fn add(
+        &mut self,
+        context: &[u32],
+        features: Option<&[u32]>,
+        counts: Counts,
+        is_waiting: bool,
+    ) {
+        let rows = if is_waiting {
+            &mut self.waiting
+        } else {
+            &mut self.rows
+        };
+        let new = || Row {
+            context: context.into(),
+            features: features.map(Into::into),
+            counts: Counts::default(),
+        };
+        rows.entry(Row::key(context, features))
+            .or_insert_with(new)
+            .counts += counts;
+        self.weight += counts;
+    }
+
+    pub fn decay(&mut self, factor: f64) {
+        for rows in [&mut self.rows, &mut self.waiting] {
+            rows.retain(|_, row| {
+                row.counts = row.counts.scaled(factor);
+                row.counts.trials.max(row.counts.successes) >= NEGLIGIBLE
+            });
+        }
+        (self.weight, self.drawn) = (self.weight.scaled(factor), self.drawn.scaled(factor));
+        (self.sums, self.waiting_sums) =
+            (self.sums.scaled(factor), self.waiting_sums.scaled(factor));
+        if self.weight.trials < NEGLIGIBLE {
+            self.folded = None;
+        }
+        self.folded
+            .iter_mut()
+            .for_each(|folded| folded.decay(factor));
+    }
+}

@@ -1,0 +1,305 @@
+//! Everything learnt so far, and how an event joins it.
+
+use super::clock::{Clock, Guard, weight_on_arrival};
+use super::observation::{Observation, Tally};
+use super::part::Part;
+use super::reservoir::Reservoir;
+use super::schedule::MOST_CREDIT;
+use super::sizes::Sizes;
+use crate::decide::Sums;
+use crate::error::{Result, ensure};
+use crate::limits;
+use crate::model::Ordered;
+use crate::posterior::Counts;
+use crate::schema::check_time;
+use crate::settings::{Outcome, Settings, Span};
+
+/// Decay is applied at each full refresh, and sooner only if its factor falls below this.
+const MOST_DECAY: f64 = 0.5;
+
+/// How the last full refresh went.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Report {
+    pub acceptance: f64,
+    pub failure: Option<String>,
+    /// After a failure, the observations to wait for before trying again, and the same at first.
+    pub waits: u64,
+    pub patience: u64,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Learner {
+    pub chance: Part,
+    pub sizes: Option<Sizes>,
+    pub clock: Clock,
+    pub guard: Guard,
+    /// An event at this point has weight 1. Decay is applied in steps, each of which moves it.
+    pub origin: Clock,
+    /// The earliest and latest time passed in.
+    pub period: Option<(f64, f64)>,
+    /// Without decay, and with retired arms.
+    pub total: Sums,
+    /// The trials learnt since the last full refresh.
+    pub pending: f64,
+    pub reservoir: Reservoir,
+    pub report: Report,
+    /// The keys of the arms that have had events since the schedule was last looked at.
+    pub touched: Ordered<()>,
+}
+
+pub(super) fn sums_of(tally: Tally, outcome: Outcome) -> Sums {
+    let size = if outcome == Outcome::Amount && tally.successes > 0.0 {
+        tally.total / tally.successes
+    } else {
+        1.0
+    };
+    Sums {
+        successes: tally.successes,
+        trials: tally.trials,
+        total: tally.total,
+        total_of_squares: tally.total * size,
+    }
+}
+
+impl Learner {
+    pub fn new(outcome: Outcome) -> Self {
+        Self {
+            chance: Part::new(false),
+            sizes: (outcome == Outcome::Amount).then(Sizes::default),
+            clock: Clock::default(),
+            guard: Guard::default(),
+            origin: Clock::default(),
+            period: None,
+            total: Sums::default(),
+            pending: 0.0,
+            reservoir: Reservoir::default(),
+            report: Report::default(),
+            touched: Ordered::default(),
+        }
+    }
+
+    pub fn parts(&self) -> impl Iterator<Item = &Part> {
+        [&self.chance]
+            .into_iter()
+            .chain(self.sizes.as_ref().map(|sizes| &sizes.part))
+    }
+
+    pub fn parts_mut(&mut self) -> impl Iterator<Item = &mut Part> {
+        [&mut self.chance]
+            .into_iter()
+            .chain(self.sizes.as_mut().map(|sizes| &mut sizes.part))
+    }
+
+    /// Learns observations that have been checked. `waiting`, if given, replaces those that wait.
+    pub fn add(
+        &mut self,
+        closed: &[Observation],
+        waiting: Option<&[Observation]>,
+        settings: &Settings,
+    ) {
+        let waited = self.chance.weight.trials;
+        if waiting.is_some() {
+            self.parts_mut().for_each(Part::drop_waiting);
+        }
+        let mut events = 0.0;
+        for observation in closed {
+            if let Some(tally) = observation
+                .tally(settings.outcome)
+                .ok()
+                .filter(|tally| !tally.is_empty())
+            {
+                self.add_closed(observation, tally, settings);
+                events += tally.trials.min(MOST_CREDIT);
+            }
+        }
+        for observation in waiting.unwrap_or_default() {
+            if let Some(tally) = observation
+                .waiting_tally(settings.outcome)
+                .ok()
+                .filter(|tally| !tally.is_empty())
+            {
+                let seconds = observation
+                    .time
+                    .map(|time| time.min(self.clock.seconds.unwrap_or(time)));
+                let at = Clock {
+                    seconds,
+                    ..self.clock
+                };
+                self.origin.seconds = self.origin.seconds.or(seconds);
+                self.clock.catch_up(at);
+                self.add_rows(
+                    observation,
+                    tally,
+                    at,
+                    self.origin.decay_since(at, settings.half_life),
+                    true,
+                    false,
+                );
+            }
+        }
+        let grown = if waiting.is_some() {
+            (self.chance.weight.trials - waited).max(0.0)
+        } else {
+            0.0
+        };
+        for part in self.parts_mut() {
+            part.schedule.credit += events.max(grown);
+        }
+        self.report.waits = self.report.waits.saturating_sub(closed.len().max(1) as u64);
+    }
+
+    fn add_closed(&mut self, observation: &Observation, tally: Tally, settings: &Settings) {
+        let seconds = observation.time.map(|time| {
+            self.period = Some(self.period.map_or((time, time), |(first, last)| {
+                (first.min(time), last.max(time))
+            }));
+            self.guard.admit(
+                observation,
+                time,
+                self.clock.seconds.unwrap_or(time),
+                settings,
+            )
+        });
+        let at = Clock {
+            events: self.clock.events + tally.trials,
+            seconds,
+        };
+        self.move_clock(at, settings.half_life, MOST_DECAY);
+        let weight = self.origin.decay_since(at, settings.half_life)
+            * weight_on_arrival(tally.trials, settings.half_life);
+        self.add_rows(observation, tally, at, weight, false, true);
+        self.total = self.total.plus(sums_of(tally, settings.outcome));
+        self.pending += tally.trials;
+        self.chance.schedule.observations += 1.0;
+        self.reservoir.offer(
+            &observation.context,
+            weight * tally.trials / self.chance.weight.trials,
+        );
+        if let Some(time) = self.clock.seconds.and_then(|now| self.guard.confirmed(now)) {
+            self.jump(time, settings);
+        }
+    }
+
+    pub(super) fn add_rows(
+        &mut self,
+        observation: &Observation,
+        tally: Tally,
+        at: Clock,
+        weight: f64,
+        is_waiting: bool,
+        is_new: bool,
+    ) {
+        let counts = Counts {
+            successes: tally.successes,
+            trials: tally.trials,
+        };
+        let sums = sums_of(
+            tally,
+            if self.sizes.is_some() {
+                Outcome::Amount
+            } else {
+                Outcome::Rate
+            },
+        );
+        let history = self
+            .chance
+            .add(observation, counts.scaled(weight), is_waiting);
+        history.last_seen.catch_up(at);
+        if is_new {
+            history.total = history.total.plus(sums);
+        }
+        if observation.slot == 0 {
+            let kept = if is_waiting {
+                &mut history.waiting_sums
+            } else {
+                &mut history.sums
+            };
+            *kept = kept.plus(sums.scaled(weight));
+        }
+        if let Some(sizes) = self.sizes.as_mut().filter(|_| tally.successes > 0.0) {
+            sizes.add(observation, tally, weight, is_waiting, is_new);
+            sizes.part.schedule.observations += f64::from(is_new);
+        }
+        self.touched.insert(observation.arm.key, ());
+    }
+
+    /// Moves the clock far, and gives the events that were held their true weights.
+    fn jump(&mut self, time: f64, settings: &Settings) {
+        let (before, held) = (self.clock, std::mem::take(&mut self.guard.held));
+        self.move_clock(
+            Clock {
+                seconds: Some(time),
+                ..before
+            },
+            settings.half_life,
+            1.0,
+        );
+        let believed = self.clock;
+        (self.clock.seconds, self.origin.seconds, self.guard.support) =
+            (Some(time), Some(time), held.len());
+        for history in self.chance.arms.values_mut() {
+            history.last_seen.seconds = history.last_seen.seconds.map(|seen| seen.min(time));
+        }
+        let half_life = settings
+            .half_life
+            .filter(|span| matches!(span, Span::Seconds(_)));
+        for held in held {
+            let (at, learnt_at) = (
+                Clock {
+                    seconds: Some(held.time().min(time)),
+                    ..before
+                },
+                Clock {
+                    seconds: Some(held.learnt_at),
+                    ..before
+                },
+            );
+            let owed =
+                self.clock.decay_since(at, half_life) - believed.decay_since(learnt_at, half_life);
+            if let Ok(tally) = held.observation.tally(settings.outcome) {
+                self.add_rows(&held.observation, tally, at, owed.max(0.0), false, false);
+            }
+        }
+    }
+
+    /// Lets time pass with no event.
+    pub fn wait_until(&mut self, time: f64, settings: &Settings) -> Result<()> {
+        check_time(time)?;
+        let latest = self.clock.seconds.unwrap_or(time);
+        ensure!(
+            time - latest <= limits::TIME_AHEAD || self.guard.support < 3,
+            Invalid,
+            "the time {time} is more than ten years after the latest one learnt, {latest}"
+        );
+        self.period = self.period.map(|(first, last)| (first, last.max(time)));
+        if self
+            .guard
+            .held
+            .iter()
+            .any(|held| (latest..=time).contains(&held.time()))
+        {
+            self.jump(time, settings);
+        }
+        self.move_clock(
+            Clock {
+                events: 0.0,
+                seconds: Some(time),
+            },
+            settings.half_life,
+            1.0,
+        );
+        Ok(())
+    }
+
+    /// Applies the decay that is outstanding, if its factor is below `threshold`.
+    pub fn move_clock(&mut self, to: Clock, half_life: Option<Span>, threshold: f64) {
+        self.clock.catch_up(to);
+        self.origin.seconds = self.origin.seconds.or(self.clock.seconds);
+        let factor = self.clock.decay_since(self.origin, half_life);
+        if factor < threshold {
+            self.chance.decay(factor);
+            self.sizes.iter_mut().for_each(|sizes| sizes.decay(factor));
+            self.origin = self.clock;
+        }
+    }
+}

@@ -1,0 +1,329 @@
+//! What one partition of a log says under a model's present draws. Its size is the model's.
+
+use std::sync::Arc;
+
+use super::admission::LEAST_EVENTS;
+use super::assembly::{Assembly, Layout};
+use super::clock::Clock;
+use super::folded::Folded;
+use super::folding::{Folder, join};
+use super::history::History;
+use super::learner::{Learner, sums_of};
+use super::observation::Observation;
+use super::part::Part;
+use crate::decide::{Pool, Posterior, Sums};
+use crate::model::{Family, Ordered, Sides, Vocabulary, columns_of};
+use crate::posterior::chains::{Block, Expansion, LANES, Normal};
+
+/// The most values that one partition may bring to the model's notice.
+const NEW_VALUES: usize = 50_000;
+
+/// How many events had each of one side's columns and features.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Weights {
+    pub columns: Vec<f64>,
+    pub features: Vec<f64>,
+    /// The values that have no column yet, by their keys, each with its feature and its text.
+    pub values: Ordered<(u32, Arc<str>, f64)>,
+}
+
+/// One part's share of a [`Partial`].
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Piece {
+    /// With no rows. An arm that the model does not know yet has only its totals.
+    pub arms: Ordered<History>,
+    pub tails: Ordered<Normal>,
+    pub weights: Sides<Weights>,
+    /// Over the rows, curvature times the number of the tail's coefficients, and times its square.
+    pub crossing: (f64, f64),
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Partial {
+    /// The version of the pool that it was made under.
+    pub version: u64,
+    pub pieces: Vec<Piece>,
+    pub total: Sums,
+    pub period: Option<(f64, f64)>,
+    /// Of the chance of a reward, at the posterior mean: the summed log loss, and its trials.
+    pub loss: (f64, f64),
+}
+
+impl Weights {
+    fn of(counted: &Vocabulary, known: &Vocabulary) -> Self {
+        let key = |at: usize| known.columns.get(at).map(|column| column.key);
+        let mut weights = Self {
+            columns: vec![0.0; known.columns.len()],
+            ..Self::default()
+        };
+        for (at, column) in counted.columns.iter().enumerate() {
+            let feature = column.term.feature();
+            if key(at) == Some(column.key) {
+                weights.columns[at] = column.weight;
+            } else if let (Family::Category, Some(text), Some(_)) =
+                (column.term.family(), &column.label, known.feature(feature))
+                && column.weight >= LEAST_EVENTS
+            {
+                weights
+                    .values
+                    .insert(column.key, (feature as u32, text.clone(), column.weight));
+            }
+        }
+        weights.values.sort_by(|_, a, _, b| b.2.total_cmp(&a.2));
+        weights.values.truncate(NEW_VALUES);
+        let weight = |id| counted.feature(id).map_or(0.0, |feature| feature.weight);
+        weights.features = (0..known.features.len()).map(weight).collect();
+        weights
+    }
+}
+
+/// The columns that keep their whole curvature. They follow from the model alone, so that every
+/// partition's factor is over the same ones.
+fn head(part: &Part, history: &History, ranked: &[u64], layout: &Layout) -> Vec<u64> {
+    let products = layout.keys.iter().filter(|&&key| columns_of(key).0 != 0);
+    ranked
+        .iter()
+        .chain(products)
+        .copied()
+        .take(part.room(history.weight))
+        .collect()
+}
+
+/// The context's live columns: those of numbers and vectors, and then the commonest values.
+fn ranked_columns(context: &Vocabulary) -> Vec<u64> {
+    let mut keys: Vec<u64> = (0..)
+        .zip(&context.columns)
+        .filter(|(_, column)| column.is_live)
+        .map(|(key, _)| key)
+        .collect();
+    let rank = |key: &u64| match &context.columns[*key as usize] {
+        column if column.key == 0 => f64::INFINITY,
+        column => column.weight,
+    };
+    keys.sort_by(|a, b| rank(b).total_cmp(&rank(a)));
+    keys
+}
+
+fn log_loss(block: &Block, centre: &[f64]) -> (f64, f64) {
+    block
+        .counts
+        .iter()
+        .enumerate()
+        .fold((0.0, 0.0), |(loss, trials), (i, counts)| {
+            let score: f64 = block
+                .rows
+                .row(i)
+                .iter()
+                .map(|entry| f64::from(entry.value) * centre[entry.at()])
+                .sum();
+            let softplus = score.max(0.0) + (-score.abs()).exp().ln_1p();
+            (
+                loss + counts.trials * softplus - counts.successes * score,
+                trials + counts.trials,
+            )
+        })
+}
+
+impl Piece {
+    fn note_crossing(&mut self, block: &Block, expansion: &Expansion, places: &[Option<usize>]) {
+        let mut coefficients = vec![0.0; block.width];
+        let columns = block
+            .links
+            .iter()
+            .map(|link| &link.column)
+            .chain(&block.own_columns);
+        columns
+            .filter(|&&column| places[column as usize].is_none())
+            .for_each(|&column| coefficients[column as usize] += 1.0);
+        for (i, moments) in expansion.moments.iter().enumerate() {
+            let count: f64 = block
+                .rows
+                .row(i)
+                .iter()
+                .map(|entry| coefficients[entry.at()])
+                .sum();
+            self.crossing.0 += f64::from(moments.curvature) * count;
+            self.crossing.1 += f64::from(moments.curvature) * count * count;
+        }
+    }
+}
+
+impl Part {
+    /// Forgets all events, and keeps the columns, the scales and the arms.
+    pub(super) fn clear(&mut self) {
+        for history in self.arms.values_mut() {
+            let History {
+                id,
+                first,
+                latest,
+                last_seen,
+                kicks,
+                ..
+            } = std::mem::take(history);
+            *history = History {
+                id,
+                first,
+                latest,
+                last_seen,
+                kicks,
+                ..History::default()
+            };
+        }
+        self.vocabularies
+            .both_mut()
+            .into_iter()
+            .for_each(|side| side.decay(0.0));
+        (self.legacy, self.tails, self.weight) = Default::default();
+    }
+
+    /// `counted` is a cleared copy of this part, which has since had a partition's rows.
+    fn piece(
+        &self,
+        mut counted: Self,
+        posterior: &Posterior,
+        groups: usize,
+    ) -> (Piece, (f64, f64)) {
+        let (known, new) = (&self.vocabularies, &counted.vocabularies);
+        let weights = Sides {
+            context: Weights::of(&new.context, &known.context),
+            arms: Weights::of(&new.arms, &known.arms),
+        };
+        let (mut piece, mut loss) = (
+            Piece {
+                weights,
+                ..Piece::default()
+            },
+            (0.0, 0.0),
+        );
+        let strangers = counted.arms.split_off(self.arms.len());
+        (counted.vocabularies, counted.weight) = (known.clone(), self.weight);
+
+        let (layouts, ranked) = (
+            self.assemble(posterior, 1, 0, false).layouts,
+            ranked_columns(&known.context),
+        );
+        for ((history, model), layout) in counted
+            .arms
+            .values_mut()
+            .zip(self.arms.values())
+            .zip(&layouts)
+        {
+            let head = head(self, model, &ranked, layout);
+            if !history.rows.is_empty() {
+                history
+                    .folded
+                    .get_or_insert_default()
+                    .widen(head.into_iter());
+            }
+        }
+        let Assembly {
+            mut problem,
+            layouts,
+            shared,
+        } = counted.assemble(posterior, groups, 0, true);
+        problem.recentre();
+        for ((history, block), layout) in
+            counted.arms.values_mut().zip(&problem.blocks).zip(&layouts)
+        {
+            let Some(folded): Option<&mut Folded> = history.folded.as_deref_mut() else {
+                continue;
+            };
+            let expansion = &Expansion::over_chains(block, &problem.shared);
+            let folder = Folder {
+                block,
+                layout,
+                shared: &problem.shared,
+                expansion,
+            };
+            let remains = folder.fold(folded, &(0..layout.kept).collect::<Vec<_>>(), 0);
+            piece.note_crossing(block, expansion, &remains.places);
+            remains
+                .tails
+                .into_iter()
+                .for_each(|(j, normal)| join(&mut piece.tails, shared[j as usize], normal));
+            let (sum, trials) = log_loss(block, &expansion.centre);
+            loss = (loss.0 + sum, loss.1 + trials);
+        }
+        let seen = counted
+            .arms
+            .into_iter()
+            .chain(strangers)
+            .filter(|(_, history)| !history.rows.is_empty());
+        piece.arms = seen
+            .map(|(key, history)| {
+                (
+                    key,
+                    History {
+                        rows: Ordered::default(),
+                        ..history
+                    },
+                )
+            })
+            .collect();
+        (piece, loss)
+    }
+}
+
+impl Learner {
+    /// For observations that have been checked. They age up to this learner's own clock.
+    pub fn summarise(&self, pool: &Pool, observations: &[Observation]) -> Partial {
+        let (settings, mut counted) = (&pool.settings, self.clone());
+        counted.parts_mut().for_each(Part::clear);
+        let mut partial = Partial {
+            version: pool.version,
+            ..Partial::default()
+        };
+        for observation in observations {
+            let Some(tally) = observation
+                .tally(settings.outcome)
+                .ok()
+                .filter(|tally| !tally.is_empty())
+            else {
+                continue;
+            };
+            let seconds = observation
+                .time
+                .zip(self.clock.seconds)
+                .map(|(time, now)| time.min(now));
+            let at = Clock {
+                seconds,
+                ..self.clock
+            };
+            counted.add_rows(
+                observation,
+                tally,
+                at,
+                self.clock.decay_since(at, settings.half_life),
+                false,
+                false,
+            );
+            let (sums, history) = (
+                sums_of(tally, settings.outcome),
+                &mut counted.chance.arms[&observation.arm.key],
+            );
+            (history.total, partial.total) = (history.total.plus(sums), partial.total.plus(sums));
+            partial.widen_period(observation.time.map(|time| (time, time)));
+        }
+        let counted = [counted.chance]
+            .into_iter()
+            .chain(counted.sizes.map(|sizes| sizes.part));
+        for ((part, counted), posterior) in self.parts().zip(counted).zip(pool.posteriors()) {
+            let (piece, loss) = part.piece(counted, posterior, settings.draws.div_ceil(LANES));
+            partial.pieces.push(piece);
+            if !part.is_size {
+                partial.loss = loss;
+            }
+        }
+        partial
+    }
+}
+
+impl Partial {
+    pub(super) fn widen_period(&mut self, other: Option<(f64, f64)>) {
+        self.period = self
+            .period
+            .into_iter()
+            .chain(other)
+            .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+    }
+}

@@ -1,0 +1,74 @@
+//! When to refresh: by how far the posterior has moved, and by what a refresh costs.
+
+use crate::posterior::Counts;
+
+/// A full refresh is worth having once this share of the data is new.
+const WORTHWHILE: f64 = 0.05;
+
+/// From this share on it is made whatever it costs.
+const OVERDUE: f64 = 0.2;
+
+/// Past this share the chains cannot follow, and start again from the mode.
+pub(super) const TOO_FAR: f64 = 0.3;
+
+/// The entries of a refresh that one event pays for.
+const CREDIT: f64 = 700.0;
+
+/// An arm is redrawn alone once its news are this share of what was known of it.
+const ARM_NEWS: f64 = 0.2;
+
+/// The weight, as news, of the squared gap between its rewards and those that were expected.
+const SURPRISE: f64 = 0.5;
+
+/// An observation of many trials pays as this many events do.
+pub(super) const MOST_CREDIT: f64 = 32.0;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Schedule {
+    /// The weight that the last full refresh saw, with decay.
+    pub drawn: f64,
+    /// Since then: the share of the weight that has decayed, the new observations, and what they paid.
+    pub decayed: f64,
+    pub observations: f64,
+    pub credit: f64,
+    /// What it cost, in entries.
+    pub cost: f64,
+    pub refreshes: u64,
+    /// Whether the chains no longer fit the columns.
+    pub must_restart: bool,
+}
+
+impl Schedule {
+    /// The share of the posterior that the pool does not reflect.
+    pub fn staleness(&self, weight: f64) -> f64 {
+        let new = if weight > 0.0 {
+            (weight - self.drawn).abs() / weight
+        } else {
+            0.0
+        };
+        new.max(self.decayed)
+    }
+
+    /// `room` is the rows that a refresh reads at most. A long run then keeps a steady pace.
+    pub fn is_due(&self, weight: f64, decayed: f64, room: f64) -> bool {
+        let staleness = self
+            .staleness(weight)
+            .max(decayed)
+            .max(self.observations / room);
+        let is_paid = self.credit * CREDIT >= self.cost;
+        staleness >= OVERDUE || (staleness >= WORTHWHILE && is_paid)
+    }
+}
+
+/// Whether an arm has had enough news to be redrawn alone. `rate` is that of all arms, and
+/// `prior` the precision of an arm's own constant.
+pub(super) fn is_arm_due(now: Counts, drawn: Counts, rate: f64, prior: f64) -> bool {
+    let pseudo_trials = prior / (rate * (1.0 - rate));
+    let rate = ((drawn.successes + rate * pseudo_trials) / (drawn.trials + pseudo_trials))
+        .clamp(1e-9, 1.0 - 1e-9);
+    let (trials, variance) = (now.trials - drawn.trials, rate * (1.0 - rate));
+    let surprise = now.successes - drawn.successes - trials * rate;
+    let news = (trials * variance).max(SURPRISE * surprise * surprise);
+    news > ARM_NEWS * (drawn.trials * variance + prior)
+        || trials * variance.max(0.05) > 0.5 * drawn.trials * variance.max(0.05) + 0.15
+}

@@ -1,0 +1,114 @@
+//! One Hamiltonian step for every chain, on a density that is close to a standard normal.
+//!
+//! The normal part of the motion is a rotation, which is solved exactly, and a few kicks supply the
+//! rest (Shahbaba, Lan, Johnson and Neal 2014). A quarter turn forgets where the chain began.
+
+use fearless_simd::dispatch;
+use rand::RngExt;
+
+use super::lanes::{LANES, Lanes, Sums, level};
+use super::noise::Noise;
+use crate::posterior::planted::Bug;
+use crate::random::Stream;
+
+const MOST_KICKS: u8 = 24;
+
+pub(super) trait Density {
+    fn log_value(&mut self, position: &[Lanes]) -> Sums;
+
+    fn gradient(&mut self, position: &[Lanes], gradient: &mut Vec<Lanes>);
+}
+
+pub(super) struct Verdict {
+    pub accepted: [bool; LANES],
+    /// The mean chance of acceptance.
+    pub acceptance: f32,
+}
+
+fn kinetic_energy(velocity: &[Lanes]) -> Sums {
+    let mut total = Sums::ZERO;
+    dispatch!(level(), _ => for part in velocity.chunks(16) {
+        let mut sum = Lanes::ZERO;
+        for &v in part {
+            sum += v * v;
+        }
+        total.add(0.5, &sum);
+    });
+    total
+}
+
+fn rotate(position: &mut [Lanes], velocity: &mut [Lanes], angle: f32) {
+    let (sine, cosine) = angle.sin_cos();
+    dispatch!(level(), _ => for (z, v) in position.iter_mut().zip(velocity) {
+        (*z, *v) = (*z * cosine + *v * sine, *v * cosine - *z * sine);
+    });
+}
+
+/// Moves the chains that accept, and updates `value`, the log density where each one is.
+pub(super) fn step(
+    density: &mut dyn Density,
+    position: &mut [Lanes],
+    value: &mut Sums,
+    kicks: u8,
+    rng: &mut Stream,
+) -> Verdict {
+    let (mut moved, mut velocity, mut gradient) = (
+        position.to_vec(),
+        vec![Lanes::ZERO; position.len()],
+        Vec::new(),
+    );
+    Noise::new(rng).fill(&mut velocity);
+    let before = kinetic_energy(&velocity);
+    let angle = rng.random_range(1.45..1.7) / f32::from(kicks);
+    for kick in 0..kicks {
+        rotate(
+            &mut moved,
+            &mut velocity,
+            if kick == 0 { angle / 2.0 } else { angle },
+        );
+        density.gradient(&moved, &mut gradient);
+        dispatch!(level(), _ => for ((v, &z), &g) in velocity.iter_mut().zip(&moved).zip(&gradient) {
+            *v += (g + z) * angle;
+        });
+    }
+    rotate(&mut moved, &mut velocity, angle / 2.0);
+    let (reached, after) = (density.log_value(&moved), kinetic_energy(&velocity));
+
+    let mut verdict = Verdict {
+        accepted: [false; LANES],
+        acceptance: 0.0,
+    };
+    for lane in 0..LANES {
+        let kinetic = if Bug::NoKineticEnergy.is_planted() {
+            0.0
+        } else {
+            before.0[lane] - after.0[lane]
+        };
+        let gain = (reached.0[lane] - value.0[lane] + kinetic) as f32;
+        let chance = if gain >= 0.0 {
+            1.0
+        } else {
+            gain.exp().max(0.0)
+        };
+        verdict.acceptance += chance / LANES as f32;
+        if gain.is_finite() && rng.random::<f32>() < chance {
+            (verdict.accepted[lane], value.0[lane]) = (true, reached.0[lane]);
+        }
+    }
+    dispatch!(level(), _ => for (z, moved) in position.iter_mut().zip(&moved) {
+        z.take(moved, &verdict.accepted);
+    });
+    verdict
+}
+
+/// The number of kicks for the next step. The error in the energy falls with their square.
+pub(super) fn adapted(kicks: u8, acceptance: f32) -> u8 {
+    let rejection = 1.0 - acceptance;
+    let fewer = (f32::from(kicks) / f32::from(kicks - 1)).powi(2);
+    match acceptance {
+        ..0.3 => (2 * kicks).min(MOST_KICKS),
+        ..0.65 => (kicks + 1).min(MOST_KICKS),
+        _ if rejection * fewer < 0.28 => kicks - 1,
+        _ => kicks,
+    }
+}

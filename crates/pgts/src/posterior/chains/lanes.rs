@@ -1,0 +1,110 @@
+//! One number for each chain.
+
+use std::ops::{Add, AddAssign, Mul, Sub};
+
+use fearless_simd::Level;
+
+/// The chains that move together. A larger pool is several such groups.
+pub(crate) const LANES: usize = 64;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(C, align(64))]
+pub(crate) struct Lanes(pub [f32; LANES]);
+
+impl Lanes {
+    pub const ZERO: Self = Self([0.0; LANES]);
+
+    #[inline(always)]
+    pub fn mean(&self) -> f32 {
+        let mut parts = self.0;
+        for width in [32, 16, 8, 4, 2, 1] {
+            for i in 0..width {
+                parts[i] += parts[i + width];
+            }
+        }
+        parts[0] / LANES as f32
+    }
+
+    /// Takes `other`'s value in each lane where `mask` is set.
+    #[inline(always)]
+    pub fn take(&mut self, other: &Self, mask: &[bool; LANES]) {
+        for i in 0..LANES {
+            self.0[i] = if mask[i] { other.0[i] } else { self.0[i] };
+        }
+    }
+}
+
+macro_rules! elementwise {
+    ($($trait:ident $method:ident $op:tt),*) => {$(
+        impl $trait for Lanes {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $method(mut self, other: Self) -> Self {
+                for i in 0..LANES {
+                    self.0[i] $op other.0[i];
+                }
+                self
+            }
+        }
+
+        impl $trait<f32> for Lanes {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $method(mut self, other: f32) -> Self {
+                for i in 0..LANES {
+                    self.0[i] $op other;
+                }
+                self
+            }
+        }
+    )*};
+}
+elementwise!(Add add +=, Sub sub -=, Mul mul *=);
+
+impl AddAssign for Lanes {
+    #[inline(always)]
+    fn add_assign(&mut self, other: Self) {
+        for i in 0..LANES {
+            self.0[i] += other.0[i];
+        }
+    }
+}
+
+/// A long sum for each chain, which single precision would lose.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Sums(pub [f64; LANES]);
+
+impl Sums {
+    pub const ZERO: Self = Self([0.0; LANES]);
+
+    #[inline(always)]
+    pub fn add(&mut self, factor: f64, part: &Lanes) {
+        for i in 0..LANES {
+            self.0[i] += factor * f64::from(part.0[i]);
+        }
+    }
+
+    #[inline(always)]
+    pub fn join(&mut self, other: &Self) {
+        for i in 0..LANES {
+            self.0[i] += other.0[i];
+        }
+    }
+}
+
+#[cfg(test)]
+thread_local! {
+    pub(super) static FORCED: std::cell::Cell<Option<Level>> = const { std::cell::Cell::new(None) };
+}
+
+/// The instruction set to run on.
+#[inline(always)]
+pub(crate) fn level() -> Level {
+    #[cfg(test)]
+    if let Some(level) = FORCED.get() {
+        return level;
+    }
+    Level::new()
+}

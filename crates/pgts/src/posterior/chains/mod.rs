@@ -1,0 +1,31 @@
+//! The bandit's sampler: many Markov chains side by side, one in each SIMD lane.
+//!
+//! A model has shared coefficients and a block for each arm. An update fits a normal approximation
+//! (`approximation`), moves every chain by the change in its centre (`newton`), and then takes
+//! Metropolis-corrected Hamiltonian steps (`hamiltonian`, `step`), which leave the exact posterior
+//! invariant. Chains are stored as f32 distances from an f64 centre, so huge counts keep their digits.
+
+mod approximation;
+mod block;
+mod expansion;
+mod hamiltonian;
+mod lanes;
+mod likelihood;
+mod metric;
+mod newton;
+mod noise;
+mod sparse;
+mod step;
+#[cfg(test)]
+mod tests;
+mod threads;
+mod update;
+
+pub(crate) use block::{Block, Coefficients, DenseFactor, Link, Normal, Problem};
+pub(crate) use expansion::Expansion;
+pub(crate) use lanes::{LANES, Lanes, level};
+pub(crate) use likelihood::ln_sigmoid;
+pub(crate) use noise::Noise;
+pub(crate) use sparse::{Entry, Sparse, Wide};
+pub(crate) use threads::{for_each, in_parallel_if, map};
+pub(crate) use update::Plan;
