@@ -52,10 +52,9 @@ def favourites_of_pgts(binary: Path, model: Path, lines: "pd.Series[str]") -> li
     """It samples from its probabilities, so this understates its favourites' rate."""
     tokens = [[word.partition(":") for word in line.split()[1:]] for line in lines]
     rows = [{f"u^{name}": number or "true" for name, _, number in row} for row in tokens]
-    table, arms = model.with_name("table.csv"), model.with_name("arms.csv")
+    table = model.with_name("table.csv")
     pd.DataFrame(rows).to_csv(table, index=False)
-    pd.DataFrame([{"id": arm, f"a^id={arm}": "true"} for arm in ARMS]).to_csv(arms, index=False)
-    command: list[str | Path] = [binary, "choose", table, "--model", model, "--arm-features", arms]
+    command: list[str | Path] = [binary, "choose", table, "--model", model]
     chosen = subprocess.check_output(command, text=True).splitlines()[1:]
     return [ARMS.index(line.split(",")[1]) for line in chosen]
 

@@ -32,7 +32,7 @@ pub struct Arguments {
     /// The arms on offer [default: those of --arm-features, or else all that the model knows]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     arms: Vec<String>,
-    /// A table of the arms' features, with their ids in a column named arm or id
+    /// A table of the arms' features, with their ids in a column named arm or id [default: as the model last saw them]
     #[arg(long, value_name = "FILE")]
     arm_features: Option<PathBuf>,
     /// A column that lists the arms that each row may get
@@ -50,6 +50,9 @@ pub struct Arguments {
     /// What is taken off these arms' expected reward × value, such as the cost of sending
     #[arg(long, value_name = "ARM=X,…", value_delimiter = ',', value_parser = pair::<f64>)]
     prices: Vec<(String, f64)>,
+    /// Choose from this many draws, for finer probabilities [default: the model's own]
+    #[arg(long, value_name = "N")]
+    draws: Option<usize>,
     /// Columns to copy to the output
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     keep: Vec<String>,
@@ -91,7 +94,7 @@ impl Arguments {
         let model = Bandit::resume(&self.model)?;
         let mut options = Options::default();
         options.id.clone_from(&self.id);
-        options.seed = self.seed;
+        (options.seed, options.draws) = (self.seed, self.draws);
         options.eligible.clone_from(&self.eligible);
         options.eligible_if = by_arm("eligible-if", &self.eligible_if)?;
         options.values = by_arm("values", &self.values)?;

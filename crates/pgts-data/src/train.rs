@@ -18,8 +18,10 @@ pub struct Outcome {
     pub events: usize,
     /// The trials that the bandit has now learnt in all.
     pub trials: f64,
-    /// The sum of their rewards.
+    /// The sum of their rewards or, for amounts, how many of those were above 0.
     pub successes: f64,
+    /// The sum of their rewards.
+    pub total: f64,
     /// The arms that it knows.
     pub arms: usize,
     /// The events that could still have got a reward when the log ended.
@@ -96,6 +98,7 @@ pub fn train(
         events: log.summary().events,
         trials: totals.trials,
         successes: totals.successes,
+        total: totals.total,
         arms: totals.arms.len(),
         waiting: waiting.round() as usize,
         log: log.summary().clone(),

@@ -1,12 +1,12 @@
 //! The arms of a campaign, for a caller that has only their ids or a table of them.
 
-use pgts::{Arm, Bandit, Request};
+use pgts::{Arm, Bandit, Catalog, Request};
 
 use crate::logs::{self, ArmFeatures};
 use crate::table::Input;
 use crate::{Error, Hint, Place, Result, hinted};
 
-/// The arms of these ids, with their features from `table`.
+/// The arms of these ids, with their features from `table` or else as the model last saw them.
 ///
 /// With no ids they are all of the table's or, with no table either, all that the model has learnt.
 pub fn offered_arms(model: &Bandit, ids: &[String], table: Option<Input>) -> Result<Vec<Arm>> {
@@ -24,8 +24,13 @@ pub fn offered_arms(model: &Bandit, ids: &[String], table: Option<Input>) -> Res
                 .to_vec(),
         };
     } else if ids.is_empty() {
-        arms.extend(model.totals().arms.iter().map(|known| named(&known.arm)));
+        arms = model.known_arms();
         arms.sort_by(|a, b| a.id().cmp(b.id()));
+    } else {
+        let known = Catalog::new(model.known_arms())?;
+        for arm in &mut arms {
+            *arm = known.get(arm.id()).unwrap_or(arm).clone();
+        }
     }
     if arms.is_empty() {
         return Err(Error::Options(hinted!(

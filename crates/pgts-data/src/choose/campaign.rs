@@ -71,16 +71,18 @@ impl Campaign {
         options: &Options,
     ) -> Result<Self> {
         let request = arms.clone().context(pgts::Features::new()).top(1);
-        let pool = Snapshot::of(model);
+        let pool = match options.draws {
+            Some(draws) if draws != model.settings().draws => {
+                Snapshot::of(&model.with_draws(draws)?)
+            }
+            _ => Snapshot::of(model),
+        };
         // A fault of the arms is not the first row's.
         pool.row_probabilities(&request, &pgts::serving::Row::default())?;
         Pricing::new(&request, options)?;
         let (input, totals) = (table.into().rereadable()?, model.totals());
         let reader = Reader::new(&input)?;
-        let typing = Typing {
-            known: totals.context_features.clone(),
-            ..Typing::default()
-        };
+        let [typing, _] = Typing::of_model(model);
         let columns = Columns::find(&reader, &request, &typing, options)?;
         let layout = Layout::new(&reader, &columns, options, pool.version())?;
         let mut used: Vec<_> = columns.all().chain(layout.columns()).collect();

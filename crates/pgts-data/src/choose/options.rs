@@ -27,6 +27,8 @@ pub struct Options {
     pub capacities: BTreeMap<String, u64>,
     /// For some arms, what is taken off its expected reward × value.
     pub prices: BTreeMap<String, f64>,
+    /// How many draws to choose from, in place of the model's own number.
+    pub draws: Option<usize>,
     /// Columns to copy to the output.
     pub keep: Vec<String>,
     /// Whether to copy the columns of the context to the output.

@@ -35,7 +35,7 @@ pub(super) struct Pricing {
 /// What each lot is worth to one row under each draw, and the row's luck.
 struct Bids {
     /// Draw after draw.
-    worths: Vec<f64>,
+    amounts: Vec<f64>,
     luck: Luck,
     rng: SplitMix64,
 }
@@ -117,16 +117,16 @@ impl Pricing {
         let rewards = pool.drawn_rewards(terms.request(), &terms.row())?;
         let (draws, width) = (rewards.len() / self.lot_of.len(), self.lots.len());
         let mut rng = stream(&terms.row());
-        let mut worths = vec![f64::NEG_INFINITY; draws * width];
+        let mut amounts = vec![f64::NEG_INFINITY; draws * width];
         for (rewards, &lot) in rewards.chunks_exact(draws).zip(&self.lot_of) {
             let jitter = if lot < self.arms.len() {
                 1.0 + JITTER * (rng.random::<f64>() - 0.5)
             } else {
                 1.0
             };
-            for (worths, &reward) in worths.chunks_exact_mut(width).zip(rewards) {
-                let worth = jitter * f64::from(reward.min(f32::MAX));
-                worths[lot] = worths[lot].max(worth);
+            for (amounts, &reward) in amounts.chunks_exact_mut(width).zip(rewards) {
+                let amount = jitter * f64::from(reward.min(f32::MAX));
+                amounts[lot] = amounts[lot].max(amount);
             }
         }
         let luck = if rng.random_bool(pool.settings().floor) {
@@ -135,7 +135,7 @@ impl Pricing {
         } else {
             Luck::Draw(rng.random_range(0..draws))
         };
-        Ok(Bids { worths, luck, rng })
+        Ok(Bids { amounts, luck, rng })
     }
 
     fn eligible(&self, terms: &Terms<'_>) -> impl Iterator<Item = usize> {
@@ -143,8 +143,8 @@ impl Pricing {
     }
 
     /// The best of the lots that are `open`, at their prices.
-    fn best(&self, worths: &[f64], open: impl Fn(usize) -> bool) -> usize {
-        let gain = |&lot: &usize| worths[lot] - self.lots[lot].0;
+    fn best(&self, amounts: &[f64], open: impl Fn(usize) -> bool) -> usize {
+        let gain = |&lot: &usize| amounts[lot] - self.lots[lot].0;
         let lots = (0..self.lots.len()).filter(|&lot| open(lot));
         let best = lots.max_by(|a, b| gain(a).total_cmp(&gain(b)));
         best.expect("the free lot is open")
@@ -158,7 +158,7 @@ impl Pricing {
     ) -> Result<Option<Vec<f64>>, pgts::Error> {
         let (bids, width) = (self.bids(pool, terms)?, self.lots.len());
         let bid = match bids.luck {
-            Luck::Draw(draw) => bids.worths[draw * width..][..width].to_vec(),
+            Luck::Draw(draw) => bids.amounts[draw * width..][..width].to_vec(),
             Luck::Floor(arm) => {
                 let mut only = vec![f64::NEG_INFINITY; width];
                 only[self.lot_of[arm]] = 0.0;
@@ -176,17 +176,17 @@ impl Pricing {
         number: u64,
     ) -> Result<(usize, f64), pgts::Error> {
         let (mut bids, width) = (self.bids(pool, terms)?, self.lots.len());
-        let by_draw = || bids.worths.chunks_exact(width);
+        let by_draw = || bids.amounts.chunks_exact(width);
         // The auction's word settles the tie of a row that the prices leave indifferent.
         let lot = match (bids.luck, self.holders.get(&number)) {
             (Luck::Floor(arm), _) => self.lot_of[arm],
             (_, Some(&held)) => held,
-            (Luck::Draw(draw), None) => self.best(&bids.worths[draw * width..], |lot| {
+            (Luck::Draw(draw), None) => self.best(&bids.amounts[draw * width..], |lot| {
                 self.lots[lot].1.is_none()
             }),
         };
-        let wins = by_draw().enumerate().filter(|&(draw, worths)| {
-            bids.luck == Luck::Draw(draw) || self.best(worths, |_| true) == lot
+        let wins = by_draw().enumerate().filter(|&(draw, amounts)| {
+            bids.luck == Luck::Draw(draw) || self.best(amounts, |_| true) == lot
         });
         let won = wins.count() as f64 / by_draw().len() as f64;
         let floor = pool.settings().floor;

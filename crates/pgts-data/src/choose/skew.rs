@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
-use pgts::{Features, KnownFeature, Request, Totals};
+use pgts::{Features, KnownFeature, Request, Totals, Value};
 
 use crate::Result;
 use crate::logs::Seen;
@@ -70,13 +70,16 @@ fn expected(known: &[KnownFeature]) -> impl Iterator<Item = &str> {
     known.map(|known| known.name.as_str())
 }
 
-/// Warns of a category most of whose values the model has never seen.
+/// Warns of a category or a list, most of whose values the model has never seen.
 fn mostly_unseen(known: &KnownFeature, rows: &[Features]) -> Option<String> {
-    let levels = known.categories.as_ref()?;
+    // Of a column of ids the model keeps no value.
+    let levels = known.categories.as_ref().filter(|kept| !kept.is_empty())?;
     let learnt: HashSet<_> = levels.iter().map(String::as_str).collect();
-    let values = rows
-        .iter()
-        .filter_map(|row| Seen::level(row.get(&known.name)?));
+    let cells = rows.iter().filter_map(|row| row.get(&known.name));
+    let values = cells.flat_map(|cell| match cell {
+        Value::List(items) => items.iter().map(|item| &**item).collect(),
+        _ => Vec::from_iter(Seen::level(cell)),
+    });
     let (seen, unseen): (Vec<_>, Vec<_>) = values.partition(|value| learnt.contains(value));
     (unseen.len() > seen.len()).then(|| {
         format!(

@@ -316,6 +316,7 @@ fn action(text: &str, options: &Options) -> Result<(String, Features), String> {
     // An arm has coefficients of its own, so its id would only repeat them. An older model may have learnt it.
     let is_learnt = options
         .known_arm_features
+        .known
         .iter()
         .any(|known| known.name == ID_FEATURE);
     let is_repeat = |name: &str| name == ID_FEATURE && !is_learnt && own_id.as_ref() == Some(&id);

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use foldhash::HashSet;
-use pgts::{Bandit, KnownFeature, Model, Outcome};
+use pgts::{Bandit, Model, Outcome};
 
 use super::{Dates, Input};
 use crate::table::Typing;
@@ -159,8 +159,8 @@ pub struct Options {
     pub any_order: bool,
     /// Whether to skip and count bad lines, in place of refusing the log.
     pub skip_bad_lines: bool,
-    pub(super) known_context: Vec<KnownFeature>,
-    pub(super) known_arm_features: Vec<KnownFeature>,
+    pub(super) known_context: Typing,
+    pub(super) known_arm_features: Typing,
     pub(super) known_arms: HashSet<String>,
     known_window: Option<f64>,
 }
@@ -169,10 +169,8 @@ impl Options {
     /// Reads features and rewards as the types that they have in this model. If `context` is empty, a table's
     /// context is then the columns that the model knows.
     pub fn follow(&mut self, model: &Bandit) {
-        let totals = model.totals();
-        (self.known_context, self.known_arm_features) =
-            (totals.context_features, totals.arm_features);
-        self.known_arms = totals.arms.into_iter().map(|arm| arm.arm).collect();
+        [self.known_context, self.known_arm_features] = Typing::of_model(model);
+        self.known_arms = model.totals().arms.into_iter().map(|arm| arm.arm).collect();
         let settings = model.settings();
         (self.outcome, self.model, self.known_window) = (
             settings.outcome,
@@ -183,18 +181,10 @@ impl Options {
 
     /// After [`follow`](Self::follow), also reads the features that only a second model knows.
     pub fn follow_too(&mut self, model: &Bandit) {
-        let totals = model.totals();
-        for (known, more) in [
-            (&mut self.known_context, totals.context_features),
-            (&mut self.known_arm_features, totals.arm_features),
-        ] {
-            for feature in more {
-                if known.iter().all(|known| known.name != feature.name) {
-                    known.push(feature);
-                }
-            }
-        }
-        let arms = totals.arms.into_iter().map(|arm| arm.arm);
+        let [context, arms] = Typing::of_model(model);
+        self.known_context.extend(context);
+        self.known_arm_features.extend(arms);
+        let arms = model.totals().arms.into_iter().map(|arm| arm.arm);
         self.known_arms.extend(arms);
     }
 
@@ -208,12 +198,12 @@ impl Options {
             .or(self.known_window.filter(|_| self.reward_time.is_some()))
     }
 
-    pub(super) fn typing(&self, known: &[KnownFeature]) -> Typing {
+    pub(super) fn typing(&self, known: &Typing) -> Typing {
         Typing {
             categorical: self.categorical.clone(),
             words: self.words.clone(),
-            known: known.to_vec(),
             finds_lists: self.model() != Model::Linear,
+            ..known.clone()
         }
     }
 

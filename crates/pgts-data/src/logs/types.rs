@@ -15,8 +15,8 @@ const REMEMBERED: usize = 100_000;
 #[derive(Clone, Copy, PartialEq)]
 enum Type {
     Number,
+    /// A list is a category with several values.
     Category,
-    List,
     Vector(usize),
 }
 
@@ -26,7 +26,7 @@ impl Type {
         match value {
             Value::Number(_) => Some(Self::Number),
             Value::Category(_) | Value::Boolean(_) => Some(Self::Category),
-            Value::List(items) if !items.is_empty() => Some(Self::List),
+            Value::List(items) if !items.is_empty() => Some(Self::Category),
             Value::Vector(numbers) => Some(Self::Vector(numbers.len())),
             _ => None,
         }
@@ -38,7 +38,6 @@ impl fmt::Display for Type {
         match self {
             Self::Number => f.write_str("a number"),
             Self::Category => f.write_str("a category"),
-            Self::List => f.write_str("a list"),
             Self::Vector(length) => write!(f, "a vector of length {length}"),
         }
     }

@@ -1,10 +1,11 @@
 //! From a row's cells to named features. Logs, tables of arms and campaigns all read them here.
 
+use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
 use arrow_array::Array;
 use arrow_schema::DataType;
-use pgts::{Features, FeaturesBuilder, KnownFeature, Symbol, Value, limits};
+use pgts::{Bandit, Features, FeaturesBuilder, KnownFeature, Symbol, Value, limits};
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::typed::Cell;
@@ -21,6 +22,8 @@ pub struct Typing {
     pub words: Vec<String>,
     /// The features that a model has learnt, which keep their types.
     pub known: Vec<KnownFeature>,
+    /// Those of them that came as lists.
+    pub known_lists: Vec<String>,
     /// Whether delimited text that is mostly in square brackets holds lists or vectors.
     pub finds_lists: bool,
 }
@@ -45,10 +48,46 @@ impl Reading {
 }
 
 impl Typing {
+    /// The types that a model has learnt for the context, and those for the arms.
+    pub fn of_model(model: &Bandit) -> [Self; 2] {
+        // To a model a list is a category, so its examples must tell which were lists.
+        let side = |known, examples: Vec<Features>| {
+            let mut are_lists = BTreeMap::new();
+            for (name, value) in examples.iter().flat_map(Features::iter) {
+                if matches!(value, Value::List(_) | Value::Category(_)) {
+                    *are_lists.entry(name).or_insert(true) &= matches!(value, Value::List(_));
+                }
+            }
+            are_lists.retain(|_, is_list| *is_list);
+            Self {
+                known,
+                known_lists: are_lists.into_keys().map(String::from).collect(),
+                ..Self::default()
+            }
+        };
+        let (totals, arms) = (model.totals(), model.known_arms());
+        let of_arms = arms.iter().map(|arm| arm.features().clone()).collect();
+        [
+            side(totals.context_features, model.sample_contexts()),
+            side(totals.arm_features, of_arms),
+        ]
+    }
+
+    /// Adds the features that only `other` knows.
+    pub(crate) fn extend(&mut self, mut other: Self) {
+        let own: HashSet<_> = self.known.iter().map(|known| known.name.as_str()).collect();
+        other.known.retain(|known| !own.contains(&*known.name));
+        other.known_lists.retain(|name| !own.contains(&**name));
+        self.known.append(&mut other.known);
+        self.known_lists.append(&mut other.known_lists);
+    }
+
     fn reading(&self, name: &str) -> Reading {
         match self.known.iter().find(|known| known.name == name) {
             _ if is_named(name, &self.words) => Reading::List,
             _ if is_named(name, &self.categorical) => Reading::Categories,
+            Some(known) if known.length.is_some() => Reading::Vector,
+            Some(known) if self.known_lists.contains(&known.name) => Reading::List,
             Some(known) => match &known.categories {
                 Some(levels) if levels.iter().any(|level| cell::is_absent(level)) => {
                     Reading::Categories

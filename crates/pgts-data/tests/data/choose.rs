@@ -8,7 +8,9 @@ use arrow_array::types::{Float64Type, Int64Type};
 use arrow_array::{Int64Array, RecordBatch};
 use pgts::{Arm, Bandit, Features, Observation, Request};
 use pgts_data::choose::{Campaign, Options, Report, choose_frame};
+use pgts_data::logs::{self, Log};
 use pgts_data::table::{Frame, Input, Reader};
+use pgts_data::train::train;
 use serde_json::{Value, json};
 
 use crate::{assert_refused, file};
@@ -208,8 +210,11 @@ fn a_capacity_goes_to_those_who_gain_most() {
 #[test]
 fn a_capacity_is_met_when_all_rows_are_alike() {
     let terms = json!({"capacities": {"coupon": 7}});
-    let (_, report) = choose(&Bandit::new(), customers(0..3000), terms).unwrap();
+    let (chosen, report) = choose(&Bandit::new(), customers(0..3000), terms).unwrap();
     assert_eq!(report.arms[2].rows, 7);
+    // Nothing tells the other two apart.
+    let mut others = chosen.values().filter(|choice| choice.0 != 2);
+    assert!(others.all(|choice| (0.45..=0.5).contains(&choice.1)));
 }
 
 #[test]
@@ -297,16 +302,18 @@ fn what_cannot_be_done_is_refused() {
 fn a_table_that_is_unlike_the_training_data_gets_warnings() {
     let model = Bandit::builder().seed(1).build().unwrap();
     let context = Features::new().with("shop", "11").with("age", 30);
+    let context = context.with("likes", ["Sci-Fi"]);
     let shown = Observation::new(Arm::new("none"), 5.0, 50.0).context(context);
     model.observe(&[shown]).unwrap();
     model.refresh().unwrap();
-    let table = file("shop\n11.0\n");
+    let table = file("shop,likes\n11.0,Sci-Fi\n");
     let report = choose(&model, &table, json!({"id": null})).unwrap().1;
     let all = report.warnings.join("\n");
     for expected in [
         "count as absent: `age`",
         "explores them: `mail`, `coupon`",
         "such as `11.0`",
+        "such as `sci`",
         "not for its `11`",
     ] {
         assert!(all.contains(expected), "{all}");
@@ -343,4 +350,49 @@ fn both_formats_hold_the_same_and_no_formula() {
     }
     let full = campaign.write_csv(&mut [0_u8; 10][..], |_| true).unwrap();
     assert!(full.is_err());
+}
+
+#[test]
+fn more_draws_give_finer_probabilities() {
+    let model = model(0.0);
+    let chosen = |terms| choose(&model, customers(0..200), terms).unwrap().0;
+    let are_multiples = |chosen: &Chosen, draws: f64| {
+        chosen
+            .values()
+            .all(|choice| (choice.1 * draws).fract() == 0.0)
+    };
+    let fine = chosen(json!({"draws": 512}));
+    assert!(are_multiples(&fine, 512.0) && !are_multiples(&fine, 64.0));
+    assert!(are_multiples(&chosen(json!({})), 64.0));
+    assert_eq!(chosen(json!({"draws": 512})), fine);
+}
+
+#[test]
+fn words_and_vectors_are_read_as_in_training() {
+    let rows =
+        "none,1,Lost my card,\"[1, 0]\"\nmail,0,my card,\"[0, 1]\"\nmail,1,top up,\"[1, 1]\"\n";
+    let log = file(format!("arm,reward,query,v\n{}", rows.repeat(3)));
+    let (start, mut reading) = (
+        Bandit::builder().seed(1).build().unwrap(),
+        logs::Options::default(),
+    );
+    (reading.context, reading.words) = (vec!["query".into(), "v".into()], vec!["query".into()]);
+    reading.follow(&start);
+    let model = train(&start, &Log::open([&log], &reading).unwrap(), |_| true)
+        .unwrap()
+        .0;
+    let table = file(format!(
+        "query,v\n{}",
+        "\"CARD, lost\",[0.5 1]\n".repeat(30)
+    ));
+    let context = Features::new()
+        .with("query", ["card", "lost"])
+        .with("v", vec![0.5, 1.0]);
+    let expected = model.probabilities(&request().context(context)).unwrap();
+    let chosen = choose(&model, &table, json!({"id": null})).unwrap().0;
+    assert!(
+        chosen
+            .values()
+            .all(|&(arm, propensity)| propensity == expected[arm] && propensity < 1.0)
+    );
 }

@@ -72,8 +72,9 @@ impl Vw {
     pub(super) fn new(inputs: &[Input], options: &Options, progress: Progress<'_>) -> Result<Self> {
         let known = options
             .known_context
+            .known
             .iter()
-            .chain(&options.known_arm_features);
+            .chain(&options.known_arm_features.known);
         let known = known.filter(|known| known.categories.is_none());
         let mut numbers: HashSet<_> = known.map(|known| known.name.clone()).collect();
         let (mut shape, mut sums, mut seen) = (Shape::default(), Sums::default(), Cache::default());

@@ -1,6 +1,6 @@
 //! Training.
 
-use pgts::{Bandit, Span};
+use pgts::{Arm, Bandit, Request, Span};
 use pgts_data::logs::Log;
 use pgts_data::train::train;
 
@@ -83,4 +83,55 @@ fn a_model_keeps_its_types_and_a_refusal_keeps_the_model() {
         .build()
         .unwrap();
     assert_refused(train(&forgetful, &as_numbers.log, |_| true), "needs --time");
+}
+
+#[test]
+fn one_event_a_year_ahead_erases_nothing() {
+    let forgetful = Bandit::builder().seed(1).half_life(Span::Seconds(86_400.0));
+    let forgetful = forgetful.build().unwrap();
+    let row = |nth: usize| format!("{},a,{}\n", 1_700_000_000 + nth, u8::from(nth % 5 == 0));
+    let [before, after] = [0..500, 500..1000].map(|range| range.map(row).collect::<String>());
+    let wild = "1731536000,a,1\n";
+    for (rows, words) in [
+        ([&before, &after, wild], "time=t"),
+        ([&before, wild, &after], "time=t any-order"),
+    ] {
+        let opened = open(format!("t,arm,reward\n{}", rows.concat()), words).unwrap();
+        let (model, outcome) = train(&forgetful, &opened.log, |_| true).unwrap();
+        let estimate = &model.predict(&Request::new([Arm::new("a")]), 0.9).unwrap()[0];
+        assert!(estimate.low > 0.15 && estimate.high < 0.25, "{estimate:?}");
+        assert_warns(&outcome.warnings, "long after all the others");
+    }
+}
+
+#[test]
+fn amounts_train_alike_singly_and_as_counts() {
+    let start = Bandit::builder()
+        .seed(1)
+        .outcome(pgts::Outcome::Amount)
+        .build()
+        .unwrap();
+    let singly = format!("arm,reward\n{}", "a,40\na,0\na,0\na,0\n".repeat(200));
+    let counts = "arm,reward,n,orders\na,8000,800,200\n".to_owned();
+    for (table, words) in [
+        (singly, "amount"),
+        (counts, "amount trials=n successes=orders"),
+    ] {
+        let (model, outcome) = train(&start, &open(table, words).unwrap().log, |_| true).unwrap();
+        assert_eq!(
+            [outcome.trials, outcome.successes, outcome.total],
+            [800.0, 200.0, 8000.0]
+        );
+        // The standard error is about 0.6 from the chance alone, and 0.9 with that of the size.
+        let value = model.predict(&Request::new([Arm::new("a")]), 0.9).unwrap()[0].value;
+        assert!((value - 10.0).abs() < 0.9, "{value}");
+    }
+}
+
+#[test]
+fn a_category_may_have_any_number_of_values() {
+    let row = |nth: usize| format!("a,{},city{nth}\n", nth % 2);
+    let rows: String = (0..2000).map(row).collect();
+    let opened = open(format!("arm,reward,city\n{rows}"), "context=city").unwrap();
+    assert_eq!(trained(&opened.log).totals().trials, 2000.0);
 }
