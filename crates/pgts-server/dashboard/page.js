@@ -1,137 +1,132 @@
 // Fetches a bandit's state every few seconds, and shows it.
 
-const REFRESH_MS = 2000;
-const byId = (id) => document.getElementById(id);
+const [REFRESH_MS, TYPING_MS] = [2000, 250];
+const DEFAULT_PERIOD = "24h";
+const INPUTS = { search: "arm-search", tests: "test-search", decision: "decision-id" };
 
-async function get(path) {
-  const key = sessionStorage.getItem("key");
-  const headers = key ? { Authorization: `Bearer ${key.replace(/[^!-~]/g, " ")}` } : {};
-  const response = await fetch(path, { headers, signal: AbortSignal.timeout(15000) });
-  if (response.ok) return response.json();
-  const body = await response.json().catch(() => null);
-  throw Object.assign(new Error(body?.error?.message ?? response.statusText), { status: response.status });
-}
+/** The bandit on the page, and when it was fetched. */
+let shown = null;
 
-function showFacts(id, facts) {
-  const fact = ([name, ...value]) => element("div", {}, element("dt", {}, name), element("dd", {}, ...value));
-  byId(id).replaceChildren(...facts.map(fact));
-}
-
-function showWarnings(...warnings) {
-  const texts = warnings.filter(Boolean);
-  // A screen reader speaks every change.
-  if (texts.join("") === byId("warnings").textContent) return;
-  byId("warnings").replaceChildren(...texts.map((text) => element("p", { class: "warning" }, text)));
-}
-
-function showChoices(bandits, name) {
-  const names = bandits.map((bandit) => bandit.name);
-  if (names.join() !== [...byId("bandit").options].map((option) => option.value).join()) {
-    byId("bandit").replaceChildren(...names.map((name) => element("option", {}, name)));
+function showPlace(bandits) {
+  const { name, period = DEFAULT_PERIOD, ...rest } = place();
+  const names = new Set([...bandits.map((bandit) => bandit.name), name]);
+  patch(byId("bandit"), [...names].map((name) => element("option", { value: name }, name)));
+  if (![...byId("period").options].some((option) => option.value === period)) byId("period").append(element("option", { value: period }, period));
+  for (const [id, value] of [["bandit", name], ["period", period], ...Object.entries(INPUTS).map(([key, id]) => [id, rest[key] ?? ""])]) {
+    if (byId(id).value !== value) byId(id).value = value;
   }
-  byId("bandit").value = byId("name").textContent = name;
-  document.title = `${name} · pgts`;
+  show("name", name || "Decision server");
+  document.title = name ? `${name} · pgts` : "pgts";
+  byId("unlock").hidden = true;
+  byId("choices").hidden = false;
 }
 
-function showState(bandit, gain) {
-  const { diagnostics: pool, settings, rewards, late, unmatched } = bandit;
-  const range = gain && element("small", {}, ` ${change(gain.low)} to ${change(gain.high)}`);
-  showFacts("counts", [
-    ["Decisions", count(bandit.decisions)],
-    ["Rewards", count(rewards)],
-    ["Pending", count(bandit.pending)],
-    ["Trials learnt", count(bandit.learned)],
-    ["Estimated gain over a uniform choice", ...(gain ? [change(gain.value), range] : ["–"])],
-  ]);
-  const measured = (text) => (pool.rows > 0 || pool.folded ? text : "–");
-  showFacts("pool", [
-    ["Age", duration(bandit.pool_age)],
-    ["Version", count(bandit.model_version)],
-    ["Trials since the last full refresh", count(pool.pending_trials)],
-    ["Hamiltonian acceptance", measured(percent(pool.acceptance))],
-    ["Effective draws", measured(`${count(pool.effective_draws)} of ${settings.draws}`)],
-    ["Rows kept exactly", count(pool.rows) + (pool.folded ? ", and a summary of older ones" : "")],
-  ]);
-  const sent = rewards + late + unmatched;
-  const part = (value) => count(value) + (value > 0 ? ` (${percent(value / sent)})` : "");
-  showFacts("rewards", [
-    ["Window", settings.reward_window],
-    ["Accepted", part(rewards)],
-    ["Late", part(late)],
-    ["Unmatched", part(unmatched)],
-    ["Events from other systems", count(bandit.events)],
-    ["Retention", settings.retention],
-  ]);
-  showWarnings(
-    bandit.paused && "Learning is paused. Decisions and rewards are still stored.",
-    bandit.catching_up && "The learner has yet to apply the latest change.",
-    pool.failure,
-    late > 0.05 * sent && sent >= 20 && "Over 5% of rewards came late, and were not learnt. A longer reward_window would take them in.",
-    unmatched > 0.05 * sent && sent >= 20 && "Over 5% of rewards named an unknown decision. Check the ids that the tracker sends.",
-  );
-}
-
-function showTraffic({ traffic, step }, bandit) {
-  byId("traffic-note").textContent = traffic.length
-    ? `Observed in steps of ${duration(step)}, with 90% intervals. A decision counts once its window has closed.`
-    : `No decision's window (${bandit.settings.reward_window}) has closed in this period.`;
-  byId("chart").replaceChildren(...(traffic.length ? [rateChart(traffic, step, byId("chart").clientWidth)] : []));
-}
-
-function showArms({ arms, sample }) {
-  byId("arms-note").textContent =
-    `Shares and rates are for the latest ${count(sample)} requests. A rate is the model's estimate if the arm were shown to all of them.`;
-  const top = Math.max(...arms.map(({ rate }) => Math.max(rate.high, rate.value))) || 1;
-  const row = ({ arm, share, trials, successes, rate }) => {
-    const cells = [
-      shareBar(share), `${(100 * share).toFixed(1)}%`, count(trials), count(successes),
-      percent(rate.value), `${percent(rate.low)} to ${percent(rate.high)}`, intervalBar(rate, top),
-    ];
-    return element("tr", {}, element("td", { title: arm }, arm), ...cells.map((cell) => element("td", {}, cell)));
-  };
-  document.querySelector("#arms tbody").replaceChildren(...arms.map(row));
-}
-
+/** Fetches all that the page needs, and returns the function that shows it. */
 async function load() {
-  const { bandits } = await get("v1/bandits");
+  const [{ bandits }, caller] = await Promise.all([call("bandits"), call("key")]);
   const size = (bandit) => bandit.decisions + bandit.events;
-  const bandit = bandits.find(({ name }) => `#${name}` === location.hash) ?? bandits.reduce((a, b) => (size(b) > size(a) ? b : a));
-  const insight = await get(`v1/bandits/${bandit.name}/insight?period=${byId("period").value}`);
+  if (!place().name && bandits.length) moveTo({ name: bandits.reduce((a, b) => (size(b) > size(a) ? b : a)).name });
+  const { name, period = DEFAULT_PERIOD, search = "", arms, decision: id } = place();
+  const bandit = bandits.find((bandit) => bandit.name === name);
+  if (!bandit) {
+    return () => {
+      showPlace(bandits);
+      byId("data").hidden = true;
+      shown = null;
+      showWarnings("warnings", [name ? `There is no bandit named “${name}”, or this key may not read it.` : "This key may read no bandit."]);
+    };
+  }
+  const query = new URLSearchParams({ period, search, arms: arms === "all" ? MOST_ARMS : SOME_ARMS });
+  const isAdmin = caller.role === "admin";
+  // One part's failure must not hide the rest, least of all a failure of learning.
+  const problems = [];
+  const part = (what, promise) => promise.catch((error) => void problems.push(`Cannot update ${what}: ${error.message}.`));
+  const [insight, lift, tests, audit, decision] = await Promise.all([
+    part("the traffic and the arms", call(routeOf(name, `/insight?${query}`))),
+    part("the lift", call(routeOf(name, "/lift"))),
+    part("the tests", loadTests(name)),
+    isAdmin && call(`audit?${new URLSearchParams({ bandit: name })}`).catch(() => ({ changes: [] })),
+    isAdmin && id && call(routeOf(name, `/decisions/${encodeURIComponent(id.trim())}`)).catch((error) => error),
+  ]);
   return () => {
-    byId("unlock").hidden = true;
-    byId("data").hidden = byId("choices").hidden = false;
-    byId("empty").hidden = size(bandit) > 0;
-    byId("traffic").hidden = size(bandit) === 0;
-    byId("arms").hidden = insight.arms.length === 0;
-    showChoices(bandits, bandit.name);
-    showState(bandit, insight.gain);
-    showTraffic(insight, bandit);
-    showArms(insight);
+    showPlace(bandits);
+    if (shown?.bandit.name !== name) getSelection().empty();
+    shown = { bandit, time: Date.now() / 1000 };
+    byId("data").hidden = false;
+    byId("data").classList.remove("stale");
+    byId("traffic").hidden = byId("arms").hidden = !insight;
+    byId("lift").hidden = !lift || bandit.decisions === 0;
+    byId("tests").hidden = !tests;
+    showWarnings("warnings", [...problems.sort(), ...warningsOf(bandit, insight)]);
+    showCounts(bandit, insight ?? {});
+    showEmpty(bandit);
+    if (insight) showTraffic(bandit, insight);
+    if (insight) showArms(bandit, insight);
+    if (lift) showLift(bandit, lift);
+    if (tests) showTests(bandit, tests);
+    showDelays(bandit);
+    showState(bandit);
+    showActions(bandit, audit);
+    showDecision(decision);
+    restoreScroll();
   };
 }
 
 function showFailure(error) {
-  if (error.status !== 401) return showWarnings(`Cannot update this page: ${error.message}`);
-  byId("unlock").hidden = false;
-  byId("data").hidden = byId("choices").hidden = true;
-  showWarnings(sessionStorage.getItem("key") && "That key is wrong.");
+  if (error.status === 401) {
+    byId("unlock").hidden = false;
+    byId("data").hidden = byId("choices").hidden = true;
+    return showWarnings("warnings", [sessionStorage.getItem("key") && "That key is wrong."]);
+  }
+  byId("data").classList.add("stale");
+  const age = shown ? ` The figures below are from ${moment(shown.time)}.` : "";
+  showWarnings("warnings", [`Cannot update this page: ${error.message}.${age} It keeps trying.`]);
+}
+
+/** The browser cannot do this itself, as the page is empty when it loads. */
+function restoreScroll() {
+  const { hash, top } = JSON.parse(sessionStorage.getItem("scroll")) ?? {};
+  sessionStorage.removeItem("scroll");
+  if (hash === location.hash) scrollTo(0, top);
 }
 
 let latest = 0;
-async function update() {
+function updateIn(milliseconds) {
   const turn = ++latest;
-  const show = await load().catch((error) => () => showFailure(error));
-  if (turn !== latest) return;
-  setTimeout(() => turn === latest && !document.hidden && byId("unlock").hidden && update(), REFRESH_MS);
-  show();
+  setTimeout(() => turn === latest && !document.hidden && update(), milliseconds);
 }
 
-byId("demo").textContent = `pgts demo --server http://127.0.0.1:${location.port || 8080}`;
-byId("bandit").onchange = (event) => (location.hash = event.target.value);
-byId("period").onchange = window.onhashchange = document.onvisibilitychange = update;
-document.forms[0].onsubmit = (event) => {
+async function update() {
+  const turn = ++latest;
+  const present = await load().catch((error) => () => showFailure(error));
+  if (turn !== latest) return;
+  updateIn(REFRESH_MS);
+  present();
+  // Wrong keys are not sent over and over.
+  if (!byId("unlock").hidden) latest++;
+}
+
+byId("bandit").onchange = (event) => (location.hash = encodeURIComponent(event.target.value) + (place().period ? `?period=${place().period}` : ""));
+byId("period").onchange = (event) => {
+  moveTo({ period: event.target.value });
+  update();
+};
+for (const [key, id] of Object.entries(INPUTS)) {
+  byId(id).oninput = (event) => {
+    moveTo({ [key]: event.target.value });
+    updateIn(TYPING_MS);
+  };
+}
+for (const action of Object.keys(ACTIONS)) {
+  byId(action).onclick = () => offer(action, shown.bandit, update).catch(showFailure);
+}
+byId("cancel").onclick = () => byId("dialog").close();
+byId("unlock-form").onsubmit = (event) => {
   event.preventDefault();
   sessionStorage.setItem("key", byId("key").value.trim());
   update();
 };
+history.scrollRestoration = "manual";
+window.onpagehide = () => sessionStorage.setItem("scroll", JSON.stringify({ hash: location.hash, top: scrollY }));
+window.onhashchange = document.onvisibilitychange = update;
 update();

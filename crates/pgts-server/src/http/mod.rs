@@ -5,6 +5,7 @@ mod bandits;
 mod batch;
 mod catalogs;
 mod compare;
+mod dashboard;
 mod decisions;
 mod events;
 mod extract;
@@ -78,7 +79,7 @@ pub fn routes(service: Arc<Service>, max_in_flight: usize) -> Router {
     let guard = Arc::new(Guard::new(service.clone(), max_in_flight));
     router
         .merge(personalizer::aliases())
-        .route("/", get(monitoring::dashboard))
+        .route("/", get(dashboard::dashboard))
         .route("/openapi.json", get(openapi::document(described)))
         .fallback(Refusal::new(
             StatusCode::NOT_FOUND,

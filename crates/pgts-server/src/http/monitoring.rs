@@ -1,10 +1,10 @@
-//! What operators watch: health, metrics and the dashboard.
+//! What operators watch: health, metrics and the dashboard's figures.
 
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use axum::http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE};
-use axum::response::{Html, IntoResponse};
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
@@ -14,7 +14,6 @@ use super::refusal::{Answer, Refusal};
 use crate::insight::{Insight, insight};
 use crate::limits;
 use crate::settings::Period;
-use crate::store::record::fresh_id;
 
 #[derive(Serialize, ToSchema)]
 pub struct Health {
@@ -85,23 +84,4 @@ pub async fn get_insight(
             .blocking(move |service| insight(service, &bandit, period, &search, arms))
             .await?,
     ))
-}
-
-/// One file with no data in it, so it needs neither a key nor a network.
-pub async fn dashboard() -> impl IntoResponse {
-    let nonce = fresh_id();
-    let page = format!(
-        include_str!("../../dashboard/page.html"),
-        nonce = nonce,
-        style = include_str!("../../dashboard/page.css"),
-        script = concat!(
-            include_str!("../../dashboard/drawing.js"),
-            include_str!("../../dashboard/page.js")
-        ),
-    );
-    let policy = format!(
-        "default-src 'none'; script-src 'nonce-{nonce}'; style-src 'nonce-{nonce}'; connect-src 'self'; img-src data:; \
-         form-action 'none'; frame-ancestors 'none'"
-    );
-    ([(CONTENT_SECURITY_POLICY, policy)], Html(page))
 }

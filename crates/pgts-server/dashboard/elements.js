@@ -1,0 +1,49 @@
+// The reports' facts and tables, in the same markup. A string only ever becomes a text node.
+
+const byId = (id) => document.getElementById(id);
+
+function filled(node, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  node.append(...children.flat().filter((child) => child !== false && child != null));
+  return node;
+}
+
+const element = (tag, attributes, ...children) => filled(document.createElement(tag), attributes, children);
+const shape = (tag, attributes, ...children) => filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+const paragraph = (kind, ...children) => element("p", { class: kind }, ...children);
+
+const facts = (kind, pairs) =>
+  element("dl", { class: kind }, pairs.filter(Boolean).map(([name, ...value]) => element("div", {}, element("dt", {}, name), element("dd", {}, ...value))));
+
+/** A table, whose rows become cards in fewer than `leastWidth` pixels. */
+function grid(leastWidth, header, rows) {
+  const cell = (content, at) => {
+    const kind = content instanceof SVGElement ? "drawn" : (content.textContent ?? content).length > 26 ? "long" : "";
+    return element("td", { "data-label": header[at], class: kind }, content);
+  };
+  const head = element("thead", {}, element("tr", {}, header.map((name) => element("th", { scope: "col" }, name))));
+  const body = element("tbody", {}, rows.map((row) => element("tr", {}, row.map(cell))));
+  const whole = element("div", { class: "grid" }, element("table", {}, head, body));
+  whole.style.fontSize = `${leastWidth / 50}px`;
+  return whole;
+}
+
+/** Changes only what differs, so that focus, clicks and screen readers are left alone. */
+function patch(parent, wanted) {
+  const frame = (node) => node.cloneNode(false);
+  wanted.forEach((node, at) => {
+    const old = parent.childNodes[at];
+    if (!old) parent.append(node);
+    else if (!frame(old).isEqualNode(frame(node))) old.replaceWith(node);
+    else if (!old.isEqualNode(node)) patch(old, [...node.childNodes]);
+  });
+  while (parent.childNodes.length > wanted.length) parent.lastChild.remove();
+}
+
+/** Fills a part of the page, unless text in it is selected. A part is held whole, as its rows may move. */
+function show(id, ...children) {
+  const [part, selection] = [byId(id), getSelection()];
+  const isHeld = !selection.isCollapsed && selection.containsNode(part, true) && part.hasChildNodes();
+  part.classList.toggle("held", isHeld);
+  if (!isHeld) patch(part, [...element("div", {}, ...children).childNodes]);
+}

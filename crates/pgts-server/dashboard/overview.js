@@ -1,0 +1,110 @@
+// A bandit's counts, its reward over time, its lift and its delays.
+
+function showCounts(bandit, { gain, difference, has_values: hasValues }) {
+  const unit = unitOf(bandit.settings, hasValues);
+  const [write, estimate, suffix] = gain ? [change, gain, ""] : [unit.gap, difference, unit.gapUnit];
+  const advantage = estimate ? [write(estimate.value) + suffix, element("small", {}, ` ${between(write, estimate)}`)] : [UNKNOWN];
+  show("counts", facts("facts", [
+    ["Decisions", count(bandit.decisions)],
+    ["Last decision", bandit.last_decision == null ? UNKNOWN : `${duration(bandit.time - bandit.last_decision)} ago`],
+    ["Rewards", count(bandit.rewards)],
+    ["Pending", count(bandit.pending)],
+    ["Trials learnt", count(bandit.learned)],
+    ["Estimated gain over a uniform choice", ...advantage],
+  ]));
+}
+
+function showEmpty(bandit) {
+  byId("empty").hidden = bandit.decisions + bandit.events > 0;
+  const [title, note] = bandit.learned > 0
+    ? ["A trained model is ready", `It has learnt from ${counted(bandit.learned, "trial")}, and has made no decision on this server yet.`]
+    : ["No traffic yet", "Send decisions to this bandit, or watch simulated visitors with this command."];
+  show("empty", element("h2", {}, title), paragraph("note", note), bandit.learned === 0 && element("pre", {}, `pgts demo --server ${location.origin}`));
+}
+
+function trafficChart({ traffic, step, until, retractions }, unit) {
+  const lines = [];
+  traffic.forEach(({ time, trials, mean, low, high }, at) => {
+    // The line breaks where there was no traffic.
+    if (traffic[at - 1]?.time !== time - step) lines.push([]);
+    lines.at(-1).push({ x: time + step / 2, value: mean, low, high, hint: `${moment(time)}: ${unit.mean(mean)} over ${counted(trials, "decision")}` });
+  });
+  // One step of few decisions must not flatten the others.
+  const typical = (side, rank) => traffic.map((point) => point[side] ?? point.mean).sort((a, b) => a - b)[Math.round(rank * (traffic.length - 1))];
+  const up = scale([0, typical("low", 0.1), typical("high", 0.9), ...traffic.map((point) => point.mean)], unit.tick);
+  // It runs until now, so that a stop shows as a gap.
+  const across = timeScale(traffic[0].time, Math.max(until, traffic.at(-1).time + step));
+  const spans = retractions.filter(({ since, until }) => until > across.low && since < across.high).map(({ since, until }) => [since, until]);
+  return chart({ across, up, lines, spans, label: `${unit.title} over time` });
+}
+
+function showTraffic({ settings, decisions }, insight) {
+  const { traffic, step, retractions } = insight;
+  const unit = unitOf(settings);
+  const range = ({ since, until }) => element("li", { class: "retracted" }, element("i", { class: "key" }), `Retracted, and not learnt: ${moment(since)} to ${moment(until)}`);
+  byId("traffic").hidden = decisions === 0 && retractions.length === 0;
+  show(
+    "traffic",
+    element("h2", {}, unit.title),
+    paragraph("note", `Observed in steps of ${duration(step)}, with 90% intervals. A decision counts once its reward window (${settings.reward_window}) has closed.`),
+    element("ul", { class: "legend" }, retractions.map(range)),
+    traffic.length ? trafficChart(insight, unit) : paragraph("empty", "No decision's window has closed in this period."),
+  );
+}
+
+function showLift({ settings }, { difference, verdict, reason, groups, catching_up: isBehind }) {
+  const unit = unitOf(settings);
+  const title = element("h2", {}, "Against the baseline");
+  if (settings.holdout === 0 && groups.baseline.decisions === 0) {
+    return show("lift", title, paragraph("note", "Set a holdout to send a share of visitors to your present rule. This section then says whether the bandit earns more."));
+  }
+  const answer = { better: "Better: the bandit earns more than the baseline.", worse: "Worse: the bandit earns less than the baseline." }[verdict];
+  const figures = difference.value == null ? "" : ` The difference is ${unit.gap(difference.value)}${unit.gapUnit} a decision (95% interval: ${between(unit.gap, difference)}).`;
+  const row = (name, { decisions, units, mean }) => [name, count(decisions), count(units), unit.mean(mean)];
+  show(
+    "lift",
+    title,
+    paragraph("note", `The holdout is ${percent(settings.holdout)}. This counts all closed decisions, whatever the period, and holds however often you look.${isBehind ? " It is still being counted." : ""}`),
+    paragraph("conclusion", (answer ?? `Undecided: ${reason}.`) + figures),
+    grid(420, ["Group", "Decisions", "Visitors", unit.title], [row("Bandit", groups.bandit), row("Baseline", groups.baseline)]),
+  );
+}
+
+function showDelays({ diagnostics: { delays }, settings }) {
+  byId("delays").hidden = !delays?.curve.length;
+  if (byId("delays").hidden) return;
+  const [size, name] = unitOfTime(delays.curve.at(-1).age);
+  const line = [{ age: 0, share: 0 }, ...delays.curve].map(({ age, share }) => ({ x: age / size, value: share }));
+  const missed = delays.missed == null ? "What the window misses is not known until one has passed." : `The window (${settings.reward_window}) is likely to miss ${percent(delays.missed)} of rewards.`;
+  show(
+    "delays",
+    element("h2", {}, "Reward delays"),
+    paragraph("note", `The share of the window's rewards that have come by each age. ${missed}`),
+    chart({ across: scale(line.map((point) => point.x), amount), up: scale([0, 1], percent), lines: [line], label: "Rewards by delay", title: `${name[0].toUpperCase()}${name.slice(1)}s after the decision` }),
+  );
+}
+
+function showState(bandit) {
+  const { diagnostics: pool, settings, rewards, late, unmatched, refused } = bandit;
+  const measured = (text) => (pool.rows > 0 || pool.folded ? text : UNKNOWN);
+  show("pool", facts("pairs", [
+    ["Kind", settings.model],
+    ["Age", duration(bandit.pool_age)],
+    ["Version", count(bandit.model_version)],
+    ["Trials since the last full refresh", count(pool.pending_trials)],
+    ["Hamiltonian acceptance", measured(percent(pool.acceptance))],
+    ["Effective draws", measured(`${count(pool.effective_draws)} of ${settings.draws}`)],
+    ["Rows kept exactly", count(pool.rows) + (pool.folded ? ", and a summary of older ones" : "")],
+  ]));
+  const part = (value) => count(value) + (value > 0 ? ` (${percent(value / (rewards + late + unmatched + refused))})` : "");
+  show("rewards", facts("pairs", [
+    ["Window", settings.reward_window],
+    ["Accepted", part(rewards)],
+    ["Late", part(late)],
+    ["Unmatched", part(unmatched)],
+    ["Refused", part(refused)],
+    settings.learn_early && ["Learnt while still waiting", count(bandit.learned_early)],
+    ["Events from other systems", count(bandit.events)],
+    ["Retention", settings.retention],
+  ]));
+}
