@@ -4,36 +4,59 @@ use std::path::PathBuf;
 use pgts::Bandit;
 use pgts_eval::inspect::Inspection;
 
-use crate::terminal;
+use crate::{output, terminal};
 
-/// Show what a model file has learnt
+/// Show what a model file has learnt: the best arms, the features that matter, and who gets what
 #[derive(clap::Args)]
 pub struct Arguments {
     /// A model file
     model: PathBuf,
-    /// The most arms, and the most coefficients, to list; --json lists them all
+    /// The most arms, features and coefficients to list; --json lists them all
     #[arg(long, value_name = "N", default_value_t = 20)]
     top: usize,
+    /// List the coefficients too
+    #[arg(long)]
+    coefficients: bool,
+    /// Write a report, which also draws each feature's curve
+    #[arg(long, value_name = "FILE.html")]
+    report: Option<PathBuf>,
     #[command(flatten)]
     printing: terminal::Printing,
 }
 
-pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
+pub fn run(arguments: &Arguments, command_line: &str) -> anyhow::Result<()> {
+    let report = arguments.report.as_deref();
+    output::check(&[report], &[Some(&arguments.model)])?;
+    output::check_report(report)?;
     let inspection = Inspection::of(&Bandit::resume(&arguments.model)?)?;
-    arguments
-        .printing
-        .print(&inspection, || print(&inspection, arguments.top))?;
-    Ok(terminal::warnings(&inspection.warnings)?)
+    let printed = arguments.printing.print(&inspection, || print(&inspection, arguments));
+    if let Some(path) = report {
+        let name = arguments.model.file_name().unwrap_or_default().to_string_lossy();
+        output::write_report(path, inspection.report(&name), command_line)?;
+    }
+    terminal::warnings(&inspection.warnings)?;
+    // A closed pipe must not cost the report.
+    Ok(printed?)
 }
 
-fn print(inspection: &Inspection, top: usize) -> io::Result<()> {
+fn print(inspection: &Inspection, &Arguments { top, coefficients, .. }: &Arguments) -> io::Result<()> {
     let some = |count: usize| format!("{} of {count}", count.min(top));
     terminal::paragraph(&inspection.description())?;
     let arms = format!("Arms, best first ({}):", some(inspection.arms.len()));
     terminal::summary(&arms, &inspection.arms_table(top))?;
-    let coefficients = format!(
-        "Coefficients, surest first ({}), in log odds for a category or for one sd of a number:",
-        some(inspection.coefficients.len())
-    );
-    terminal::summary(&coefficients, &inspection.coefficients_table(top))
+    if !inspection.importance.is_empty() {
+        let features = format!("Features, by the reward per decision that knowing them adds ({}):", some(inspection.importance.len()));
+        terminal::summary(&features, &inspection.importance_table(top))?;
+    }
+    if inspection.segments.len() > 1 {
+        terminal::summary("Segments, each with its best arm:", &inspection.segments_table())?;
+    }
+    if coefficients {
+        let about = format!(
+            "Coefficients, surest first ({}), in log odds for a category or for one sd of a number:",
+            some(inspection.coefficients.len())
+        );
+        terminal::summary(&about, &inspection.coefficients_table(top))?;
+    }
+    terminal::paragraph(&inspection.conclusion())
 }

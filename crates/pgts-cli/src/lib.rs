@@ -96,7 +96,7 @@ fn dispatch(arguments: &Arguments, command_line: &str) -> anyhow::Result<()> {
             Command::Evaluate(arguments) => evaluate::run(arguments, command_line),
             Command::Train(arguments) => train::run(arguments),
             Command::Choose(arguments) => choose::run(arguments),
-            Command::Inspect(arguments) => inspect::run(arguments),
+            Command::Inspect(arguments) => inspect::run(arguments, command_line),
             Command::Convert(arguments) => convert::run(arguments),
             Command::Serve(serving) => serve::run(serving, arguments.threads),
             Command::Demo(arguments) => demo::run(arguments),

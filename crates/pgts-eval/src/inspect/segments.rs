@@ -1,0 +1,173 @@
+//! Groups of contexts that want different arms: a small decision tree on the model's predictions.
+
+use pgts::Value;
+use serde::Serialize;
+
+use super::beliefs::{Beliefs, Draws, argmax, categories, commonest, landmarks, number, summarise};
+use super::curves::plain;
+use crate::Rate;
+
+const MAX_SEGMENTS: usize = 8;
+const LEAST_SHARE: f64 = 0.05;
+const CATEGORIES: usize = 20;
+const THRESHOLDS: usize = 20;
+/// The share of draws under which a split must earn more.
+const LEAST_CONFIDENCE: f64 = 0.9;
+/// A split must earn this share of all that choosing by context does. Smaller ones fit the sample.
+const LEAST_GAIN: f64 = 0.04;
+
+/// Contexts that can be described in a few words, and the arm that is best for them together.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Segment {
+    /// Such as `device = ios and age ≤ 35`, or `everybody`.
+    pub description: String,
+    /// Its share of the sampled contexts.
+    pub share: f64,
+    /// Its best arm.
+    pub arm: String,
+    /// That arm's expected reward there.
+    pub value: f64,
+    /// Its second best arm.
+    pub runner_up: String,
+    /// The best arm's lead over that one.
+    pub gain: Rate,
+}
+
+#[derive(Clone, Copy)]
+enum Test<'a> {
+    AtMost(f64),
+    Is(&'a str),
+    Has(&'a str),
+    Absent,
+}
+
+/// A feature, a test of it, and the answer that a segment's contexts give.
+type Condition<'a> = (&'a str, Test<'a>, bool);
+
+impl Test<'_> {
+    fn holds(self, value: &Value) -> bool {
+        match self {
+            Self::AtMost(bound) => number(value).is_some_and(|number| number <= bound),
+            Self::Is(name) | Self::Has(name) => categories(value).any(|category| category == name),
+            Self::Absent => *value == Value::Absent,
+        }
+    }
+
+    /// Whether a context that gives this answer to this test must give that answer to that one.
+    fn implies(self, answer: bool, (other, theirs): (Self, bool)) -> bool {
+        match (self, other) {
+            // A later split of a segment is always the tighter one.
+            (Self::AtMost(_), Self::AtMost(_)) => answer == theirs,
+            (Self::Is(_), Self::Is(_) | Self::Absent) => answer && !theirs,
+            _ => false,
+        }
+    }
+}
+
+struct Leaf<'a> {
+    conditions: Vec<Condition<'a>>,
+    members: Vec<usize>,
+}
+
+struct Tree<'a> {
+    beliefs: &'a Beliefs<'a>,
+    features: &'a [&'a str],
+    /// Each context's posterior mean for each arm.
+    means: Vec<Vec<f64>>,
+}
+
+impl<'a> Tree<'a> {
+    fn draws(&self, members: &[usize]) -> Draws {
+        Draws::mean_of(members.iter().map(|&at| &self.beliefs.draws[at]))
+    }
+
+    /// The total reward of these contexts under their best single arm.
+    fn reward(&self, members: &[usize]) -> f64 {
+        let total = |arm: usize| members.iter().map(|&at| self.means[at][arm]).sum();
+        (0..self.beliefs.arms.len()).map(total).fold(0.0, f64::max)
+    }
+
+    /// The split that earns most, and what it adds.
+    fn split(&self, leaf: &Leaf<'a>) -> Option<(f64, [Leaf<'a>; 2])> {
+        let (mut best, mut most) = (None, self.reward(&leaf.members));
+        for &feature in self.features {
+            let column: Vec<_> = self.beliefs.column(feature).collect();
+            for test in tests(leaf.members.iter().map(|&at| column[at])) {
+                let (yes, no): (Vec<_>, Vec<_>) = leaf.members.iter().partition(|&&at| test.holds(column[at]));
+                let reward = self.reward(&yes) + self.reward(&no);
+                if reward > most && yes.len().min(no.len()) as f64 >= LEAST_SHARE * column.len() as f64 {
+                    (best, most) = (Some([leaf.child((feature, test, true), yes), leaf.child((feature, test, false), no)]), reward);
+                }
+            }
+        }
+        best.filter(|children| self.is_credible(leaf, children)).map(|children| (most - self.reward(&leaf.members), children))
+    }
+
+    fn is_credible(&self, leaf: &Leaf<'_>, children: &[Leaf<'_>; 2]) -> bool {
+        let before = self.draws(&leaf.members).best();
+        let [yes, no] = children.each_ref().map(|child| {
+            let draws = self.draws(&child.members);
+            draws.lead(draws.best(), before).map(|lead| lead * child.members.len() as f64).collect::<Vec<_>>()
+        });
+        yes.iter().zip(&no).filter(|(yes, no)| *yes + *no > 0.0).count() as f64 >= LEAST_CONFIDENCE * yes.len() as f64
+    }
+
+    fn describe(&self, leaf: &Leaf<'_>) -> Segment {
+        let draws = self.draws(&leaf.members);
+        let (best, means) = (draws.best(), draws.means().collect::<Vec<_>>());
+        let second = argmax(means.iter().enumerate().map(|(arm, &mean)| if arm == best { f64::NEG_INFINITY } else { mean }));
+        let words = |&(feature, test, answer): &Condition<'_>| {
+            let lacks_it = |&at: &usize| self.beliefs.contexts[at].get(feature).and_then(number).is_none();
+            match (test, answer) {
+                (Test::AtMost(bound), true) => format!("{feature} ≤ {}", plain(bound)),
+                (Test::AtMost(bound), false) if leaf.members.iter().any(lacks_it) => format!("{feature} > {} or absent", plain(bound)),
+                (Test::AtMost(bound), false) => format!("{feature} > {}", plain(bound)),
+                (Test::Is(name), _) => format!("{feature} {} {name}", if answer { "=" } else { "≠" }),
+                (Test::Has(name), _) => format!("{feature} {} {name}", if answer { "has" } else { "lacks" }),
+                (Test::Absent, _) => format!("{feature} is {}", if answer { "absent" } else { "given" }),
+            }
+        };
+        let words: Vec<_> = leaf.conditions.iter().map(words).collect();
+        Segment {
+            description: if words.is_empty() { "everybody".into() } else { words.join(" and ") },
+            share: leaf.members.len() as f64 / self.means.len() as f64,
+            arm: self.beliefs.arms[best].id().into(),
+            value: means[best],
+            runner_up: self.beliefs.arms[second].id().into(),
+            gain: summarise(draws.lead(best, second)),
+        }
+    }
+}
+
+impl<'a> Leaf<'a> {
+    fn child(&self, condition: Condition<'a>, members: Vec<usize>) -> Self {
+        let (feature, test, answer) = condition;
+        let needed = self.conditions.iter().filter(|earlier| earlier.0 != feature || !test.implies(answer, (earlier.1, earlier.2)));
+        Self { conditions: needed.copied().chain([condition]).collect(), members }
+    }
+}
+
+fn tests<'a>(values: impl Iterator<Item = &'a Value> + Clone) -> impl Iterator<Item = Test<'a>> {
+    let bounds = landmarks(values.clone(), (1..THRESHOLDS).map(|nth| nth as f64 / THRESHOLDS as f64));
+    let test = if values.clone().any(|value| matches!(value, Value::List(_))) { Test::Has } else { Test::Is };
+    let names = commonest(values.flat_map(categories)).into_iter().take(CATEGORIES);
+    bounds.into_iter().map(Test::AtMost).chain(names.map(move |(name, _)| test(name))).chain([Test::Absent])
+}
+
+/// Splits on these features while that pays. The largest segment comes first.
+pub(super) fn segments(beliefs: &Beliefs<'_>, features: &[&str]) -> Vec<Segment> {
+    let tree = Tree { beliefs, features, means: beliefs.draws.iter().map(|draws| draws.means().collect()).collect() };
+    let all: Vec<_> = (0..tree.means.len()).collect();
+    let at_stake = all.iter().map(|&at| tree.reward(&[at])).sum::<f64>() - tree.reward(&all);
+    let mut leaves = vec![Leaf { conditions: Vec::new(), members: all }];
+    while leaves.len() < MAX_SEGMENTS {
+        let splits = leaves.iter().enumerate().filter_map(|(at, leaf)| Some((at, tree.split(leaf)?)));
+        match splits.max_by(|a, b| a.1.0.total_cmp(&b.1.0)) {
+            Some((at, (gain, children))) if gain > LEAST_GAIN * at_stake => drop(leaves.splice(at..=at, children)),
+            _ => break,
+        }
+    }
+    leaves.sort_by_key(|leaf| std::cmp::Reverse(leaf.members.len()));
+    leaves.iter().map(|leaf| tree.describe(leaf)).collect()
+}
