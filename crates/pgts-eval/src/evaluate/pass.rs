@@ -1,7 +1,7 @@
 //! One pass over a log, from its events to the sums.
 
 use foldhash::HashSet;
-use pgts_data::logs::{Event, Log, Progress};
+use pgts_data::logs::{Event, Log};
 use pgts_data::{Hint, hinted};
 
 use super::reward_model::{Predicted, RewardModel, Splitter};
@@ -85,7 +85,7 @@ impl<'a> Evaluation<'a> {
         let (model, done) = match scored.filter(|_| !self.is_direct) {
             Some(model) => (RewardModel::Given(model), 0.0),
             None => (
-                self.cross_fit(log, &mut sums, &|share| progress(share / 2.0))?,
+                RewardModel::fit(log, self.seed, &|share| progress(share / 2.0))?,
                 0.5,
             ),
         };
@@ -104,21 +104,6 @@ impl<'a> Evaluation<'a> {
             |event, origin| pass.add(&event).map_err(|cause| origin.error(cause)),
         )?;
         Ok(pass.sums)
-    }
-
-    fn cross_fit(
-        &self,
-        log: &Log,
-        sums: &mut Sums,
-        progress: Progress<'_>,
-    ) -> Result<RewardModel<'a>> {
-        match RewardModel::fit(log, true, self.seed, progress) {
-            Err(Error::Input { cause, .. }) => {
-                sums.warnings.insert(format!("the doubly robust estimate uses no features, as its model cannot take them: {cause}"));
-                RewardModel::fit(log, false, self.seed, progress)
-            }
-            other => other,
-        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! The reward model of the doubly robust and direct estimates.
 
-use pgts::{Arm, Bandit, Estimate, Observation, Outcome, PriorScales, Request};
+use pgts::{Arm, Bandit, Observation, Request};
 use pgts_data::logs::{Event, Feeder, Log, Progress};
 use rand::{RngExt, SeedableRng};
 use rand_distr::Binomial;
@@ -45,10 +45,7 @@ pub(super) enum RewardModel<'a> {
     /// of this log.
     Given(&'a Bandit),
     /// Each half of the log is predicted by a model that learnt only the other half.
-    CrossFitted {
-        learnt_from: Box<[Bandit; 2]>,
-        has_features: bool,
-    },
+    CrossFitted(Box<[Bandit; 2]>),
 }
 
 /// A model's means for the arms that were asked about, and 0 for the rest.
@@ -59,19 +56,8 @@ pub(super) struct Predicted {
 }
 
 impl RewardModel<'_> {
-    pub(super) fn fit(
-        log: &Log,
-        has_features: bool,
-        seed: u64,
-        progress: Progress<'_>,
-    ) -> Result<Self> {
-        // The bandit's own scales are wide so that it explores. These are for predicting.
-        let mut prior = PriorScales::default();
-        (prior.arm_constant, prior.arm_slope) = (0.7, 0.25);
-        let builder = Bandit::builder()
-            .draws(DRAWS)
-            .max_rows(MAX_ROWS)
-            .prior(prior);
+    pub(super) fn fit(log: &Log, seed: u64, progress: Progress<'_>) -> Result<Self> {
+        let builder = Bandit::builder().draws(DRAWS).max_rows(MAX_ROWS);
         let builder = builder.outcome(log.options().outcome).seed(seed);
         let learnt_from = [builder.clone().build()?, builder.build()?];
         let (mut splitter, mut feeders) =
@@ -91,16 +77,13 @@ impl RewardModel<'_> {
             {
                 let share = if reward > 0.0 { 1.0 } else { silence };
                 let trials = (event.weight * count * share).min(pgts::limits::TRIALS);
-                let arm = seen(event.arm(), has_features);
-                let mut observation = match rewards.are_amounts {
+                let arm = seen(event.arm());
+                let observation = match rewards.are_amounts {
                     true => Observation::new(arm, f64::from(reward > 0.0) * trials, trials)
                         .total(reward * trials),
                     false => Observation::new(arm, reward * trials, trials),
                 };
-                if has_features {
-                    observation = observation.context(event.context.clone());
-                }
-                feeders[half].push(observation, &event, origin);
+                feeders[half].push(observation.context(event.context.clone()), &event, origin);
             }
             if feeders.iter().any(Feeder::is_full) {
                 feed(&mut feeders)
@@ -109,10 +92,7 @@ impl RewardModel<'_> {
             }
         })?;
         feed(&mut feeders)?;
-        Ok(Self::CrossFitted {
-            learnt_from: learnt_from.into(),
-            has_features,
-        })
+        Ok(Self::CrossFitted(learnt_from.into()))
     }
 
     /// Predicts the shown arm, and those that are needed, for an event in this half.
@@ -122,28 +102,21 @@ impl RewardModel<'_> {
         half: usize,
         is_needed: impl Fn(usize) -> bool,
     ) -> Result<Predicted, pgts::Error> {
-        let (model, has_features) = match self {
-            Self::Given(model) => (*model, true),
-            Self::CrossFitted {
-                learnt_from,
-                has_features,
-            } => (&learnt_from[1 - half], *has_features),
+        let model = match self {
+            Self::Given(model) => *model,
+            Self::CrossFitted(learnt_from) => &learnt_from[1 - half],
         };
         let needed: Vec<_> = (0..event.arms.len())
             .filter(|&arm| arm == event.shown.arm || is_needed(arm))
             .collect();
-        let arms: Vec<_> = needed
-            .iter()
-            .map(|&arm| seen(&event.arms[arm], has_features))
-            .collect();
+        let arms: Vec<_> = needed.iter().map(|&arm| seen(&event.arms[arm])).collect();
         let request = Request::new(arms).context(event.context.clone());
-        let outcome = model.settings().outcome;
         let mut predicted = Predicted {
             means: vec![0.0; event.arms.len()],
             chance: 0.0,
         };
         for (&arm, estimate) in needed.iter().zip(model.predict(&request, 0.5)?) {
-            predicted.means[arm] = mean_reward(&estimate, outcome);
+            predicted.means[arm] = estimate.value;
             if arm == event.shown.arm {
                 predicted.chance = estimate.rate;
             }
@@ -152,14 +125,7 @@ impl RewardModel<'_> {
     }
 }
 
-fn mean_reward(estimate: &Estimate, _outcome: Outcome) -> f64 {
-    estimate.rate
-}
-
 /// An arm without its value and shares, which say nothing of its reward.
-fn seen(arm: &Arm, has_features: bool) -> Arm {
-    match has_features {
-        true => Arm::new(arm.id()).with_features(arm.features().clone()),
-        false => Arm::new(arm.id()),
-    }
+fn seen(arm: &Arm) -> Arm {
+    Arm::new(arm.id()).with_features(arm.features().clone())
 }

@@ -188,7 +188,7 @@ fn a_log_with_no_propensities_is_told_what_can_be_done() {
 }
 
 #[test]
-fn features_past_the_limits_cost_only_the_reward_model() {
+fn a_user_id_as_a_feature_does_the_reward_model_no_harm() {
     let rows: String = (0..800)
         .map(|nth| format!("a,{},1,user{nth}\n", nth % 2))
         .collect();
@@ -200,6 +200,6 @@ fn features_past_the_limits_cost_only_the_reward_model() {
         .unwrap()
         .log,
     );
-    assert_warns(&outcome.warnings, "uses no features");
+    assert_eq!(outcome.warnings, Vec::<String>::new());
     assert!((outcome.dr.value - 0.5).abs() < 1e-9);
 }
