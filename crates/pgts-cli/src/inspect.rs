@@ -29,9 +29,15 @@ pub fn run(arguments: &Arguments, command_line: &str) -> anyhow::Result<()> {
     output::check(&[report], &[Some(&arguments.model)])?;
     output::check_report(report)?;
     let inspection = Inspection::of(&Bandit::resume(&arguments.model)?)?;
-    let printed = arguments.printing.print(&inspection, || print(&inspection, arguments));
+    let printed = arguments
+        .printing
+        .print(&inspection, || print(&inspection, arguments));
     if let Some(path) = report {
-        let name = arguments.model.file_name().unwrap_or_default().to_string_lossy();
+        let name = arguments
+            .model
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy();
         output::write_report(path, inspection.report(&name), command_line)?;
     }
     terminal::warnings(&inspection.warnings)?;
@@ -39,17 +45,28 @@ pub fn run(arguments: &Arguments, command_line: &str) -> anyhow::Result<()> {
     Ok(printed?)
 }
 
-fn print(inspection: &Inspection, &Arguments { top, coefficients, .. }: &Arguments) -> io::Result<()> {
+fn print(
+    inspection: &Inspection,
+    &Arguments {
+        top, coefficients, ..
+    }: &Arguments,
+) -> io::Result<()> {
     let some = |count: usize| format!("{} of {count}", count.min(top));
     terminal::paragraph(&inspection.description())?;
     let arms = format!("Arms, best first ({}):", some(inspection.arms.len()));
     terminal::summary(&arms, &inspection.arms_table(top))?;
     if !inspection.importance.is_empty() {
-        let features = format!("Features, by the reward per decision that knowing them adds ({}):", some(inspection.importance.len()));
+        let features = format!(
+            "Features, by the reward per decision that knowing them adds ({}):",
+            some(inspection.importance.len())
+        );
         terminal::summary(&features, &inspection.importance_table(top))?;
     }
     if inspection.segments.len() > 1 {
-        terminal::summary("Segments, each with its best arm:", &inspection.segments_table())?;
+        terminal::summary(
+            "Segments, each with its best arm:",
+            &inspection.segments_table(),
+        )?;
     }
     if coefficients {
         let about = format!(

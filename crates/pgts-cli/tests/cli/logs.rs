@@ -52,7 +52,7 @@ fn a_model_is_trained_inspected_evaluated_and_trained_on() {
         (&model["arms"][0]["arm"], number(&model["trials"])),
         (&"good".into(), 2_000.0)
     );
-    let shown = folder.text("inspect m").0;
+    let shown = folder.text("inspect m --coefficients").0;
     assert!(
         shown.contains("zone=1") && !shown.contains('\u{1b}'),
         "{shown}"

@@ -40,27 +40,66 @@ pub struct ArmRate {
 }
 
 /// In the order given, and without their shares.
-pub(super) fn rates(pool: &Snapshot, outcome: Outcome, arms: &[(Arm, &ArmTotals)], contexts: &[Features]) -> Result<Vec<ArmRate>> {
+pub(super) fn rates(
+    pool: &Snapshot,
+    outcome: Outcome,
+    arms: &[(Arm, &ArmTotals)],
+    contexts: &[Features],
+) -> Result<Vec<ArmRate>> {
     let step = (contexts.len() * arms.len()).div_ceil(MAX_SCORES).max(1);
     let average = |some: &[(Arm, &ArmTotals)]| {
         let offer = Request::new(some.iter().map(|arm| arm.0.clone()).collect::<Vec<_>>());
-        let over_contexts = |predict: fn(&Snapshot, &Request) -> Result<Vec<f64>, pgts::Error>| -> Result<_> {
-            let each = contexts.iter().step_by(step).map(|context| Ok(Draws::new(some.len(), predict(pool, &offer.clone().context(context.clone()))?)));
-            Ok(Draws::mean_of(each.collect::<Result<Vec<_>>>()?))
+        let over_contexts =
+            |predict: fn(&Snapshot, &Request) -> Result<Vec<f64>, pgts::Error>| -> Result<_> {
+                let each = contexts.iter().step_by(step).map(|context| {
+                    Ok(Draws::new(
+                        some.len(),
+                        predict(pool, &offer.clone().context(context.clone()))?,
+                    ))
+                });
+                Ok(Draws::mean_of(each.collect::<Result<Vec<_>>>()?))
+            };
+        let values = over_contexts(Snapshot::rewards)?;
+        let rates = if outcome == Outcome::Amount {
+            over_contexts(Snapshot::rates)?
+        } else {
+            values.clone()
         };
-        let values = over_contexts(Snapshot::means)?;
-        let rates = if outcome == Outcome::Amount { over_contexts(Snapshot::rates)? } else { values.clone() };
-        Ok(rates.means().enumerate().map(|(arm, rate)| (rate, values.of(arm).to_vec())).collect())
+        Ok(rates
+            .means()
+            .enumerate()
+            .map(|(arm, rate)| (rate, values.of(arm).to_vec()))
+            .collect())
     };
-    let found: Vec<Vec<_>> = arms.par_chunks(ARMS_IN_A_REQUEST).map(average).collect::<Result<_>>()?;
+    let found: Vec<Vec<_>> = arms
+        .par_chunks(ARMS_IN_A_REQUEST)
+        .map(average)
+        .collect::<Result<_>>()?;
     let found = found.concat();
-    let (mut chances, draws) = (vec![0.0; arms.len()], found.first().map_or(0, |first| first.1.len()));
+    let (mut chances, draws) = (
+        vec![0.0; arms.len()],
+        found.first().map_or(0, |first| first.1.len()),
+    );
     for draw in 0..draws {
         chances[argmax(found.iter().map(|arm| arm.1[draw]))] += 1.0 / draws as f64;
     }
-    let describe = |(((_, totals), (rate, draws)), chance_best): ((&(Arm, &ArmTotals), (f64, Vec<f64>)), f64)| {
+    let describe = |(((_, totals), (rate, draws)), chance_best): (
+        (&(Arm, &ArmTotals), (f64, Vec<f64>)),
+        f64,
+    )| {
         let crate::Rate { value, low, high } = summarise(draws);
-        ArmRate { arm: totals.arm.clone(), trials: totals.trials, successes: totals.successes, total: totals.total, rate, value, low, high, chance_best, share: None }
+        ArmRate {
+            arm: totals.arm.clone(),
+            trials: totals.trials,
+            successes: totals.successes,
+            total: totals.total,
+            rate,
+            value,
+            low,
+            high,
+            chance_best,
+            share: None,
+        }
     };
     Ok(arms.iter().zip(found).zip(chances).map(describe).collect())
 }

@@ -15,12 +15,19 @@ pub(super) fn summarise(draws: impl IntoIterator<Item = f64>) -> Rate {
     let mut draws: Vec<_> = draws.into_iter().collect();
     draws.sort_by(f64::total_cmp);
     let (low, high) = interval(&draws, (1.0 - LEVEL) / 2.0);
-    Rate { value: draws.iter().sum::<f64>() / draws.len() as f64, low, high }
+    Rate {
+        value: draws.iter().sum::<f64>() / draws.len() as f64,
+        low,
+        high,
+    }
 }
 
 /// The first position that holds the largest value.
 pub(super) fn argmax(values: impl IntoIterator<Item = f64>) -> usize {
-    let best = values.into_iter().enumerate().min_by(|a, b| b.1.total_cmp(&a.1));
+    let best = values
+        .into_iter()
+        .enumerate()
+        .min_by(|a, b| b.1.total_cmp(&a.1));
     best.map_or(0, |(at, _)| at)
 }
 
@@ -33,15 +40,24 @@ pub(super) struct Draws {
 
 impl Draws {
     pub(super) fn new(arms: usize, values: Vec<f64>) -> Self {
-        Self { count: values.len() / arms, values }
+        Self {
+            count: values.len() / arms,
+            values,
+        }
     }
 
     /// The mean of at least one.
     pub(super) fn mean_of<D: std::borrow::Borrow<Self>>(all: impl IntoIterator<Item = D>) -> Self {
         let mut all = all.into_iter();
-        let (mut sum, mut count) = (all.next().expect("there is a context").borrow().clone(), 1.0);
+        let (mut sum, mut count) = (
+            all.next().expect("there is a context").borrow().clone(),
+            1.0,
+        );
         for more in all {
-            sum.values.iter_mut().zip(&more.borrow().values).for_each(|(sum, value)| *sum += value);
+            sum.values
+                .iter_mut()
+                .zip(&more.borrow().values)
+                .for_each(|(sum, value)| *sum += value);
             count += 1.0;
         }
         sum.values.iter_mut().for_each(|sum| *sum /= count);
@@ -57,7 +73,9 @@ impl Draws {
     }
 
     pub(super) fn means(&self) -> impl Iterator<Item = f64> {
-        self.values.chunks(self.count).map(|draws| draws.iter().sum::<f64>() / self.count as f64)
+        self.values
+            .chunks(self.count)
+            .map(|draws| draws.iter().sum::<f64>() / self.count as f64)
     }
 
     pub(super) fn best(&self) -> usize {
@@ -66,7 +84,10 @@ impl Draws {
 
     /// By how much one arm beats another, under each draw.
     pub(super) fn lead(&self, arm: usize, other: usize) -> impl Iterator<Item = f64> {
-        self.of(arm).iter().zip(self.of(other)).map(|(own, other)| own - other)
+        self.of(arm)
+            .iter()
+            .zip(self.of(other))
+            .map(|(own, other)| own - other)
     }
 }
 
@@ -81,41 +102,72 @@ pub(super) struct Beliefs<'a> {
 }
 
 impl<'a> Beliefs<'a> {
-    pub(super) fn new(pool: &'a Snapshot, arms: &[(Arm, f64)], contexts: &'a [Features]) -> Result<Self> {
+    pub(super) fn new(
+        pool: &'a Snapshot,
+        arms: &[(Arm, f64)],
+        contexts: &'a [Features],
+    ) -> Result<Self> {
         let trials: f64 = arms.iter().map(|arm| arm.1).sum();
         let mut beliefs = Self {
             pool,
             arms: arms.iter().map(|arm| arm.0.clone()).collect(),
-            weights: arms.iter().map(|arm| if trials > 0.0 { arm.1 / trials } else { 1.0 / arms.len() as f64 }).collect(),
+            weights: arms
+                .iter()
+                .map(|arm| {
+                    if trials > 0.0 {
+                        arm.1 / trials
+                    } else {
+                        1.0 / arms.len() as f64
+                    }
+                })
+                .collect(),
             contexts,
             draws: Vec::new(),
         };
-        beliefs.draws = contexts.iter().map(|context| beliefs.predict(context.clone())).collect::<Result<_>>()?;
+        beliefs.draws = contexts
+            .iter()
+            .map(|context| beliefs.predict(context.clone()))
+            .collect::<Result<_>>()?;
         Ok(beliefs)
     }
 
     pub(super) fn predict(&self, context: Features) -> Result<Draws> {
         let request = Request::new(self.arms.clone()).context(context);
-        Ok(Draws::new(self.arms.len(), self.pool.means(&request)?))
+        Ok(Draws::new(self.arms.len(), self.pool.rewards(&request)?))
     }
 
     /// Each arm's share of the contexts in which it is the best.
     pub(super) fn shares(&self) -> Vec<f64> {
         let mut shares = vec![0.0; self.arms.len()];
-        self.draws.iter().for_each(|draws| shares[draws.best()] += 1.0 / self.draws.len() as f64);
+        self.draws
+            .iter()
+            .for_each(|draws| shares[draws.best()] += 1.0 / self.draws.len() as f64);
         shares
     }
 
     /// A feature's value in each context.
     pub(super) fn column(&self, feature: &str) -> impl Iterator<Item = &'a Value> + Clone {
-        self.contexts.iter().map(move |context| context.get(feature).unwrap_or(&Value::Absent))
+        self.contexts
+            .iter()
+            .map(move |context| context.get(feature).unwrap_or(&Value::Absent))
     }
 
     /// The features that differ between contexts, those that most contexts have first.
     pub(super) fn features(&self) -> Vec<&'a str> {
-        let names = self.contexts.iter().flat_map(|context| context.iter().map(|(name, _)| name));
-        let varies = |name: &&str| self.column(name).zip(self.column(name).skip(1)).any(|(a, b)| a != b);
-        commonest(names).into_iter().map(|(name, _)| name).filter(varies).collect()
+        let names = self
+            .contexts
+            .iter()
+            .flat_map(|context| context.iter().map(|(name, _)| name));
+        let varies = |name: &&str| {
+            self.column(name)
+                .zip(self.column(name).skip(1))
+                .any(|(a, b)| a != b)
+        };
+        commonest(names)
+            .into_iter()
+            .map(|(name, _)| name)
+            .filter(varies)
+            .collect()
     }
 }
 
@@ -130,19 +182,34 @@ pub(super) fn commonest<'a>(items: impl Iterator<Item = &'a str>) -> Vec<(&'a st
 
 /// The category that a value is, or those that it lists.
 pub(super) fn categories(value: &Value) -> impl Iterator<Item = &str> {
-    let items = if let Value::List(items) = value { &items[..] } else { &[] };
-    pgts_data::logs::Seen::level(value).into_iter().chain(items.iter().map(|item| &**item))
+    let items = if let Value::List(items) = value {
+        &items[..]
+    } else {
+        &[]
+    };
+    pgts_data::logs::Seen::level(value)
+        .into_iter()
+        .chain(items.iter().map(|item| &**item))
 }
 
 pub(super) fn number(value: &Value) -> Option<f64> {
-    if let Value::Number(number) = value { Some(*number) } else { None }
+    if let Value::Number(number) = value {
+        Some(*number)
+    } else {
+        None
+    }
 }
 
 /// The distinct numbers at these quantiles. Each is one that was seen.
-pub(super) fn landmarks<'a>(values: impl Iterator<Item = &'a Value>, shares: impl Iterator<Item = f64>) -> Vec<f64> {
+pub(super) fn landmarks<'a>(
+    values: impl Iterator<Item = &'a Value>,
+    shares: impl Iterator<Item = f64>,
+) -> Vec<f64> {
     let mut sorted: Vec<_> = values.filter_map(number).collect();
     sorted.sort_by(f64::total_cmp);
-    let mut found: Vec<_> = shares.filter_map(|share| sorted.get((share * sorted.len() as f64) as usize).copied()).collect();
+    let mut found: Vec<_> = shares
+        .filter_map(|share| sorted.get((share * sorted.len() as f64) as usize).copied())
+        .collect();
     found.dedup();
     found
 }

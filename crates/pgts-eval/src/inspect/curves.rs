@@ -39,7 +39,11 @@ impl fmt::Display for Level {
 
 /// A whole number in full, as it may be a year or a code.
 pub(super) fn plain(number: f64) -> String {
-    if number.fract() == 0.0 && number.abs() < 1e15 { number.to_string() } else { significant(number) }
+    if number.fract() == 0.0 && number.abs() < 1e15 {
+        number.to_string()
+    } else {
+        significant(number)
+    }
 }
 
 /// The expected rewards if every sampled context had each of a feature's usual values.
@@ -81,8 +85,12 @@ pub struct Effect {
 fn levels(beliefs: &Beliefs<'_>, feature: &str) -> Vec<Level> {
     let column = beliefs.column(feature);
     let numbers = landmarks(column.clone(), QUANTILES.into_iter());
-    let names = commonest(column.clone().flat_map(categories)).into_iter().take(CATEGORIES);
-    let mut levels: Vec<_> = (numbers.iter().map(|&number| Level::Number(number))).chain(names.map(|(name, _)| Level::Category(name.into()))).collect();
+    let names = commonest(column.clone().flat_map(categories))
+        .into_iter()
+        .take(CATEGORIES);
+    let mut levels: Vec<_> = (numbers.iter().map(|&number| Level::Number(number)))
+        .chain(names.map(|(name, _)| Level::Category(name.into())))
+        .collect();
     if numbers.len() < 2 && column.into_iter().any(|value| *value == Value::Absent) {
         levels.push(Level::Absent);
     }
@@ -93,8 +101,18 @@ fn given(context: &Features, feature: &str, level: &Level, is_list: bool) -> Fea
     let value = match level {
         Level::Number(number) => Value::Number(*number),
         Level::Category(item) if is_list => {
-            let others = context.get(feature).into_iter().flat_map(categories).filter(|other| other != item);
-            Value::List(others.take(pgts::limits::LIST_ITEMS - 1).chain([item.as_str()]).map(Into::into).collect())
+            let others = context
+                .get(feature)
+                .into_iter()
+                .flat_map(categories)
+                .filter(|other| other != item);
+            Value::List(
+                others
+                    .take(pgts::limits::LIST_ITEMS - 1)
+                    .chain([item.as_str()])
+                    .map(Into::into)
+                    .collect(),
+            )
         }
         Level::Category(name) => name.as_str().into(),
         Level::Absent => Value::Absent,
@@ -103,30 +121,69 @@ fn given(context: &Features, feature: &str, level: &Level, is_list: bool) -> Fea
 }
 
 /// Nothing for a vector, which has no values to set side by side.
-pub(super) fn curve(beliefs: &Beliefs<'_>, feature: &str, arms: &[usize]) -> Result<Option<(Curve, Effect)>> {
+pub(super) fn curve(
+    beliefs: &Beliefs<'_>,
+    feature: &str,
+    arms: &[usize],
+) -> Result<Option<(Curve, Effect)>> {
     let values = levels(beliefs, feature);
     if values.len() < 2 {
         return Ok(None);
     }
-    let is_list = beliefs.column(feature).any(|value| matches!(value, Value::List(_)));
-    let contexts = beliefs.contexts.iter().step_by(beliefs.contexts.len().div_ceil(CONTEXTS));
+    let is_list = beliefs
+        .column(feature)
+        .any(|value| matches!(value, Value::List(_)));
+    let contexts = beliefs
+        .contexts
+        .iter()
+        .step_by(beliefs.contexts.len().div_ceil(CONTEXTS));
     let at = |level| {
-        let each = contexts.clone().map(|context| beliefs.predict(given(context, feature, level, is_list)));
+        let each = contexts
+            .clone()
+            .map(|context| beliefs.predict(given(context, feature, level, is_list)));
         Ok(Draws::mean_of(each.collect::<Result<Vec<_>>>()?))
     };
     let points = values.iter().map(at).collect::<Result<Vec<_>>>()?;
 
     let pooled = |point: &Draws| -> Vec<f64> {
-        let weighted = |draw| beliefs.weights.iter().enumerate().map(|(arm, weight)| weight * point.of(arm)[draw]).sum();
+        let weighted = |draw| {
+            beliefs
+                .weights
+                .iter()
+                .enumerate()
+                .map(|(arm, weight)| weight * point.of(arm)[draw])
+                .sum()
+        };
         (0..point.count()).map(weighted).collect()
     };
     let pooled: Vec<_> = points.iter().map(pooled).collect();
-    let [from, to] = [-1.0, 1.0].map(|sign| argmax(pooled.iter().map(|draws| sign * draws.iter().sum::<f64>())));
-    let ratio = summarise(pooled[to].iter().zip(&pooled[from]).map(|(to, from)| to / from));
-    let effect = Effect { from: values[from].clone(), to: values[to].clone(), ratio };
+    let [from, to] =
+        [-1.0, 1.0].map(|sign| argmax(pooled.iter().map(|draws| sign * draws.iter().sum::<f64>())));
+    let ratio = summarise(
+        pooled[to]
+            .iter()
+            .zip(&pooled[from])
+            .map(|(to, from)| to / from),
+    );
+    let effect = Effect {
+        from: values[from].clone(),
+        to: values[to].clone(),
+        ratio,
+    };
 
     let id = |arm: usize| beliefs.arms[arm].id().to_owned();
-    let of_arm = |&arm: &usize| ArmCurve { arm: id(arm), points: points.iter().map(|point| summarise(point.of(arm).iter().copied())).collect() };
-    let curve = Curve { feature: feature.into(), arms: arms.iter().map(of_arm).collect(), best: points.iter().map(|point| id(point.best())).collect(), values };
+    let of_arm = |&arm: &usize| ArmCurve {
+        arm: id(arm),
+        points: points
+            .iter()
+            .map(|point| summarise(point.of(arm).iter().copied()))
+            .collect(),
+    };
+    let curve = Curve {
+        feature: feature.into(),
+        arms: arms.iter().map(of_arm).collect(),
+        best: points.iter().map(|point| id(point.best())).collect(),
+        values,
+    };
     Ok(Some((curve, effect)))
 }

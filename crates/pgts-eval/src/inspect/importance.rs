@@ -25,7 +25,11 @@ pub struct Importance {
     pub effect: Option<Effect>,
 }
 
-pub(super) fn importance(beliefs: &Beliefs<'_>, feature: &str, effect: Option<Effect>) -> Result<Importance> {
+pub(super) fn importance(
+    beliefs: &Beliefs<'_>,
+    feature: &str,
+    effect: Option<Effect>,
+) -> Result<Importance> {
     let own: Vec<_> = beliefs.column(feature).collect();
     // Every feature gets the same shuffles, so that their luck does not rank them.
     let (mut others, mut stream) = (own.clone(), Stream::seed_from_u64(1));
@@ -33,12 +37,26 @@ pub(super) fn importance(beliefs: &Beliefs<'_>, feature: &str, effect: Option<Ef
     let share = 1.0 / (SHUFFLES * own.len()) as f64;
     for _ in 0..SHUFFLES {
         others.shuffle(&mut stream);
-        for (at, &other) in others.iter().enumerate().filter(|&(at, &other)| other != own[at]) {
-            let misled = beliefs.predict(beliefs.contexts[at].clone().with(feature, other.clone()))?.best();
+        for (at, &other) in others
+            .iter()
+            .enumerate()
+            .filter(|&(at, &other)| other != own[at])
+        {
+            let misled = beliefs
+                .predict(beliefs.contexts[at].clone().with(feature, other.clone()))?
+                .best();
             let (draws, best) = (&beliefs.draws[at], beliefs.draws[at].best());
             changes += share * f64::from(misled != best);
-            losses.iter_mut().zip(draws.lead(best, misled)).for_each(|(loss, lead)| *loss += share * lead);
+            losses
+                .iter_mut()
+                .zip(draws.lead(best, misled))
+                .for_each(|(loss, lead)| *loss += share * lead);
         }
     }
-    Ok(Importance { feature: feature.into(), changes, worth: summarise(losses), effect })
+    Ok(Importance {
+        feature: feature.into(),
+        changes,
+        worth: summarise(losses),
+        effect,
+    })
 }

@@ -25,11 +25,21 @@ impl Inspection {
 
     /// A few sentences on what was learnt from, and with which settings.
     pub fn description(&self) -> String {
-        let period = self.period.map_or_else(String::new, |(first, last)| format!(", from {} to {} UTC", spelt(first), spelt(last)));
-        let Settings { draws, exploration, floor, half_life, .. } = self.settings;
+        let period = self.period.map_or_else(String::new, |(first, last)| {
+            format!(", from {} to {} UTC", spelt(first), spelt(last))
+        });
+        let Settings {
+            draws,
+            exploration,
+            floor,
+            half_life,
+            ..
+        } = self.settings;
         let half_life = match half_life {
             Some(Span::Events(events)) => format!("a half-life of {} events", significant(events)),
-            Some(Span::Seconds(seconds)) => format!("a half-life of {} hours", significant(seconds / 3_600.0)),
+            Some(Span::Seconds(seconds)) => {
+                format!("a half-life of {} hours", significant(seconds / 3_600.0))
+            }
             _ => "no half-life".into(),
         };
         format!(
@@ -40,7 +50,11 @@ impl Inspection {
             self.rewards().show(self.total / self.trials),
             FeatureType::describe(&self.context_features, &self.arm_features),
             self.model_version,
-            if self.folded { "Part of the history is folded into an approximate summary." } else { "The history is kept exactly." }
+            if self.folded {
+                "Part of the history is folded into an approximate summary."
+            } else {
+                "The history is kept exactly."
+            }
         )
     }
 
@@ -56,7 +70,13 @@ impl Inspection {
             self.rewards().show(best.value),
             whole_percent(best.chance_best)
         );
-        let clear: Vec<_> = self.importance.iter().filter(|one| one.worth.low > 0.0).take(5).map(|one| &one.feature).collect();
+        let clear: Vec<_> = self
+            .importance
+            .iter()
+            .filter(|one| one.worth.low > 0.0)
+            .take(5)
+            .map(|one| &one.feature)
+            .collect();
         match (self.importance.len(), clear.len()) {
             (0, _) => single,
             (_, 0) => format!("{single} No feature clearly changes which arm wins."),
@@ -73,14 +93,28 @@ impl Inspection {
                 grouped(arm.trials.round() as usize),
                 rewards.show(arm.total / arm.trials),
                 rewards.show(arm.value),
-                rewards.show_interval(Rate { value: arm.value, low: arm.low, high: arm.high }),
+                rewards.show_interval(Rate {
+                    value: arm.value,
+                    low: arm.low,
+                    high: arm.high,
+                }),
                 whole_percent(arm.chance_best),
             ];
             let share = has_context.then(|| arm.share.map_or_else(String::new, whole_percent));
             cells.into_iter().chain(share).map(Cell::from).collect()
         };
-        let header = ["arm", "trials", "observed", "if shown to all", "95% interval", "chance best"];
-        Grid::new(header.into_iter().chain(has_context.then_some("best for")), self.arms.iter().take(most).map(row))
+        let header = [
+            "arm",
+            "trials",
+            "observed",
+            "if shown to all",
+            "95% interval",
+            "chance best",
+        ];
+        Grid::new(
+            header.into_iter().chain(has_context.then_some("best for")),
+            self.arms.iter().take(most).map(row),
+        )
     }
 
     /// The `most` features that matter most to which arm wins.
@@ -89,18 +123,57 @@ impl Inspection {
     }
 
     fn features_grid(&self, most: usize, is_drawn: bool) -> Grid {
-        let (rewards, top) = (self.rewards(), self.importance.first().map_or(0.0, |first| first.worth.value));
+        let (rewards, top) = (
+            self.rewards(),
+            self.importance
+                .first()
+                .map_or(0.0, |first| first.worth.value),
+        );
         let row = |one: &Importance| {
             let (effect, between) = match &one.effect {
-                Some(Effect { from, to, ratio }) => (format!("×{:.2} ({:.2} to {:.2})", ratio.value, ratio.low, ratio.high), format!("{from} → {to}")),
+                Some(Effect { from, to, ratio }) => (
+                    format!(
+                        "×{:.2} ({:.2} to {:.2})",
+                        ratio.value, ratio.low, ratio.high
+                    ),
+                    format!("{from} → {to}"),
+                ),
                 None => Default::default(),
             };
-            let bar = is_drawn.then(|| Cell::bar(if top > 0.0 { one.worth.value / top } else { 0.0 }));
-            let figures = [rewards.show_difference(one.worth.value), rewards.show_difference_interval(one.worth), whole_percent(one.changes), effect, between];
-            [one.feature.as_str().into()].into_iter().chain(bar).chain(figures.map(Cell::from)).collect()
+            let bar = is_drawn.then(|| {
+                Cell::bar(if top > 0.0 {
+                    one.worth.value / top
+                } else {
+                    0.0
+                })
+            });
+            let figures = [
+                rewards.show_difference(one.worth.value),
+                rewards.show_difference_interval(one.worth),
+                whole_percent(one.changes),
+                effect,
+                between,
+            ];
+            [one.feature.as_str().into()]
+                .into_iter()
+                .chain(bar)
+                .chain(figures.map(Cell::from))
+                .collect()
         };
-        let header = ["worth", "95% interval", "changes the winner", "moves all arms", "between"];
-        Grid::new(["feature"].into_iter().chain(is_drawn.then_some("")).chain(header), self.importance.iter().take(most).map(row))
+        let header = [
+            "worth",
+            "95% interval",
+            "changes the winner",
+            "moves all arms",
+            "between",
+        ];
+        Grid::new(
+            ["feature"]
+                .into_iter()
+                .chain(is_drawn.then_some(""))
+                .chain(header),
+            self.importance.iter().take(most).map(row),
+        )
     }
 
     /// Each segment, with its best arm.
@@ -118,7 +191,18 @@ impl Inspection {
             ];
             cells.map(Cell::from).into()
         };
-        Grid::new(["segment", "share", "best arm", rewards.noun(), "runner-up", "lead", "95% interval"], self.segments.iter().map(row))
+        Grid::new(
+            [
+                "segment",
+                "share",
+                "best arm",
+                rewards.noun(),
+                "runner-up",
+                "lead",
+                "95% interval",
+            ],
+            self.segments.iter().map(row),
+        )
     }
 
     /// The `most` coefficients that are furthest from 0, in their standard deviations.
@@ -146,22 +230,38 @@ impl Inspection {
 
     /// The conclusion, the features with their curves, the segments and the arms of the model called `name`.
     pub fn report(&self, name: &str) -> Report {
-        let mean = if self.outcome == Outcome::Amount { "Mean amount" } else { "Reward rate" };
+        let mean = if self.outcome == Outcome::Amount {
+            "Mean amount"
+        } else {
+            "Reward rate"
+        };
         let facts = vec![
             ("Trials", grouped(self.trials.round() as usize)),
             (mean, self.rewards().show(self.total / self.trials)),
             ("Arms", grouped(self.arms.len())),
             ("Contexts sampled", grouped(self.contexts)),
         ];
-        let mut report = Report::new(format!("Model: {name}"), self.description(), facts).conclusion(self.conclusion()).warnings(&self.warnings);
-        let some = |most: usize, count: usize| if count > most { format!(" These are the first {most} of {}.", grouped(count)) } else { String::new() };
+        let mut report = Report::new(format!("Model: {name}"), self.description(), facts)
+            .conclusion(self.conclusion())
+            .warnings(&self.warnings);
+        let some = |most: usize, count: usize| {
+            if count > most {
+                format!(" These are the first {most} of {}.", grouped(count))
+            } else {
+                String::new()
+            }
+        };
         if !self.importance.is_empty() {
             let note = format!(
                 "A feature's worth is the reward per decision that would be lost if each visitor were given another's value of it. \
                  A feature may also move all arms alike, which changes no choice.{}",
                 some(REPORTED_FEATURES, self.importance.len())
             );
-            report = report.section("What decides the winner", note, self.features_grid(REPORTED_FEATURES, true));
+            report = report.section(
+                "What decides the winner",
+                note,
+                self.features_grid(REPORTED_FEATURES, true),
+            );
             if !self.segments.is_empty() {
                 let note = "A summary of the model in a few groups. The bandit itself chooses for each context, and so does better.";
                 report = report.section("Who gets what", note, self.segments_table());
@@ -169,9 +269,28 @@ impl Inspection {
         }
         for curve in self.curves.iter().take(REPORTED_CURVES) {
             let note = "The leading arms, if every sampled context had this value and kept its other features.";
-            report = match curve.values.iter().map(|level| if let Level::Number(number) = level { Some(*number) } else { None }).collect::<Option<Vec<_>>>() {
-                Some(numbers) => report.section(format!("By {}", curve.feature), format!("{note} The bands hold 95%."), self.chart(curve, &numbers, mean)),
-                None => report.section(format!("By {}", curve.feature), note, self.categories(curve)),
+            report = match curve
+                .values
+                .iter()
+                .map(|level| {
+                    if let Level::Number(number) = level {
+                        Some(*number)
+                    } else {
+                        None
+                    }
+                })
+                .collect::<Option<Vec<_>>>()
+            {
+                Some(numbers) => report.section(
+                    format!("By {}", curve.feature),
+                    format!("{note} The bands hold 95%."),
+                    self.chart(curve, &numbers, mean),
+                ),
+                None => report.section(
+                    format!("By {}", curve.feature),
+                    note,
+                    self.categories(curve),
+                ),
             };
         }
         if self.arms.is_empty() {
@@ -186,20 +305,57 @@ impl Inspection {
 
     fn chart(&self, curve: &Curve, numbers: &[f64], title: &str) -> Chart {
         let series = |(nth, arm): (usize, &ArmCurve)| {
-            Series::band(&arm.arm, nth, numbers.iter().zip(&arm.points).map(|(&x, point)| [x, point.value, point.low, point.high]))
+            Series::band(
+                &arm.arm,
+                nth,
+                numbers
+                    .iter()
+                    .zip(&arm.points)
+                    .map(|(&x, point)| [x, point.value, point.low, point.high]),
+            )
         };
-        let across = Axis::linear(&curve.feature, if numbers.iter().all(|number| number.abs() < 1e4) { plain } else { significant });
-        Chart::new(&across, &Axis::linear(title, self.rewards().writer()), curve.arms.iter().enumerate().map(series).collect())
+        let across = Axis::linear(
+            &curve.feature,
+            if numbers.iter().all(|number| number.abs() < 1e4) {
+                plain
+            } else {
+                significant
+            },
+        );
+        Chart::new(
+            &across,
+            &Axis::linear(title, self.rewards().writer()),
+            curve.arms.iter().enumerate().map(series).collect(),
+        )
     }
 
     fn categories(&self, curve: &Curve) -> Grid {
-        let means = curve.arms.iter().flat_map(|arm| &arm.points).map(|point| point.value);
+        let means = curve
+            .arms
+            .iter()
+            .flat_map(|arm| &arm.points)
+            .map(|point| point.value);
         let top = means.fold(f64::MIN_POSITIVE, f64::max);
         let row = |(at, level): (usize, &Level)| {
-            let means = curve.arms.iter().map(|arm| Cell::shaded(self.rewards().show(arm.points[at].value), arm.points[at].value / top));
-            [level.to_string().into()].into_iter().chain(means).chain([curve.best[at].as_str().into()]).collect()
+            let means = curve.arms.iter().map(|arm| {
+                Cell::shaded(
+                    self.rewards().show(arm.points[at].value),
+                    arm.points[at].value / top,
+                )
+            });
+            [level.to_string().into()]
+                .into_iter()
+                .chain(means)
+                .chain([curve.best[at].as_str().into()])
+                .collect()
         };
-        let header = [&curve.feature].into_iter().chain(curve.arms.iter().map(|arm| &arm.arm)).map(String::as_str);
-        Grid::new(header.chain(["best arm"]), curve.values.iter().enumerate().map(row))
+        let header = [&curve.feature]
+            .into_iter()
+            .chain(curve.arms.iter().map(|arm| &arm.arm))
+            .map(String::as_str);
+        Grid::new(
+            header.chain(["best arm"]),
+            curve.values.iter().enumerate().map(row),
+        )
     }
 }

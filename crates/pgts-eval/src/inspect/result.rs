@@ -69,10 +69,21 @@ impl Inspection {
     pub fn of(bandit: &Bandit) -> Result<Self> {
         let (totals, state, settings) = (bandit.totals(), bandit.diagnostics(), bandit.settings());
         let (pool, mut contexts) = (Snapshot::of(bandit), bandit.sample_contexts());
-        let types = |features: &[KnownFeature]| features.iter().map(|known| FeatureType::new(&known.name, known.categories.is_none())).collect();
-        let failure = state.failure.map(|cause| format!("the last refresh failed: {cause}"));
-        let stuck = (state.acceptance < 0.5)
-            .then(|| format!("the last refresh accepted only {} of its steps, so the draws repeat each other", percent(state.acceptance)));
+        let types = |features: &[KnownFeature]| {
+            features
+                .iter()
+                .map(|known| FeatureType::new(&known.name, known.categories.is_none()))
+                .collect()
+        };
+        let failure = state
+            .failure
+            .map(|cause| format!("the last refresh failed: {cause}"));
+        let stuck = (state.acceptance < 0.5).then(|| {
+            format!(
+                "the last refresh accepted only {} of its steps, so the draws repeat each other",
+                percent(state.acceptance)
+            )
+        });
         let few = (contexts.len() < FEW_CONTEXTS && !totals.context_features.is_empty())
             .then(|| format!("the model holds only {} of the contexts that it saw, so averages over them are rough", contexts.len()));
         let count = contexts.len();
@@ -80,9 +91,17 @@ impl Inspection {
             contexts.push(Features::new());
         }
 
-        let counts: foldhash::HashMap<_, _> = totals.arms.iter().map(|arm| (arm.arm.as_str(), arm)).collect();
+        let counts: foldhash::HashMap<_, _> = totals
+            .arms
+            .iter()
+            .map(|arm| (arm.arm.as_str(), arm))
+            .collect();
         let with_totals = |arm: Arm| counts.get(arm.id()).map(|&totals| (arm, totals));
-        let mut known: Vec<(Arm, &ArmTotals)> = bandit.known_arms().into_iter().filter_map(with_totals).collect();
+        let mut known: Vec<(Arm, &ArmTotals)> = bandit
+            .known_arms()
+            .into_iter()
+            .filter_map(with_totals)
+            .collect();
         known.sort_by(|a, b| b.1.trials.total_cmp(&a.1.trials));
         let mut inspection = Self {
             trials: totals.trials,
@@ -104,7 +123,11 @@ impl Inspection {
             warnings: [failure, stuck, few].into_iter().flatten().collect(),
         };
         if !known.is_empty() {
-            let busiest: Vec<_> = known.iter().take(COMPARED_ARMS).map(|(arm, totals)| (arm.clone(), totals.trials)).collect();
+            let busiest: Vec<_> = known
+                .iter()
+                .take(COMPARED_ARMS)
+                .map(|(arm, totals)| (arm.clone(), totals.trials))
+                .collect();
             inspection.compare(&Beliefs::new(&pool, &busiest, &contexts)?)?;
         }
         inspection.arms.sort_by(|a, b| b.value.total_cmp(&a.value));
@@ -114,18 +137,29 @@ impl Inspection {
     /// The arms must still be in the order of `beliefs`.
     fn compare(&mut self, beliefs: &Beliefs<'_>) -> Result<()> {
         let (shares, mut features) = (beliefs.shares(), beliefs.features());
-        self.arms.iter_mut().zip(&shares).for_each(|(arm, &share)| arm.share = Some(share));
+        self.arms
+            .iter_mut()
+            .zip(&shares)
+            .for_each(|(arm, &share)| arm.share = Some(share));
         if self.arms.len() > COMPARED_ARMS && !features.is_empty() {
             let arms = grouped(self.arms.len());
-            self.warnings.push(format!("features and segments are judged on the {COMPARED_ARMS} busiest of the {arms} arms"));
+            self.warnings.push(format!(
+                "features and segments are judged on the {COMPARED_ARMS} busiest of the {arms} arms"
+            ));
         }
         if features.len() > RANKED_FEATURES {
             let count = grouped(features.len());
-            self.warnings.push(format!("only the {RANKED_FEATURES} commonest of {count} features are ranked"));
+            self.warnings.push(format!(
+                "only the {RANKED_FEATURES} commonest of {count} features are ranked"
+            ));
             features.truncate(RANKED_FEATURES);
         }
         let mut drawn: Vec<_> = (0..shares.len()).collect();
-        drawn.sort_by(|&a, &b| shares[b].total_cmp(&shares[a]).then(self.arms[b].value.total_cmp(&self.arms[a].value)));
+        drawn.sort_by(|&a, &b| {
+            shares[b]
+                .total_cmp(&shares[a])
+                .then(self.arms[b].value.total_cmp(&self.arms[a].value))
+        });
         drawn.truncate(DRAWN_ARMS);
         let study = |&feature| {
             let (curve, effect) = curve(beliefs, feature, &drawn)?.unzip();
@@ -133,9 +167,18 @@ impl Inspection {
         };
         let mut studies = features.par_iter().map(study).collect::<Result<Vec<_>>>()?;
         let ratio = |one: &Importance| one.effect.as_ref().map_or(1.0, |effect| effect.ratio.value);
-        studies.sort_by(|(_, a, _), (_, b, _)| b.worth.value.total_cmp(&a.worth.value).then(ratio(b).total_cmp(&ratio(a))));
+        studies.sort_by(|(_, a, _), (_, b, _)| {
+            b.worth
+                .value
+                .total_cmp(&a.worth.value)
+                .then(ratio(b).total_cmp(&ratio(a)))
+        });
         if shares.len() > 1 {
-            let leading: Vec<_> = studies.iter().take(SPLIT_FEATURES).map(|study| study.0).collect();
+            let leading: Vec<_> = studies
+                .iter()
+                .take(SPLIT_FEATURES)
+                .map(|study| study.0)
+                .collect();
             self.segments = segments(beliefs, &leading);
         }
         for (_, importance, curve) in studies {

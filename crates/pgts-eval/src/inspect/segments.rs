@@ -94,43 +94,82 @@ impl<'a> Tree<'a> {
         for &feature in self.features {
             let column: Vec<_> = self.beliefs.column(feature).collect();
             for test in tests(leaf.members.iter().map(|&at| column[at])) {
-                let (yes, no): (Vec<_>, Vec<_>) = leaf.members.iter().partition(|&&at| test.holds(column[at]));
+                let (yes, no): (Vec<_>, Vec<_>) =
+                    leaf.members.iter().partition(|&&at| test.holds(column[at]));
                 let reward = self.reward(&yes) + self.reward(&no);
-                if reward > most && yes.len().min(no.len()) as f64 >= LEAST_SHARE * column.len() as f64 {
-                    (best, most) = (Some([leaf.child((feature, test, true), yes), leaf.child((feature, test, false), no)]), reward);
+                if reward > most
+                    && yes.len().min(no.len()) as f64 >= LEAST_SHARE * column.len() as f64
+                {
+                    (best, most) = (
+                        Some([
+                            leaf.child((feature, test, true), yes),
+                            leaf.child((feature, test, false), no),
+                        ]),
+                        reward,
+                    );
                 }
             }
         }
-        best.filter(|children| self.is_credible(leaf, children)).map(|children| (most - self.reward(&leaf.members), children))
+        best.filter(|children| self.is_credible(leaf, children))
+            .map(|children| (most - self.reward(&leaf.members), children))
     }
 
     fn is_credible(&self, leaf: &Leaf<'_>, children: &[Leaf<'_>; 2]) -> bool {
         let before = self.draws(&leaf.members).best();
         let [yes, no] = children.each_ref().map(|child| {
             let draws = self.draws(&child.members);
-            draws.lead(draws.best(), before).map(|lead| lead * child.members.len() as f64).collect::<Vec<_>>()
+            draws
+                .lead(draws.best(), before)
+                .map(|lead| lead * child.members.len() as f64)
+                .collect::<Vec<_>>()
         });
-        yes.iter().zip(&no).filter(|(yes, no)| *yes + *no > 0.0).count() as f64 >= LEAST_CONFIDENCE * yes.len() as f64
+        yes.iter()
+            .zip(&no)
+            .filter(|(yes, no)| *yes + *no > 0.0)
+            .count() as f64
+            >= LEAST_CONFIDENCE * yes.len() as f64
     }
 
     fn describe(&self, leaf: &Leaf<'_>) -> Segment {
         let draws = self.draws(&leaf.members);
         let (best, means) = (draws.best(), draws.means().collect::<Vec<_>>());
-        let second = argmax(means.iter().enumerate().map(|(arm, &mean)| if arm == best { f64::NEG_INFINITY } else { mean }));
+        let second = argmax(
+            means
+                .iter()
+                .enumerate()
+                .map(|(arm, &mean)| if arm == best { f64::NEG_INFINITY } else { mean }),
+        );
         let words = |&(feature, test, answer): &Condition<'_>| {
-            let lacks_it = |&at: &usize| self.beliefs.contexts[at].get(feature).and_then(number).is_none();
+            let lacks_it = |&at: &usize| {
+                self.beliefs.contexts[at]
+                    .get(feature)
+                    .and_then(number)
+                    .is_none()
+            };
             match (test, answer) {
                 (Test::AtMost(bound), true) => format!("{feature} ≤ {}", plain(bound)),
-                (Test::AtMost(bound), false) if leaf.members.iter().any(lacks_it) => format!("{feature} > {} or absent", plain(bound)),
+                (Test::AtMost(bound), false) if leaf.members.iter().any(lacks_it) => {
+                    format!("{feature} > {} or absent", plain(bound))
+                }
                 (Test::AtMost(bound), false) => format!("{feature} > {}", plain(bound)),
-                (Test::Is(name), _) => format!("{feature} {} {name}", if answer { "=" } else { "≠" }),
-                (Test::Has(name), _) => format!("{feature} {} {name}", if answer { "has" } else { "lacks" }),
-                (Test::Absent, _) => format!("{feature} is {}", if answer { "absent" } else { "given" }),
+                (Test::Is(name), _) => {
+                    format!("{feature} {} {name}", if answer { "=" } else { "≠" })
+                }
+                (Test::Has(name), _) => {
+                    format!("{feature} {} {name}", if answer { "has" } else { "lacks" })
+                }
+                (Test::Absent, _) => {
+                    format!("{feature} is {}", if answer { "absent" } else { "given" })
+                }
             }
         };
         let words: Vec<_> = leaf.conditions.iter().map(words).collect();
         Segment {
-            description: if words.is_empty() { "everybody".into() } else { words.join(" and ") },
+            description: if words.is_empty() {
+                "everybody".into()
+            } else {
+                words.join(" and ")
+            },
             share: leaf.members.len() as f64 / self.means.len() as f64,
             arm: self.beliefs.arms[best].id().into(),
             value: means[best],
@@ -143,28 +182,62 @@ impl<'a> Tree<'a> {
 impl<'a> Leaf<'a> {
     fn child(&self, condition: Condition<'a>, members: Vec<usize>) -> Self {
         let (feature, test, answer) = condition;
-        let needed = self.conditions.iter().filter(|earlier| earlier.0 != feature || !test.implies(answer, (earlier.1, earlier.2)));
-        Self { conditions: needed.copied().chain([condition]).collect(), members }
+        let needed = self.conditions.iter().filter(|earlier| {
+            earlier.0 != feature || !test.implies(answer, (earlier.1, earlier.2))
+        });
+        Self {
+            conditions: needed.copied().chain([condition]).collect(),
+            members,
+        }
     }
 }
 
 fn tests<'a>(values: impl Iterator<Item = &'a Value> + Clone) -> impl Iterator<Item = Test<'a>> {
-    let bounds = landmarks(values.clone(), (1..THRESHOLDS).map(|nth| nth as f64 / THRESHOLDS as f64));
-    let test = if values.clone().any(|value| matches!(value, Value::List(_))) { Test::Has } else { Test::Is };
-    let names = commonest(values.flat_map(categories)).into_iter().take(CATEGORIES);
-    bounds.into_iter().map(Test::AtMost).chain(names.map(move |(name, _)| test(name))).chain([Test::Absent])
+    let bounds = landmarks(
+        values.clone(),
+        (1..THRESHOLDS).map(|nth| nth as f64 / THRESHOLDS as f64),
+    );
+    let test = if values.clone().any(|value| matches!(value, Value::List(_))) {
+        Test::Has
+    } else {
+        Test::Is
+    };
+    let names = commonest(values.flat_map(categories))
+        .into_iter()
+        .take(CATEGORIES);
+    bounds
+        .into_iter()
+        .map(Test::AtMost)
+        .chain(names.map(move |(name, _)| test(name)))
+        .chain([Test::Absent])
 }
 
 /// Splits on these features while that pays. The largest segment comes first.
 pub(super) fn segments(beliefs: &Beliefs<'_>, features: &[&str]) -> Vec<Segment> {
-    let tree = Tree { beliefs, features, means: beliefs.draws.iter().map(|draws| draws.means().collect()).collect() };
+    let tree = Tree {
+        beliefs,
+        features,
+        means: beliefs
+            .draws
+            .iter()
+            .map(|draws| draws.means().collect())
+            .collect(),
+    };
     let all: Vec<_> = (0..tree.means.len()).collect();
     let at_stake = all.iter().map(|&at| tree.reward(&[at])).sum::<f64>() - tree.reward(&all);
-    let mut leaves = vec![Leaf { conditions: Vec::new(), members: all }];
+    let mut leaves = vec![Leaf {
+        conditions: Vec::new(),
+        members: all,
+    }];
     while leaves.len() < MAX_SEGMENTS {
-        let splits = leaves.iter().enumerate().filter_map(|(at, leaf)| Some((at, tree.split(leaf)?)));
+        let splits = leaves
+            .iter()
+            .enumerate()
+            .filter_map(|(at, leaf)| Some((at, tree.split(leaf)?)));
         match splits.max_by(|a, b| a.1.0.total_cmp(&b.1.0)) {
-            Some((at, (gain, children))) if gain > LEAST_GAIN * at_stake => drop(leaves.splice(at..=at, children)),
+            Some((at, (gain, children))) if gain > LEAST_GAIN * at_stake => {
+                drop(leaves.splice(at..=at, children))
+            }
             _ => break,
         }
     }

@@ -1,11 +1,12 @@
 //! Inspecting what was learnt.
 
-use pgts::Bandit;
-use pgts_eval::inspect::Inspection;
+use pgts::{Bandit, Model};
+use pgts_eval::inspect::{Inspection, Level};
 use pgts_eval::table::Frame;
+use pgts_eval::train::train;
 use rand::{RngExt, SeedableRng};
 
-use super::{Stream, open_one, trained};
+use super::{Stream, holds, open, open_one, trained};
 use crate::file;
 
 #[test]
@@ -40,7 +41,12 @@ fn inspection_names_the_effects_that_were_planted() {
         frame,
         &format!("context=age,fixed arm-features={}", arms.path().display()),
     );
-    let found = Inspection::of(&trained(&log)).unwrap();
+    let linear = Bandit::builder()
+        .model(Model::Linear)
+        .seed(1)
+        .build()
+        .unwrap();
+    let found = Inspection::of(&train(&linear, &log, |_| true).unwrap().0).unwrap();
     let names: Vec<_> = found
         .coefficients
         .iter()
@@ -66,7 +72,8 @@ fn inspection_names_the_effects_that_were_planted() {
         (slopes[0] - 0.5).abs() < 0.1 && slopes[1].abs() < 0.1,
         "{slopes:?}"
     );
-    for (arm, (id, rate)) in found.arms.iter().zip([("a", 0.2689), ("b", 0.1192)]) {
+    // The mean over both ages, which is not the rate at the mean age.
+    for (arm, (id, rate)) in found.arms.iter().zip([("a", 0.2800), ("b", 0.1192)]) {
         assert!(
             arm.arm == id
                 && (arm.rate - rate).abs() < arm.high - arm.low
@@ -75,4 +82,104 @@ fn inspection_names_the_effects_that_were_planted() {
         );
     }
     assert!(Inspection::of(&Bandit::new()).unwrap().arms.is_empty());
+}
+
+/// Three arms, shown uniformly. `member` doubles every rate, and `shoe` does nothing. If `matters`,
+/// `a` is best on ios, and elsewhere `b` is for the young and `c` for the rest.
+fn visitors(matters: bool, seed: u64) -> Inspection {
+    let mut stream = Stream::seed_from_u64(seed);
+    let mut text = String::from("arm,reward,shoe,member,age,device\n");
+    for _ in 0..12_000 {
+        let (arm, shoe) = (
+            ["a", "b", "c"][stream.random_range(0..3)],
+            stream.random_range(35..48),
+        );
+        let (is_member, age) = (stream.random_bool(0.5), stream.random_range(20..60));
+        let device = ["ios", "web"][stream.random_range(0..2)];
+        let rate = match arm {
+            "a" if matters && device == "ios" => 0.35,
+            "b" if matters && age < 40 => 0.2,
+            "c" if matters && age >= 40 => 0.2,
+            _ => 0.08,
+        };
+        let reward = u8::from(stream.random_bool(if is_member { 2.0 * rate } else { rate }));
+        let member = if is_member { "gold" } else { "basic" };
+        text += &format!("{arm},{reward},{shoe},{member},{age},{device}\n");
+    }
+    let opened = open(text, "context=shoe,member,age,device").unwrap();
+    Inspection::of(&trained(&opened.log)).unwrap()
+}
+
+#[test]
+fn features_rank_by_what_they_decide_and_not_by_what_they_move() {
+    let found = visitors(true, 1);
+    let [device, age, rest @ ..] = &found.importance[..] else {
+        panic!("{:?}", found.importance)
+    };
+    assert_eq!([&device.feature, &age.feature], ["device", "age"]);
+    // Half the visitors get the other value. A wrong device costs 0.15 on ios and 0.12 on the web,
+    // and a wrong age 0.12 on the web alone. Members make each half as much again.
+    for (feature, worth) in [(device, 0.101), (age, 0.045)] {
+        assert!(
+            (feature.worth.value - worth).abs() < feature.worth.high - feature.worth.low,
+            "{feature:?}"
+        );
+    }
+    assert!(
+        rest.iter()
+            .all(|one| one.worth.value < age.worth.value / 10.0),
+        "{rest:?}"
+    );
+    assert!(
+        found
+            .conclusion()
+            .ends_with("depends on `device` and `age`."),
+        "{}",
+        found.conclusion()
+    );
+
+    let member = rest.iter().find(|one| one.feature == "member").unwrap();
+    let effect = member.effect.as_ref().unwrap();
+    assert!(
+        effect.to == Level::Category("gold".into())
+            && holds(effect.ratio, 2.0)
+            && effect.ratio.low > 1.5,
+        "{effect:?}"
+    );
+
+    let best = |segment: &str| {
+        let mut found = found.segments.iter().filter(|one| one.arm == segment);
+        found.next().map_or("", |one| &one.description)
+    };
+    assert!(
+        ["device = ios", "device ≠ web"].contains(&best("a")),
+        "{:?}",
+        found.segments
+    );
+    assert!(
+        best("b").contains("age ≤ ") && best("c").contains("age > "),
+        "{:?}",
+        found.segments
+    );
+
+    let by_age = found.curves[1]
+        .arms
+        .iter()
+        .find(|curve| curve.arm == "b")
+        .unwrap();
+    let (young, old) = (by_age.points[2], by_age.points[8]);
+    assert!(
+        (young.value - 0.3).abs() < 0.04 && (old.value - 0.12).abs() < 0.04,
+        "{young:?} {old:?}"
+    );
+}
+
+#[test]
+fn no_feature_is_named_where_all_arms_are_alike() {
+    let named = (0..5).filter(|&seed| {
+        !visitors(false, seed)
+            .conclusion()
+            .contains("No feature clearly")
+    });
+    assert!(named.count() <= 1);
 }

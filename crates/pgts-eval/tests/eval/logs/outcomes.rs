@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use pgts_eval::evaluate::{Evaluation, Target};
+use pgts_eval::inspect::Inspection;
 use pgts_eval::replay::Replay;
 use rand::{RngExt, SeedableRng};
 use rand_distr::LogNormal;
@@ -102,6 +103,40 @@ fn amounts_are_in_the_users_unit() {
             .unwrap()
             .warnings,
         "one amount of 90,000",
+    );
+}
+
+#[test]
+fn models_of_amounts_go_by_the_mean_and_not_the_chance() {
+    let (earlier, later) = (orders(4_000, 1.0, 1.0, 2), orders(4_000, 1.0, 1.0, 3));
+    let start = pgts::Bandit::builder()
+        .outcome(pgts::Outcome::Amount)
+        .seed(1);
+    let model = pgts_eval::train::train(&start.build().unwrap(), &earlier.log, |_| true)
+        .unwrap()
+        .0;
+    // `dear` earns 5, with a standard error of 0.6 over its 2,000 events.
+    let best = &Inspection::of(&model).unwrap().arms[0];
+    assert!(
+        best.arm == "dear" && (best.value - 5.0).abs() < 1.8 && (best.rate - 0.1).abs() < 0.02,
+        "{best:?}"
+    );
+    let guess = Evaluation::new(Target::Model(&model))
+        .direct(true)
+        .run(&later.log)
+        .unwrap();
+    assert!(
+        (guess.direct.unwrap() - 5.0).abs() < 1.8 && holds(guess.dr, 5.0),
+        "{guess:?}"
+    );
+    // A policy that went by the chance would earn 2, and a uniform one 3.5.
+    let replayed = replay("pg-ts-pool")
+        .run(&orders(16_000, 1.0, 1.0, 4).log)
+        .unwrap();
+    assert!(
+        replayed.policies[0].low > 3.5,
+        "{:?}",
+        replayed.policies[0].reward_rate
     );
 }
 
