@@ -8,7 +8,7 @@ use pgts::{Arm, Features, Group, Slot};
 use crate::arms::Offered;
 use crate::catalogs::Stored;
 use crate::error::{Error, Result, ensure};
-use crate::limits;
+use crate::limits::{self, Lengths};
 use crate::pools::Served;
 use crate::ranking::{Assignment, Place};
 use crate::service::Service;
@@ -73,8 +73,9 @@ impl Question {
             salt: &bandit.state.name,
         };
         let request = pool
-            .request(&self.context, &self.offered.request)
+            .checked_request(&self.context, &self.offered.request)?
             .top(self.k);
+        Lengths::default().check(&request)?;
         let choose = || pool.draws.choose_with_holdout(&request, &holdout);
         let work = (count * settings.model.values.draws).saturating_mul(self.k);
         let decision = if work > HEAVY {
@@ -89,7 +90,7 @@ impl Question {
             baseline: self.baseline.clone(),
         }
         .checked()?;
-        service.notice(bandit, &self.context, &self.offered.request, 1);
+        service.notice(bandit, &request);
         let place = |slot: &Slot| Place {
             arm: slot.arm().into(),
             propensity: Some(slot.propensity()),

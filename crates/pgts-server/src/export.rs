@@ -1,16 +1,17 @@
 //! The log as JSON Lines, a page at a time.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use pgts::{Arm, Features};
+use pgts::{Arm, Features, Request};
 use serde::Serialize;
 
 use crate::catalogs::Stored;
-use crate::columns::{Columns, Side};
 use crate::error::{Error, Result};
+use crate::pools::Served;
 use crate::ranking::{Assignment, Place};
 use crate::service::Service;
-use crate::settings::Settings;
+
 use crate::store::log::{self, Entry};
 use crate::store::retractions::Retractions;
 use crate::time::{Micros, seconds};
@@ -63,40 +64,38 @@ impl<'a> From<&'a Place> for Slot<'a> {
 }
 
 pub struct Export {
-    bandit: i64,
-    settings: Settings,
+    bandit: Arc<Served>,
     /// The time and number of the last entry read.
     after: (Micros, i64),
     until: Micros,
     with_events: bool,
-    /// With these, features are written as a model can take them.
-    columns: Option<Columns>,
+    /// Whether values of another type than the model's are kept.
+    as_sent: bool,
 }
 
 impl Export {
     pub fn new(
-        bandit: i64,
-        settings: Settings,
+        bandit: Arc<Served>,
         range: Range<Micros>,
         with_events: bool,
-        columns: Option<Columns>,
+        as_sent: bool,
     ) -> Self {
         Self {
             bandit,
-            settings,
             after: (range.start, 0),
             until: range.end,
             with_events,
-            columns,
+            as_sent,
         }
     }
 
     /// The next lines, in order of time, until there are none.
     pub fn next_page(&mut self, service: &Service) -> Result<Option<Vec<u8>>> {
+        let bandit = self.bandit.state.id;
         let (retractions, entries) = service.database.read(|db| {
             Ok((
-                Retractions::of(db, self.bandit)?,
-                log::by_time(db, self.bandit, self.after, self.until)?,
+                Retractions::of(db, bandit)?,
+                log::by_time(db, bandit, self.after, self.until)?,
             ))
         })?;
         let mut page = Vec::new();
@@ -106,9 +105,7 @@ impl Export {
                 self.write(
                     id,
                     entry,
-                    service
-                        .catalogs
-                        .read(&service.database, self.bandit, texts)?,
+                    service.catalogs.read(&service.database, bandit, texts)?,
                     &mut page,
                 )?;
             }
@@ -119,26 +116,20 @@ impl Export {
         Ok((!entries.is_empty()).then_some(page))
     }
 
-    fn write(
-        &mut self,
-        id: &str,
-        entry: &Entry,
-        mut stored: Stored,
-        page: &mut Vec<u8>,
-    ) -> Result<()> {
-        if let Some(columns) = &mut self.columns {
-            stored.context = columns.admit(Side::Context, &stored.context, drop);
-            stored.arms = stored
-                .arms
-                .iter()
-                .map(|arm| columns.admit_arm(arm, drop))
-                .collect();
+    fn write(&self, id: &str, entry: &Entry, mut stored: Stored, page: &mut Vec<u8>) -> Result<()> {
+        if !self.as_sent {
+            let request = self
+                .bandit
+                .pool()?
+                .request(&stored.context, &Request::new(stored.arms));
+            (stored.context, stored.arms) = (request.features().clone(), request.arms().into());
         }
+        let settings = &self.bandit.state.settings;
         let ranking = &stored.offer.ranking;
         let rewarded = ranking
             .get(entry.slot as usize)
             .ok_or_else(|| Error::damaged("a slot is missing"))?;
-        let amount = entry.total.filter(|_| self.settings.has_amounts());
+        let amount = entry.total.filter(|_| settings.has_amounts());
         let trials = Some(entry.trials).filter(|&trials| trials != 1.0);
         let line = Line {
             id,
@@ -151,8 +142,7 @@ impl Export {
             reward: amount.unwrap_or(entry.successes),
             trials,
             successes: amount.and(trials).map(|_| entry.successes),
-            scaled_from: Some(self.settings.server.reward_range)
-                .filter(|range| *range != [0.0, 1.0]),
+            scaled_from: Some(settings.server.reward_range).filter(|range| *range != [0.0, 1.0]),
             reward_time: entry.arrived.map(seconds),
             assignment: &stored.assignment,
         };

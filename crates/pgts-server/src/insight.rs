@@ -189,10 +189,13 @@ impl Sample {
         let (pool, settings, count) = (bandit.pool()?, &bandit.state.settings, stored.arms.len());
         let request = pool.request(&stored.context, &Request::new(stored.arms.clone()));
         let (rates, first) = (pool.draws.rates(&request)?, &stored.offer.ranking[0]);
-        let mut rewards: Vec<f64> = rates
-            .iter()
-            .map(|rate| settings.unscaled(*rate, 1.0))
-            .collect();
+        let mut rewards = match settings.has_amounts() {
+            true => pool.draws.rewards(&request)?,
+            false => rates
+                .iter()
+                .map(|rate| settings.unscaled(*rate, 1.0))
+                .collect(),
+        };
         let draws = rates
             .chunks_exact(rates.len() / count)
             .zip(rewards.chunks_exact_mut(rates.len() / count));

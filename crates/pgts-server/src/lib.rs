@@ -7,7 +7,7 @@
 mod arms;
 mod catalogs;
 mod chores;
-mod columns;
+
 mod crypto;
 mod database;
 mod decide;

@@ -1,6 +1,7 @@
-//! The sizes past which a request is refused. docs/server-limits.md states them.
+//! The sizes past which a request is refused. docs/limits.md states them.
 
-use pgts::Features;
+use foldhash::HashMap;
+use pgts::{Features, Request, Value};
 
 use crate::error::{Result, ensure};
 use crate::time::{MINUTE, Micros};
@@ -19,7 +20,7 @@ pub const PROBABILITIES: usize = 1_000_000;
 pub const ITEMS: usize = 10_000;
 /// Of the context, or of one arm.
 pub const FEATURES: usize = 512;
-pub const CATEGORIES: usize = 100;
+
 pub const NAME_BYTES: usize = 64;
 pub const ID_CHARACTERS: usize = 256;
 /// Of one decision.
@@ -29,7 +30,7 @@ pub const EARLY_REWARDS: i64 = 1_000_000;
 /// Sets of arms that are remembered, for each bandit.
 pub const TESTS: i64 = 100_000;
 pub const TEST_ARMS: usize = 32;
-pub const SKEWED_NAMES: usize = 100;
+pub const SKEWED_NAMES: usize = pgts::limits::SKEWED_NAMES;
 
 /// How far a sender's clock may be ahead.
 const AHEAD: Micros = 5 * MINUTE;
@@ -80,4 +81,28 @@ pub fn check_not_future(time: Option<Micros>, now: Micros) -> Result<()> {
 pub fn check_features(features: &Features) -> Result<()> {
     check_count("features", features.iter().len(), FEATURES)?;
     Ok(features.check()?)
+}
+
+/// The lengths of the vectors in one request, which must agree even before the model knows them.
+#[derive(Default)]
+pub struct Lengths(HashMap<(bool, String), usize>);
+
+impl Lengths {
+    pub fn check(&mut self, request: &Request) -> Result<()> {
+        let of_arms = request.arms().iter().map(|arm| (true, arm.features()));
+        for (is_of_arm, features) in of_arms.chain([(false, request.features())]) {
+            for (name, value) in features.iter() {
+                if let Value::Vector(numbers) = value {
+                    let length = numbers.len();
+                    let first = *self.0.entry((is_of_arm, name.into())).or_insert(length);
+                    ensure!(
+                        first == length,
+                        Invalid,
+                        "feature {name:?} is a vector of length {first}, and then of length {length}"
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
 }

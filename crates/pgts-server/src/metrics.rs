@@ -82,8 +82,8 @@ pub struct Metrics {
     pub commits: Counter,
     pub learner: Gauge,
     requests: Family<Labels<3>, Histogram>,
-    /// By bandit and cause.
-    mended: Mutex<HashMap<(i64, &'static str), u64>>,
+    /// Values of the wrong type, by bandit.
+    mended: Mutex<HashMap<i64, u64>>,
 }
 
 impl Default for Metrics {
@@ -111,8 +111,8 @@ impl Metrics {
             .observe(took.as_secs_f64());
     }
 
-    pub fn mended(&self, bandit: i64, cause: &'static str) {
-        *self.mended.lock().entry((bandit, cause)).or_default() += 1;
+    pub fn mended(&self, bandit: i64, values: usize) {
+        *self.mended.lock().entry(bandit).or_default() += values as u64;
     }
 
     pub fn text(
@@ -141,16 +141,9 @@ impl Metrics {
             stopped
                 .get_or_create(&[bandit()])
                 .set(failures.of(state).is_some().into());
-            for ((_, cause), count) in self
-                .mended
-                .lock()
-                .iter()
-                .filter(|((id, _), _)| *id == state.id)
-            {
-                mended
-                    .get_or_create(&[bandit(), ("cause", (*cause).into())])
-                    .inc_by(*count);
-            }
+            mended
+                .get_or_create(&[bandit(), ("cause", "wrong_type".into())])
+                .inc_by(self.mended.lock().get(&state.id).copied().unwrap_or(0));
             for skew in sightings.skew(state.id) {
                 skewed
                     .get_or_create(&[

@@ -1,17 +1,16 @@
 //! Each replica's copy of the published pools, which it decides from.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use parking_lot::{Mutex, RwLock};
 use pgts::serving::Snapshot;
-
-use pgts::{Features, Request};
+use pgts::{Arm, Features, Request, Value};
 
 use crate::arms::Version;
 use crate::catalogs::Catalogs;
-use crate::columns::{Columns, Side};
+
 use crate::database::Database;
 use crate::error::{Error, Result};
 use crate::store::bandits::{self, State};
@@ -23,21 +22,41 @@ const STALE: Duration = Duration::from_secs(5);
 pub struct Pool {
     pub cursor: Cursor,
     pub draws: Snapshot,
-    pub columns: Columns,
+    arm_features: OnceLock<HashSet<String>>,
 }
 
 impl Pool {
-    /// A request with its features as the model would learn them.
+    /// A request with its features as the model would learn them: a value of the wrong type is absent.
     pub fn request(&self, context: &Features, offered: &Request) -> Request {
-        let request = self
-            .columns
-            .mend_arms(offered.arms())
-            .map_or_else(|| offered.clone(), Request::new);
-        request.context(
-            self.columns
-                .mend(Side::Context, context)
-                .unwrap_or_else(|| context.clone()),
-        )
+        let mut request = offered.clone().context(context.clone());
+        self.draws.conform(&mut request);
+        request
+    }
+
+    /// The same for a request that can still be refused, as it is if a vector does not fit.
+    pub fn checked_request(&self, context: &Features, offered: &Request) -> Result<Request> {
+        let mut request = offered.clone().context(context.clone());
+        if self.draws.conform(&mut request) > 0 {
+            let vectors = |features: &Features| -> Features {
+                let found = features
+                    .iter()
+                    .filter(|(_, value)| matches!(value, Value::Vector(_)));
+                found.map(|(name, value)| (name, value.clone())).collect()
+            };
+            let bare = |arm: &Arm| Arm::new(arm.id()).with_features(vectors(arm.features()));
+            let arms: Vec<_> = offered.arms().iter().map(bare).collect();
+            self.draws
+                .rates(&Request::new(arms).context(vectors(context)))?;
+        }
+        Ok(request)
+    }
+
+    pub fn knows_arm_feature(&self, name: &str) -> bool {
+        let names = || {
+            let [_, of_arms] = self.draws.features();
+            of_arms.into_iter().map(|feature| feature.name).collect()
+        };
+        self.arm_features.get_or_init(names).contains(name)
     }
 }
 
@@ -137,7 +156,7 @@ fn updated(
     Ok(match (Snapshot::assemble(earlier, &update.blocks), held) {
         (Ok(draws), _) => Ok(Arc::new(Pool {
             cursor: update.cursor,
-            columns: Columns::of(&draws),
+            arm_features: OnceLock::new(),
             draws,
         })),
         (Err(_), Some(held)) if update.blocks.is_empty() => Ok(held),

@@ -1,9 +1,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use pgts::Request;
 use tokio::sync::Semaphore;
-
-use pgts::{Features, Request};
 
 use crate::catalogs::Catalogs;
 use crate::database::Database;
@@ -55,12 +54,13 @@ impl Service {
         self.pools.sync(&self.database, &self.catalogs)
     }
 
-    /// Takes note of so many requests like this one.
-    pub fn notice(&self, bandit: &Served, context: &Features, offered: &Request, requests: i64) {
-        self.sightings.offered(bandit.state.id, offered, requests);
-        let _ = context;
-        self.sightings
-            .skewed(bandit.state.id, std::iter::empty(), requests);
+    /// Takes note of a decision's arms, and of how its features differ from those that were learnt.
+    pub fn notice(&self, bandit: &Served, request: &Request) {
+        self.sightings.offered(bandit.state.id, request, 1);
+        if let Ok(pool) = bandit.pool() {
+            self.sightings
+                .skewed(bandit.state.id, pool.draws.skew(request));
+        }
     }
 
     pub fn stop(&self) {

@@ -52,17 +52,14 @@ impl Sightings {
         }
     }
 
-    pub fn skewed(
-        &self,
-        bandit: i64,
-        names: impl Iterator<Item = (&'static str, String)>,
-        requests: i64,
-    ) {
-        for name in names {
-            let mut notes = self.notes.lock();
-            let skew = &mut notes.entry(bandit).or_default().skew;
-            if skew.len() < limits::SKEWED_NAMES || skew.contains_key(&name) {
-                *skew.entry(name).or_default() += requests;
+    pub fn skewed(&self, bandit: i64, found: pgts::serving::Skew) {
+        for (kind, names) in [("unknown", found.unknown), ("missing", found.missing)] {
+            for name in names.into_iter().map(|name| (kind, name)) {
+                let mut notes = self.notes.lock();
+                let skew = &mut notes.entry(bandit).or_default().skew;
+                if skew.len() < limits::SKEWED_NAMES || skew.contains_key(&name) {
+                    *skew.entry(name).or_default() += 1;
+                }
             }
         }
     }

@@ -138,9 +138,12 @@ def test_whatever_was_acknowledged_can_be_learnt(bandit, server):
     bandit.reward(bandit.decide(context={"age": "thirty", "user": 5}))
     assert bandit.close_windows() == (151, 1)
     metrics = server.call("GET", "/metrics").decode()
-    assert 'pgts_mended_features_total{bandit="shop",cause="other_category"} 50\n' in metrics
     assert 'pgts_mended_features_total{bandit="shop",cause="wrong_type"} 2\n' in metrics
     assert bandit.export("?as_sent=true")[-1]["context"] == {"age": "thirty", "user": 5}
+    assert bandit.export()[-1]["context"] == {}
+    mixed = [{"id": id, "features": {"size": size}} for id, size in (("a", 1), ("b", "large"))]
+    bandit.decide(mixed, k=2)
+    assert bandit.close_windows() == (153, 1)
 
 
 def test_users_text_stays_text(bandit):

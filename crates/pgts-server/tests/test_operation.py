@@ -71,6 +71,32 @@ def test_an_upload_lists_the_settings_that_it_changed(serve):
     assert answer["changed_settings"] == {"floor": {"from": 0.1, "to": 0.2}}
 
 
+def prefers_todays_winner(bandit):
+    bandit.observe(
+        *[{"arm": arm, "reward": n, "trials": 100} for arm, n in (("a", 5), ("b", 30))] * 9
+    )
+    bandit.put(floor=0.01)
+    return bandit.decide(["a", "b"])["probabilities"]["b"] > 0.99
+
+
+def test_a_first_event_at_time_zero_does_not_lock_out_today(serve):
+    bandit = serve().bandit(half_life="1d")
+    bandit.observe({"arm": "a", "reward": 900, "trials": 1000, "time": 0})
+    assert prefers_todays_winner(bandit)
+
+
+def test_an_upload_may_hold_one_event_of_next_year_but_not_its_clock(serve):
+    server, now = serve(), time.time()
+    model, bandit = pgts.Bandit(1, half_life=pgts.Span.seconds(86_400)), Bandit(server, "shop")
+    for when in [now - 60] * 20 + [now + 3e7]:
+        model.observe("a", successes=0, time=when)
+    server.call("PUT", bandit.path + "/model", model.to_bytes())
+    assert prefers_todays_winner(bandit)
+    for second in range(20):
+        model.observe("a", successes=0, time=now + 3e7 + second)
+    assert "clock" in server.call("PUT", bandit.path + "/model", model.to_bytes(), status=400)
+
+
 def test_a_wide_event_costs_no_arms(serve):
     bandit = serve().bandit()
     bandit.observe(*({"arm": f"a{n}", "reward": 5, "trials": 100} for n in range(2000)))

@@ -236,7 +236,7 @@ impl Reader<'_> {
         };
         let record = Record::new(sent.id, &context, offered, offer, &assignment)?;
         self.service
-            .notice(self.bandit, &context, &offered.request, 1);
+            .notice(self.bandit, &offered.request.clone().context(context));
         Ok(Record { time, ..record })
     }
 

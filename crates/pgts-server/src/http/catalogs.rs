@@ -47,7 +47,7 @@ pub async fn put_arms(
             .collect::<Result<Vec<_>>>()?;
         Ok(CatalogReceipt {
             count: arms.len(),
-            version: operator.put_arms(bandit.state.id, arms)?,
+            version: operator.put_arms(&bandit, arms)?,
         })
     });
     Ok(Json(receipt.await?))

@@ -66,7 +66,7 @@ pub async fn compare(
         let offered = Offered::new(sent.arms, bandit.catalog()?)?;
         let found = pool
             .draws
-            .compare(&pool.request(&context, &offered.request))?;
+            .compare(&pool.checked_request(&context, &offered.request)?)?;
         let [lowest, highest] = bandit.state.settings.server.reward_range;
         let compared = |(found, arm): (pgts::ComparedArm, &pgts::Arm)| {
             let [value, low, high] = [found.value, found.low, found.high]

@@ -13,7 +13,7 @@ use super::refusal::{Answer, Refusal};
 use super::schemas::SentFeatures;
 use crate::arms::{Label, Offered, SentArm};
 use crate::error::{Error, Result, ensure};
-use crate::limits;
+use crate::limits::{self, Lengths};
 use crate::pools::Served;
 use crate::ranking::Assignment;
 use crate::service::Service;
@@ -158,7 +158,12 @@ impl Event {
             .collect())
     }
 
-    fn record(mut self, service: &Service, bandit: &Served) -> Result<Record> {
+    fn record(
+        mut self,
+        service: &Service,
+        bandit: &Served,
+        lengths: &mut Lengths,
+    ) -> Result<Record> {
         let mut event = self.reward(&bandit.state.settings)?;
         let offered = Offered::new(Some(self.arms()?), bandit.catalog()?)?;
         let (id, context) = (
@@ -169,6 +174,7 @@ impl Event {
         limits::check_not_future(time.max(event.arrived), time::now())?;
         limits::check_id(&id)?;
         limits::check_features(&context)?;
+        lengths.check(&bandit.pool()?.checked_request(&context, &offered.request)?)?;
         let only = self.arm.clone().map(|arm| LoggedSlot {
             arm,
             propensity: self.propensity,
@@ -232,9 +238,10 @@ pub async fn add_events(
 ) -> Answer<Json<EventsReceipt>> {
     let count = events.len();
     limits::check_count("events", count, limits::ITEMS)?;
+    let mut lengths = Lengths::default();
     let record = |(index, event): (usize, Event)| {
         event
-            .record(&service, &bandit)
+            .record(&service, &bandit, &mut lengths)
             .map_err(|cause| Refusal::invalid(format!("events[{index}]: {cause}")))
     };
     let records = events

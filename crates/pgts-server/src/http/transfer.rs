@@ -27,7 +27,7 @@ pub struct ExportOptions {
     until: Option<String>,
     /// With `false`, other systems' events are left out.
     events: Option<bool>,
-    /// With `true`, features are written as they were sent, even those that no model can take.
+    /// With `true`, features are written as they were sent, even values of another type than the model knows.
     as_sent: Option<bool>,
 }
 
@@ -46,9 +46,6 @@ pub async fn export(
         text.map_or(Ok(otherwise), |text| Time::Text(text).micros())
     };
     let range = time(options.since.clone(), 0)?..time(options.until.clone(), Micros::MAX)?;
-    let columns = (options.as_sent != Some(true))
-        .then(|| bandit.pool().map(|pool| pool.columns.clone()))
-        .transpose()?;
     let (name, detail) = (
         bandit.state.name.clone(),
         json!({"since": options.since, "until": options.until}),
@@ -60,11 +57,10 @@ pub async fn export(
         })
         .await?;
     let export = Export::new(
-        bandit.state.id,
-        bandit.state.settings.clone(),
+        bandit,
         range,
         options.events != Some(false),
-        columns,
+        options.as_sent == Some(true),
     );
     let next = move |mut export: Export| {
         let service = acting.service.clone();

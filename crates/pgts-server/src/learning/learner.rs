@@ -153,8 +153,8 @@ impl Learner<'_> {
             is_stale: false,
             has_news: false,
             timed: (0, 0),
-            timing: pace(),
-            weighing: pace(),
+            timing: Pace::default(),
+            weighing: Pace::default(),
             refresh_failure: None,
             publishing: pace(),
             checkpointing: pace(),
@@ -172,12 +172,13 @@ impl Learner<'_> {
             if self.ended.load(Relaxed) {
                 return Ok(());
             }
-            work.model.learn_page(self.service, state.number, drop)?;
+            work.model.learn_page(self.service, state.number)?;
             work.is_stale = true;
         }
         self.time_rewards(work, state)?;
         if !state.paused {
-            self.learn(work, state, state.applied < state.revision)?;
+            let is_urgent = state.applied < state.revision || work.published.is_none();
+            self.learn(work, state, is_urgent)?;
             if work.is_stale && work.refreshing.is_due(REFRESHING) {
                 let start = Instant::now();
                 work.refresh_failure = work.model.refresh().err();
@@ -212,18 +213,18 @@ impl Learner<'_> {
     }
 
     /// Under `learn_early`, open and closed decisions are learnt in the same turn.
-    fn learn(&self, work: &mut Work, state: &State, is_revised: bool) -> Result<()> {
+    fn learn(&self, work: &mut Work, state: &State, is_urgent: bool) -> Result<()> {
         let start = Instant::now();
         if work.model.waiting > 0 || (state.settings.server.learn_early && state.oldest.is_some()) {
-            if !is_revised && !work.weighing.is_due(PUBLISHING) {
+            if !is_urgent && !work.weighing.is_due(PUBLISHING) {
                 return Ok(());
             }
             let earlier = work.model.waiting;
-            work.model.learn_waiting(self.service, &state.settings)?;
+            work.model.learn_waiting(self.service, state)?;
             work.is_stale |= work.model.waiting + earlier > 0;
             work.has_news |= work.model.waiting != earlier;
             work.weighing = Pace::since(start);
-            if is_revised {
+            if is_urgent {
                 work.model.refresh()?;
             }
         }
@@ -232,9 +233,8 @@ impl Learner<'_> {
             && start.elapsed() < LEARNING
             && !self.ended.load(Relaxed)
         {
-            work.model.learn_page(self.service, state.sealed, |cause| {
-                self.service.metrics.mended(state.id, cause)
-            })?;
+            let dropped = work.model.learn_page(self.service, state.sealed)?;
+            self.service.metrics.mended(state.id, dropped);
             work.is_stale = true;
         }
         Ok(())
@@ -269,7 +269,7 @@ impl Learner<'_> {
         ));
         let is_published = work.published.as_ref().is_some_and(|(_, at)| *at == number);
         if is_published && number > work.checkpointed && work.checkpointing.is_due(period) {
-            let saved = work.model.saved();
+            let saved = work.model.closed_part()?;
             let outcome = self.fenced(state, |db| {
                 checkpoints::insert(db, state.id, checkpoints::PERIODIC, &saved).map(drop)
             });

@@ -3,10 +3,12 @@
 mod delays;
 mod leader;
 mod learner;
+mod lesson;
 mod model;
 mod pace;
 mod pruning;
 mod summary;
+mod waiting;
 
 pub use leader::lead;
 pub use model::Model;

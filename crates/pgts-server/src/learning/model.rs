@@ -1,29 +1,26 @@
 //! A bandit, with its place in the log.
 
 use pgts::serving::{self, Snapshot};
-use pgts::{Arm, Bandit, BanditBuilder, Delays, Features, Observation};
+use pgts::{Bandit, BanditBuilder, Delays};
 
+use super::lesson::Lesson;
 use super::summary::Summary;
-use crate::columns::{Columns, Fault, Side};
-use crate::database::{from_json, to_json};
+use super::waiting::OpenWindows;
+use crate::database::to_json;
 use crate::error::{Error, Result, ensure};
 use crate::service::Service;
 use crate::settings::Settings;
 use crate::store::bandits::State;
 use crate::store::checkpoints::{self, Checkpoint, Saved};
-use crate::store::log::{self, Entry};
-use crate::store::pending;
+use crate::store::log;
 use crate::store::pools::Publication;
 use crate::store::retractions::Retractions;
-use crate::time::{self, Micros, micros, seconds};
-
-/// Waiting decisions are merged and thinned in parts of this size, which bounds their memory.
-const WEIGHED: usize = 100_000;
+use crate::time::{self, Micros, micros};
 
 pub struct Model {
     id: i64,
     bandit: Bandit,
-    columns: Columns,
+
     retractions: Retractions,
     /// The last entry of the log that it has passed.
     pub number: i64,
@@ -34,6 +31,8 @@ pub struct Model {
     pub delays: Delays,
     /// The decisions with open windows that it has learnt from.
     pub waiting: usize,
+    /// Whether they have changed since it was last told to refresh.
+    is_reweighed: bool,
 }
 
 impl Model {
@@ -41,7 +40,7 @@ impl Model {
     pub fn new(id: i64, bandit: Bandit, number: i64) -> Self {
         Self {
             id,
-            columns: Columns::of(&Snapshot::of(&bandit)),
+
             latest: bandit
                 .totals()
                 .period
@@ -52,6 +51,7 @@ impl Model {
             failure: None,
             delays: Delays::default(),
             waiting: 0,
+            is_reweighed: false,
         }
     }
 
@@ -109,7 +109,7 @@ impl Model {
     pub fn rebuild(service: &Service, state: &State) -> Result<Self> {
         let mut model = Self::restore(service, state)?;
         while model.number < state.number {
-            model.learn_page(service, state.number, drop)?;
+            model.learn_page(service, state.number)?;
         }
         if let Err(cause) = model.refresh() {
             tracing::warn!(bandit = state.name, %cause, "the model keeps its last good pool");
@@ -132,14 +132,10 @@ impl Model {
             .map(|cause| format!("the model keeps its old settings: {cause}"));
     }
 
-    /// Learns the next entries of the log, no further than `up_to`.
-    pub fn learn_page(
-        &mut self,
-        service: &Service,
-        up_to: i64,
-        mut noted: impl FnMut(&'static str),
-    ) -> Result<()> {
-        let (database, mut noted) = (&service.database, |fault: Fault| noted(fault.label()));
+    /// Learns the next entries of the log, no further than `up_to`. Returns how many of their values
+    /// were of the wrong type, and so were learnt as absent.
+    pub fn learn_page(&mut self, service: &Service, up_to: i64) -> Result<usize> {
+        let database = &service.database;
         let entries = database.read(|db| log::by_number(db, self.id, self.number, up_to))?;
         let is_gapless = !entries.is_empty()
             && entries
@@ -152,172 +148,71 @@ impl Model {
             "the log has a gap after entry {}",
             self.number
         );
-        let mut lessons = Vec::with_capacity(entries.len());
-        for (entry, shown) in entries
-            .iter()
+        let (last, outcome) = (
+            self.number + entries.len() as i64,
+            self.bandit.settings().outcome,
+        );
+        let lessons = entries
+            .into_iter()
             .filter(|(entry, _)| entry.counts(&self.retractions))
-        {
-            lessons.push((
-                entry,
-                from_json::<Features>(&shown.context)?,
-                service
-                    .catalogs
-                    .arms(database, self.id, shown.catalog, Some(&shown.arms))?,
-            ));
-        }
-        let mut observations = Vec::with_capacity(lessons.len());
-        for (entry, context, shown) in &lessons {
-            observations.extend(self.observations(entry, context, shown, &mut noted));
-        }
-        if self.bandit.observe(&observations).is_err() {
-            for (entry, context, shown) in &lessons {
-                // Columns were given to features that the model has not taken.
-                self.columns = Columns::of(&self.pool());
-                self.insist(entry, context, shown, &mut noted)?;
-                (self.number, self.latest) = (entry.number, self.latest.max(Some(entry.time)));
+            .map(|(entry, shown)| Lesson::read(service, self.id, entry, &shown))
+            .collect::<Result<Vec<_>>>()?;
+        let observations: Vec<_> = lessons
+            .iter()
+            .flat_map(|lesson| lesson.observations(outcome))
+            .collect();
+        let (are_learnt, mut dropped) = (self.bandit.observe(&observations).is_ok(), 0);
+        for mut lesson in lessons {
+            let (number, time) = (lesson.entry.number, lesson.entry.time);
+            if !are_learnt {
+                dropped += self.learn_conforming(&mut lesson).map_err(|cause| {
+                    Error::system(format_args!("the event of {}: {cause}", time::spelt(time)))
+                })?;
             }
-            self.columns = Columns::of(&self.pool());
+            (self.number, self.latest) = (number, self.latest.max(Some(time)));
         }
-        self.latest = self
-            .latest
-            .max(lessons.iter().map(|(entry, ..)| entry.time).max());
-        self.number = entries[entries.len() - 1].0.number;
-        Ok(())
+        self.number = last;
+        Ok(dropped)
+    }
+
+    /// Whatever was acknowledged must be learnt. Each slot may settle a type for the next.
+    fn learn_conforming(&self, lesson: &mut Lesson) -> Result<usize> {
+        let (outcome, mut dropped) = (self.bandit.settings().outcome, 0);
+        // After this only a type can be wrong, so no lesson is left half learnt.
+        lesson
+            .observations(outcome)
+            .try_for_each(|observation| observation.check(outcome))?;
+        for slot in 0..lesson.slots() {
+            dropped += lesson.conform(slot, &self.pool());
+            self.bandit.observe(&[lesson.observation(slot, outcome)])?;
+        }
+        Ok(dropped)
     }
 
     /// Replaces what it has learnt from open windows. It comes before the log is learnt, so that a
     /// decision which has closed since the last call is never in the model twice.
-    pub fn learn_waiting(&mut self, service: &Service, settings: &Settings) -> Result<()> {
-        let database = &service.database;
-        let (now, mut after, mut count) = (seconds(database.read(|db| db.now())?), 0, 0);
-        let (mut open, mut weighed) = (Vec::new(), Vec::new());
-        while settings.server.learn_early {
-            let page = database.read(|db| pending::opened_after(db, self.id, after))?;
-            for waiting in &page {
-                after = waiting.opened;
-                let (successes, total) = settings.counted(waiting.reward.unwrap_or(0.0), 1.0, None);
-                let entry = Entry {
-                    time: waiting.time,
-                    active: true,
-                    trials: 1.0,
-                    successes,
-                    total: Some(total),
-                    slot: waiting.slot,
-                    ..Entry::default()
-                };
-                if entry.counts(&self.retractions) {
-                    let shown = service.catalogs.arms(
-                        database,
-                        self.id,
-                        waiting.shown.catalog,
-                        Some(&waiting.shown.arms),
-                    )?;
-                    open.extend(self.observations(
-                        &entry,
-                        &from_json(&waiting.shown.context)?,
-                        &shown,
-                        drop,
-                    ));
-                    count += 1;
-                }
-            }
-            let is_last = page.len() < pending::BATCH as usize;
-            if is_last || open.len() >= WEIGHED {
-                weighed.extend(serving::weigh_waiting(
-                    &std::mem::take(&mut open),
-                    &self.delays,
-                    now,
-                    &self.bandit.settings(),
-                )?);
-            }
-            if is_last {
-                break;
-            }
-        }
-        self.bandit.observe_waiting(&[], &weighed)?;
+    pub fn learn_waiting(&mut self, service: &Service, state: &State) -> Result<()> {
+        let windows = OpenWindows {
+            service,
+            state,
+            retractions: &self.retractions,
+            delays: &self.delays,
+        };
+        let count = windows.teach(&self.bandit)?;
+        self.is_reweighed |= self.waiting + count > 0;
         self.waiting = count;
         Ok(())
     }
 
-    fn observations(
-        &mut self,
-        entry: &Entry,
-        context: &Features,
-        shown: &[Arm],
-        mut noted: impl FnMut(Fault),
-    ) -> Vec<Observation> {
-        let context = self.columns.admit(Side::Context, context, &mut noted);
-        let observe = |(slot, arm): (usize, &Arm)| {
-            let successes = if slot as i64 == entry.slot {
-                entry.successes
-            } else {
-                0.0
-            };
-            let observation = Observation::new(
-                self.columns.admit_arm(arm, &mut noted),
-                successes,
-                entry.trials,
-            );
-            observation
-                .context(context.clone())
-                .slot(slot)
-                .time(seconds(entry.time))
-        };
-        shown.iter().enumerate().map(observe).collect()
-    }
-
-    /// Learns an entry that may be past one of the model's limits, giving up as little as it can.
-    fn insist(
-        &mut self,
-        entry: &Entry,
-        context: &Features,
-        shown: &[Arm],
-        mut noted: impl FnMut(Fault),
-    ) -> Result<()> {
-        let whole = self.observations(entry, context, shown, drop);
-        if self.bandit.observe(&whole).is_ok() {
-            return Ok(());
-        }
-        let leap = pgts::limits::TIME_AHEAD / 2.0;
-        while let Some((_, end)) = self
-            .bandit
-            .totals()
-            .period
-            .filter(|(_, end)| end + leap < seconds(entry.time))
-        {
-            self.bandit.refresh_at(end + leap)?;
-        }
-        if self.bandit.observe(&whole).is_ok() {
-            return Ok(());
-        }
-        noted(Fault::NoRoom);
-        let bare: Vec<Arm> = shown.iter().map(|arm| Arm::new(arm.id())).collect();
-        let bare = self.observations(entry, &Features::new(), &bare, drop);
-        // Arms leave only to make room for an arm, and never for features.
-        loop {
-            match self.bandit.observe(&bare) {
-                Err(pgts::Error::Limit(_)) if serving::retire_idlest(&self.bandit)? > 0 => {
-                    tracing::warn!("the model is full, so its idlest arms were retired");
-                }
-                outcome => {
-                    return outcome.map_err(|cause| {
-                        Error::system(format_args!(
-                            "the event of {}: {cause}",
-                            time::spelt(entry.time)
-                        ))
-                    });
-                }
-            }
-        }
-    }
-
     /// Brings the whole pool up to date, if it is not.
     pub fn refresh(&mut self) -> Result<()> {
-        if self.bandit.diagnostics().pending_trials > 0.0 || self.waiting > 0 {
+        if self.is_reweighed || self.bandit.diagnostics().pending_trials > 0.0 {
+            // `Bandit::refresh` would put an uploaded file's open windows in the place of ours.
             self.bandit
-                .refresh()
+                .retire(&[])
                 .map_err(|cause| Error::system(format_args!("a refresh failed: {cause}")))?;
         }
+        self.is_reweighed = false;
         Ok(())
     }
 
@@ -341,6 +236,18 @@ impl Model {
             number: self.number,
             summary,
         }
+    }
+
+    /// Without the open windows, which a retraction could not take out of a checkpoint.
+    pub fn closed_part(&self) -> Result<Saved> {
+        let mut saved = self.saved();
+        if self.waiting > 0 {
+            let copy = Bandit::resume_from_bytes(&saved.file)?;
+            copy.observe_waiting(&[], &[])?;
+            copy.refresh()?;
+            saved.file = copy.to_bytes();
+        }
+        Ok(saved)
     }
 
     pub fn saved(&self) -> Saved {

@@ -4,20 +4,23 @@ use std::time::{Duration, Instant};
 pub const RETRY: Duration = Duration::from_millis(500);
 
 /// Keeps a chore to a top rate, and to about a tenth of the time.
+#[derive(Default)]
 pub struct Pace {
-    done: Instant,
+    /// A chore that has never been done is due.
+    done: Option<Instant>,
     took: Duration,
 }
 
 impl Pace {
     pub fn since(start: Instant) -> Self {
         Self {
-            done: Instant::now(),
+            done: Some(Instant::now()),
             took: start.elapsed(),
         }
     }
 
     pub fn is_due(&self, period: Duration) -> bool {
-        self.done.elapsed() >= period.max(10 * self.took)
+        self.done
+            .is_none_or(|done| done.elapsed() >= period.max(10 * self.took))
     }
 }

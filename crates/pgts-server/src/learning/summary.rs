@@ -54,7 +54,7 @@ impl Summary {
         Self {
             trials: totals.trials,
             successes: totals.successes,
-            total: totals.successes,
+            total: totals.total,
             waiting,
             arms: arms
                 .map(|arm| (arm.arm, (arm.trials, arm.successes)))

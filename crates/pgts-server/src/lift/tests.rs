@@ -126,7 +126,14 @@ fn equal_groups_are_seldom_told_apart() {
 #[test]
 fn repeat_visitors_are_allowed_for() {
     assert!(REGULARS.misses(0.0) <= 0.05);
- assert!(World { ratio: 2.5, ..REGULARS }.ever(|lift| lift.verdict == Verdict::Better) > 0.2);
+    assert!(
+        World {
+            ratio: 2.5,
+            ..REGULARS
+        }
+        .ever(|lift| lift.verdict == Verdict::Better)
+            > 0.2
+    );
     assert!(
         World {
             ignores_units: true,

@@ -1,6 +1,6 @@
 //! Making, changing and deleting bandits, and their catalogs.
 
-use pgts::{Arm, Catalog};
+use pgts::{Arm, Catalog, Features, Request};
 use serde_json::{Map, Value, json};
 
 use super::operator::{Operator, check_meaning, replace};
@@ -8,6 +8,7 @@ use crate::database::{from_json, to_json};
 use crate::error::{Result, ensure};
 use crate::learning::{Model, Summary};
 use crate::limits;
+use crate::pools::Served;
 use crate::settings::Settings;
 use crate::store::bandits::{self, State};
 use crate::store::{catalogs, checkpoints, lease, lifts, pools};
@@ -58,15 +59,14 @@ impl Operator<'_> {
         self.revise(state.id, "settings", json!(changes), |db, state| {
             let settings = state.settings.with(changes)?;
             check_meaning(state, &settings)?;
-            let (old, new) = (state.settings.model.values, settings.model.values);
-            if old.outcome != new.outcome || (old.model, new.model) == (pgts::Model::Auto, pgts::Model::Linear) {
+            if state.settings.has_amounts() != settings.has_amounts() {
                 let summary: Summary = from_json(&bandits::with_summary(db, state.id)?.1)?;
                 // Unless an earlier change has yet to show in the summary.
                 let is_empty = summary.trials == 0.0 && state.applied + 1 == state.revision;
                 ensure!(
                     is_empty,
                     Conflict,
-                    "a model that has learnt can neither change its outcome nor become linear, as a prior would make it; train another on the export, and upload that"
+                    "a model that has learnt cannot change its outcome; train another on the export, and upload that"
                 );
                 replace(db, state, "created", Model::empty(&settings)?.saved())?;
             }
@@ -91,14 +91,17 @@ impl Operator<'_> {
     }
 
     /// Replaces the catalog, and returns its version. No arms at all mean no catalog.
-    pub fn put_arms(&self, id: i64, arms: Vec<Arm>) -> Result<i64> {
+    pub fn put_arms(&self, bandit: &Served, arms: Vec<Arm>) -> Result<i64> {
+        let id = bandit.state.id;
         limits::check_count("arms", arms.len(), limits::CATALOG_ARMS)?;
         let (text, count) = (to_json(&arms), arms.len());
         if count > 0 {
             arms.iter().try_for_each(|arm| {
                 limits::check_count("features", arm.features().iter().len(), limits::FEATURES)
             })?;
-            Catalog::new(arms)?;
+            let offered = Request::from(&Catalog::new(arms)?);
+            let request = bandit.pool()?.checked_request(&Features::new(), &offered)?;
+            limits::Lengths::default().check(&request)?;
         }
         let version = self.service.database.write(|db| {
             bandits::lock(db, id)?;

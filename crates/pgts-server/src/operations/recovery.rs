@@ -73,11 +73,7 @@ impl Operator<'_> {
             "rollback",
             json!({"checkpoint": checkpoint}),
             |db, state| {
-                let mut changes = json!({"outcome": then.outcome});
-                // A linear model can be brought up to today's, but not the reverse.
-                if then.model == pgts::Model::Auto {
-                    changes["model"] = json!(then.model);
-                }
+                let changes = json!({"outcome": then.outcome});
                 let settings = state
                     .settings
                     .with(changes.as_object().expect("it is an object"))?;

@@ -39,11 +39,11 @@ impl Operator<'_> {
     /// Also returns the settings that changed, each with its old and its new value.
     pub fn upload(&self, name: &str, file: &[u8]) -> Result<(State, Map<String, Value>)> {
         let bandit = Bandit::from_bytes(file)?;
-        let latest = bandit.totals().period.map_or(0, |(_, end)| micros(end));
+        let latest = pgts::serving::clock(&bandit).map_or(0, micros);
         ensure!(
             latest <= time::now() + DAY || !bandit.settings().needs_time(),
             Invalid,
-            "the model has learnt an event dated {}, so it would take today's events for old ones; train it without that event",
+            "the model's clock is at {}, so it would take today's events for old ones; train it without the events that are dated so late",
             spelt(latest)
         );
         let model = ModelSettings::of(&bandit.settings());

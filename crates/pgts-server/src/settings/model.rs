@@ -98,6 +98,8 @@ impl ModelSettings {
     /// What a model with the `current` settings should have. Unless a prior was given, its own stays.
     pub fn applied_to(&self, current: &pgts::Settings) -> pgts::Settings {
         let mut wanted = self.values;
+        // An uploaded file may hold decisions that were waiting under it.
+        wanted.reward_window = current.reward_window;
         if wanted.model == Model::Linear && self.spelt["prior"].is_null() {
             wanted.prior = current.prior;
         }

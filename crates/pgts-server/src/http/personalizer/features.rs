@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
 use crate::arms::SentArm;
-use crate::columns::Side;
+
 use crate::error::{Error, Result};
 use crate::pools::Served;
 use crate::store::record::fresh_id;
@@ -49,7 +49,7 @@ impl RankableAction {
         let pool = bandit.pool()?;
         let known = logged
             .into_iter()
-            .filter(|(name, _)| pool.columns.knows(Side::Arms, name));
+            .filter(|(name, _)| pool.knows_arm_feature(name));
         let all = known.fold(
             features(bandit, [("j", self.features)])?,
             |all, (name, value)| all.with(name, value),

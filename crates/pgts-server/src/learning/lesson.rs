@@ -1,0 +1,65 @@
+//! A stored decision or event, as the model learns it.
+
+use pgts::serving::Snapshot;
+use pgts::{Arm, Features, Observation, Outcome, Request};
+
+use crate::database::from_json;
+use crate::error::Result;
+use crate::service::Service;
+use crate::store::log::{Entry, Shown};
+use crate::time::seconds;
+
+pub struct Lesson {
+    pub entry: Entry,
+    context: Features,
+    /// The arm in each slot.
+    shown: Vec<Arm>,
+}
+
+impl Lesson {
+    pub fn read(service: &Service, bandit: i64, entry: Entry, shown: &Shown) -> Result<Self> {
+        let database = &service.database;
+        Ok(Self {
+            entry,
+            context: from_json(&shown.context)?,
+            shown: service
+                .catalogs
+                .arms(database, bandit, shown.catalog, Some(&shown.arms))?,
+        })
+    }
+
+    pub fn slots(&self) -> usize {
+        self.shown.len()
+    }
+
+    /// Drops a slot's values whose type is not the one that the pool knows, and returns how many.
+    pub fn conform(&mut self, slot: usize, pool: &Snapshot) -> usize {
+        let mut request = Request::new([self.shown[slot].clone()]).context(self.context.clone());
+        let dropped = pool.conform(&mut request);
+        if dropped > 0 {
+            self.context = request.features().clone();
+            self.shown[slot] = request.arms()[0].clone();
+        }
+        dropped
+    }
+
+    pub fn observation(&self, slot: usize, outcome: Outcome) -> Observation {
+        let entry = &self.entry;
+        let (successes, total) = match slot as i64 == entry.slot {
+            true => (entry.successes, entry.total.unwrap_or_default()),
+            false => (0.0, 0.0),
+        };
+        let observation = Observation::new(self.shown[slot].clone(), successes, entry.trials)
+            .context(self.context.clone())
+            .slot(slot)
+            .time(seconds(entry.time));
+        match outcome == Outcome::Amount {
+            true => observation.total(total),
+            false => observation,
+        }
+    }
+
+    pub fn observations(&self, outcome: Outcome) -> impl Iterator<Item = Observation> {
+        (0..self.slots()).map(move |slot| self.observation(slot, outcome))
+    }
+}
