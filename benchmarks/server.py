@@ -44,6 +44,10 @@ class Bench(contextlib.ExitStack):
         server.settle()
         return server
 
+    def databases(self) -> dict[str, str | None]:
+        postgres = {"PostgreSQL": self.options.postgres} if self.options.postgres else {}
+        return {"SQLite": None, **postgres}
+
     def peer(self, workers: int) -> Server:
         flags = ["--loop=uvloop", "--http=httptools", "--log-level=error", f"--workers={workers}"]
         command = [sys.executable, "-m", "uvicorn", "server_peer:app", *flags]
@@ -107,10 +111,7 @@ def peer_cases(bench: Bench) -> dict[str, Case]:
         cases[f"VW, {workers} workers"] = partial(bench.load, peer := bench.peer(workers))
     cases["VW, 256 connections"] = partial(bench.load, peer, 256)
     cases["VW, one connection"] = partial(bench.load, peer, 1)
-    databases = {"SQLite": None} | (
-        {"PostgreSQL": bench.options.postgres} if bench.options.postgres else {}
-    )
-    for name, database in databases.items():
+    for name, database in bench.databases().items():
         server = bench.pgts(database)
         cases[f"{name}, 256 connections"] = partial(bench.storing, server, 256)
         cases[name] = partial(bench.storing, server)
