@@ -40,6 +40,8 @@ struct Line<'a> {
     scaled_from: Option<[f64; 2]>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reward_time: Option<f64>,
+    /// Always true. It tells a reader that no reward is still to come.
+    closed: bool,
     #[serde(flatten)]
     assignment: &'a Assignment,
 }
@@ -144,6 +146,7 @@ impl Export {
             successes: amount.and(trials).map(|_| entry.successes),
             scaled_from: Some(settings.server.reward_range).filter(|range| *range != [0.0, 1.0]),
             reward_time: entry.arrived.map(seconds),
+            closed: true,
             assignment: &stored.assignment,
         };
         serde_json::to_writer(&mut *page, &line).map_err(Error::system)?;

@@ -71,13 +71,6 @@ const GAUGES: [Reading; 6] = [
     ),
 ];
 
-/// The encoder writes a label's value as it is.
-fn escaped(text: &str) -> String {
-    text.replace('\\', "\\\\")
-        .replace('"', "\\\"")
-        .replace(char::is_control, " ")
-}
-
 pub struct Metrics {
     pub commits: Counter,
     pub learner: Gauge,
@@ -146,11 +139,7 @@ impl Metrics {
                 .inc_by(self.mended.lock().get(&state.id).copied().unwrap_or(0));
             for skew in sightings.skew(state.id) {
                 skewed
-                    .get_or_create(&[
-                        bandit(),
-                        ("kind", skew.kind),
-                        ("feature", escaped(&skew.name.0)),
-                    ])
+                    .get_or_create(&[bandit(), ("kind", skew.kind), ("feature", skew.name.0)])
                     .inc_by(skew.requests as u64);
             }
         }

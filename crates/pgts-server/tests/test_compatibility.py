@@ -107,6 +107,9 @@ def test_a_stored_database_opens_whole_and_learns_on(serve, database, version, r
         request.getfixturevalue("postgres").sql(database, stored.decode())
     expected = json.loads(stem.with_suffix(".json").read_text())
 
+    for line in expected["contents"]["log"]:
+        line["closed"] = True
+
     bandit = Bandit(serve(database), "shop")
     assert released_part(contents(bandit), expected["contents"]) == expected["contents"]
     assert released_part(bandit.decide(id="waiting"), expected["waiting"]) == expected["waiting"]

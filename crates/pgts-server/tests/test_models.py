@@ -12,7 +12,7 @@ import pgts
 
 def test_a_linear_model_moves_to_auto_with_what_it_has_learnt(bandit, server):
     assert bandit.get()["settings"]["model"] == "auto"
-    old = server.bandit("old", prior={"arm": 0.7})
+    old = server.bandit("old", prior={"arm_constant": 0.7})
     assert old.get()["settings"]["model"] == "linear"
     old.observe(*({"arm": arm, "reward": n, "trials": 2000} for arm, n in (("a", 40), ("b", 400))))
     state = old.put(model="auto")

@@ -73,6 +73,9 @@ struct Event {
     /// It is not kept, since it is another model's.
     #[expect(dead_code, reason = "an export has it")]
     model_version: Option<u64>,
+    /// An event is always learnt as final, whatever this says.
+    #[expect(dead_code, reason = "an export has it")]
+    closed: Option<bool>,
 }
 
 impl Event {

@@ -114,11 +114,13 @@ pub fn arrivals(db: &mut Connection, bandit: i64, count: i64) -> Result<Vec<(Mic
     )
 }
 
+/// Whether any decision or event of this range is stored, in the log or still pending.
 pub fn has_any(db: &mut Connection, bandit: i64, range: &Range<Micros>) -> Result<bool> {
-    let sql = "SELECT number FROM pgts_log WHERE bandit = $1 AND time >= $2 AND time < $3 LIMIT 1";
-    Ok(db
-        .first::<i64>(sql, params![bandit, range.start, range.end])?
-        .is_some())
+    db.one(
+        "SELECT EXISTS (SELECT 1 FROM pgts_log WHERE bandit = $1 AND time >= $2 AND time < $3)
+         OR EXISTS (SELECT 1 FROM pgts_pending WHERE bandit = $1 AND time >= $2 AND time < $3)",
+        params![bandit, range.start, range.end],
+    )
 }
 
 /// Deletes some entries that are older than a time and no further than a number. Returns how many.
