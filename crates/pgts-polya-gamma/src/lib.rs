@@ -16,6 +16,7 @@ mod rejection;
 mod saddlepoint;
 mod sampler;
 mod single;
+mod strips;
 
 pub use distribution::PolyaGamma;
 pub use error::Error;

@@ -6,12 +6,15 @@ use rand_distr::{Open01, StandardNormal};
 
 use crate::envelope::{self, Envelope};
 use crate::rejection::{Proposal, series_exceeds};
-use crate::{Method, large_shape};
+use crate::{Method, large_shape, strips};
 
 /// A draw of J by the default method.
 pub(crate) fn draw<R: Rng + ?Sized>(level: Level, rng: &mut R, b: f64, z: f64) -> f64 {
     if b > Method::ALWAYS_EXACT_SHAPE {
         return large_quantile(level, b, z, rng.sample(StandardNormal));
+    }
+    if b == 1.0 && z < strips::REACH {
+        return strips::draw(rng, z);
     }
     loop {
         if let Some(x) = attempt(

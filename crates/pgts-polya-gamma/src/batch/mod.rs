@@ -115,7 +115,7 @@ fn fill_in_lanes<S: Simd>(
 
     for start in (0..out.len()).step_by(BLOCK) {
         let end = out.len().min(start + BLOCK);
-        backlog.take_block(simd, &mut noise, request, start, &mut out[start..end]);
+        backlog.take_block(simd, &mut noise, rng, request, start, &mut out[start..end]);
         let due = if end == out.len() { 1 } else { BLOCK };
         match request.method {
             Method::Auto if backlog.large_draws() >= due => {

@@ -9,7 +9,7 @@ use super::noise::{Noise, Seeds};
 use super::queue::{BLOCK, Column, Queue, Rows, each, first_rows, lanes_of, rows_of};
 use super::{Floats, LANES, Request, store};
 use crate::rejection::{Proposal, series_exceeds};
-use crate::{Method, envelope, large_shape, saddlepoint::Saddlepoint};
+use crate::{Method, envelope, large_shape, saddlepoint::Saddlepoint, strips};
 
 /// The draws that are still open. Their places in the output hold 0, or the sum of some pieces.
 #[derive(Clone, Default)]
@@ -46,25 +46,32 @@ impl Backlog {
         self.large.len
     }
 
-    /// Tries the plain envelope once where it is likely to do, and queues all that stays open.
-    /// `out` is the block from `offset`.
+    /// Draws from the strips where they apply, tries the plain envelope once where it is likely to
+    /// do, and queues all that stays open. `out` is the block from `offset`.
     #[inline(always)]
     pub(super) fn take_block<S: Simd>(
         &mut self,
         simd: S,
         noise: &mut Noise<S>,
+        rng: &mut dyn Seeds,
         request: Request,
         offset: usize,
         out: &mut [f64],
     ) {
         let all = first_rows(out.len());
         let (mut large, mut plain): (Rows, Rows) = (0, 0);
+        let (mut tabled, mut slow): (Rows, Rows) = (0, 0);
         for start in (0..out.len()).step_by(LANES) {
             let (b, z) = request.load(simd, offset + start);
             large |= rows_of(b.simd_gt(Method::ALWAYS_EXACT_SHAPE), start);
             plain |= rows_of(envelope::is_plain_worth_a_try(b, z), start);
+            tabled |= rows_of(b.simd_eq(1.0) & z.simd_lt(strips::REACH), start);
+            slow |= rows_of(z.simd_lt(strips::SLOW_ENVELOPE), start);
         }
-        (large, plain) = (all & large, all & plain & !large);
+        // Strips are scalar work, so wide vectors beat them unless most proposals would be slow.
+        let is_slow = 2 * (all & tabled & slow).count_ones() > all.count_ones();
+        tabled &= if is_slow || S::f64s::LEN < 4 { all } else { 0 };
+        (large, plain) = (all & large, all & plain & !large & !tabled);
 
         if large == all && request.method == Method::Auto {
             noise.stock_normals(out.len());
@@ -107,11 +114,40 @@ impl Backlog {
                 self.exact.push(request.row(offset + row));
             }
         }
+        if tabled != 0 {
+            self.draw_from_strips(noise, rng, tabled, &request.c[offset..], out);
+        }
         for row in each(large) {
             self.large.push(request.row(offset + row));
         }
-        for row in each(all & !large & !plain) {
+        for row in each(all & !large & !plain & !tabled) {
             self.waiting.push(request.row(offset + row));
+        }
+    }
+
+    /// Draws these rows, which have b = 1.
+    #[inline(always)]
+    fn draw_from_strips<S: Simd>(
+        &mut self,
+        noise: &mut Noise<S>,
+        rng: &mut dyn Seeds,
+        rows: Rows,
+        c: &[f64],
+        out: &mut [f64],
+    ) {
+        let [across, up, _] = &mut self.spare;
+        for start in (0..out.len()).step_by(LANES) {
+            across.store(start, noise.uniform());
+            up.store(start, noise.uniform());
+        }
+        let mut open: Rows = 0;
+        for row in each(rows) {
+            let (x, is_accepted) = strips::quick(0.5 * c[row].abs(), across.0[row], up.0[row]);
+            out[row] = 0.25 * x;
+            open |= Rows::from(!is_accepted) << row;
+        }
+        for row in each(open) {
+            out[row] = 0.25 * strips::finish(rng, 0.5 * c[row].abs(), across.0[row], up.0[row]);
         }
     }
 

@@ -32,6 +32,15 @@ fn where_the_first_try_is_skipped() {
 }
 
 #[test]
+fn where_a_table_of_strips_begins_and_ends() {
+    for switch in [0.125, 1.75, 1.8, 8.0] {
+        for c in both_sides(switch) {
+            Reference::from_cdf(1.0, c).assert_drawn_by_all(Method::Auto, DRAWS);
+        }
+    }
+}
+
+#[test]
 fn where_the_envelope_changes() {
     for c in [0.01_f64, 1.0, 3.0, 6.0] {
         let departure = c / c.sinh();
