@@ -1,5 +1,6 @@
 use rayon::prelude::*;
 
+use super::wild::Wild;
 use crate::diagnostics::{Summariser, Summary, quantile, sorted};
 use crate::error::{Result, check_number, ensure, tail_of_level};
 use crate::linalg::{dot, mean};
@@ -15,6 +16,7 @@ pub struct Fit {
     draws: Vec<f64>,
     chains: usize,
     summaries: Vec<Summary>,
+    wild: Vec<Wild>,
 }
 
 /// The posterior of one row's rate of success.
@@ -30,7 +32,7 @@ pub struct Prediction {
 }
 
 impl Fit {
-    pub(super) fn new(draws: Vec<f64>, chains: usize, dimension: usize) -> Self {
+    pub(super) fn new(draws: Vec<f64>, chains: usize, dimension: usize, wild: Vec<Wild>) -> Self {
         let length = draws.len() / dimension / chains;
         let summarise = |summariser: &mut Summariser, j: usize| {
             summariser.summarise(
@@ -49,6 +51,7 @@ impl Fit {
             draws,
             chains,
             summaries,
+            wild,
         }
     }
 
@@ -72,10 +75,10 @@ impl Fit {
         &self.summaries
     }
 
-    /// Signs that the chains have not converged: an R-hat above 1.01, or fewer than 100 effective
-    /// draws a chain. Empty if there are none.
+    /// Reasons not to trust the fit: a column with a few huge values, an R-hat above 1.01, or fewer
+    /// than 100 effective draws a chain. Empty if there are none.
     pub fn warnings(&self) -> Vec<String> {
-        let mut warnings = Vec::new();
+        let mut warnings: Vec<_> = self.wild.iter().map(Wild::to_string).collect();
         let count = self.summaries.len();
         let rhats = self.summaries.iter().map(|summary| summary.rhat);
         let high: Vec<f64> = rhats

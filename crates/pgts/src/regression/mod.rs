@@ -7,6 +7,7 @@ mod sampling;
 mod standardise;
 #[cfg(test)]
 mod tests;
+mod wild;
 
 pub use dataset::Dataset;
 pub use fit::{Fit, Prediction};

@@ -4,6 +4,7 @@ use rayon::prelude::*;
 
 use super::assembly::assemble;
 use super::standardise::Standardiser;
+use super::wild::Wild;
 use super::{Dataset, Fit};
 use crate::diagnostics::MIN_DRAWS;
 use crate::error::{Error, Result, ensure};
@@ -77,7 +78,8 @@ impl Regression {
     ///
     /// The default is weakly informative in any unit: the log odds of the average row are
     /// N(0, 5²), and their change across a column's span is N(0, 2.5²). The span is the gap between
-    /// a column's values if it has two, or else two standard deviations.
+    /// a column's values if it has two, or else two standard deviations. A few huge values do not
+    /// count toward it, and get a [warning](Fit::warnings).
     pub fn prior(self, prior: Prior) -> Self {
         Self {
             prior: Some(prior),
@@ -130,8 +132,9 @@ impl Regression {
         report: impl Fn(Progress) -> bool + Sync,
     ) -> Result<Fit> {
         self.check(data)?;
+        let wild = Wild::in_columns(data);
         let standardiser =
-            Standardiser::measure(data, self.prior.is_none(), self.arm_prior.is_none());
+            Standardiser::measure(data, &wild, self.prior.is_none(), self.arm_prior.is_none());
         let model = self.model(data, &standardiser)?;
         let mut laplace = Laplace::starting_at(model.prior_mean());
         laplace.find_mode(&model)?;
@@ -171,7 +174,7 @@ impl Regression {
             }
             Ok(())
         })?;
-        Ok(Fit::new(draws, self.chains, dimension))
+        Ok(Fit::new(draws, self.chains, dimension, wild))
     }
 
     fn model(&self, data: &Dataset, standardiser: &Standardiser) -> Result<Model> {

@@ -4,6 +4,7 @@
 //! 1e6 ± 1e-3 costs no digits, and its draws are mapped back.
 
 use super::Dataset;
+use super::wild::Wild;
 use crate::prior::Gaussian;
 
 /// The prior sd of the log odds at the average row. Two of these reach a rate of 1 in 20,000.
@@ -72,11 +73,16 @@ impl Standardiser {
         }
     }
 
-    /// Standardises the shared columns, the arms' columns, or both.
-    pub fn measure(data: &Dataset, shared: bool, own: bool) -> Self {
+    /// Standardises the shared columns, the arms' columns, or both. A wild value would widen a
+    /// span so far that the prior held the slope at 0.
+    pub fn measure(data: &Dataset, wild: &[Wild], shared: bool, own: bool) -> Self {
+        let mut wild_at = vec![None; data.columns + data.arm_columns];
+        wild.iter()
+            .for_each(|wild| wild_at[wild.column] = Some(wild));
         let mut columns = vec![Column::default(); data.columns + data.arm_columns];
         for (row, counts) in data.rows.iter().zip(&data.counts) {
             for &(j, value) in row {
+                let value = wild_at[j as usize].map_or(value, |wild| wild.tame(value));
                 columns[j as usize].add(value, counts.trials);
                 columns[j as usize].rows += 1;
             }

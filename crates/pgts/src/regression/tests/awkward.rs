@@ -136,3 +136,29 @@ fn threads_change_no_draw_and_a_fit_can_be_cancelled() {
     let result = Regression::new().fit_with_progress(&data, |progress| progress.done < 10);
     assert!(matches!(result, Err(Error::Cancelled)));
 }
+
+#[test]
+fn one_huge_value_is_named_and_erases_no_slope_that_it_agrees_with() {
+    let clean = dataset(1000, |x| vec![50.0 + 20.0 * x], |_, y| y);
+    let expected = fit(&clean).summaries()[1];
+    for (huge, reward) in [(999_999.0, 1.0), (-1e9, 0.0), (1e12, 1.0), (999_999.0, 0.0)] {
+        let mut data = clean.clone();
+        data.push_dense(&[1.0, huge], reward, 1.0).unwrap();
+        let found = fit(&data);
+        let (slope, warnings) = (found.summaries()[1], found.warnings());
+        assert!(
+            warnings[0].contains(&format!("1 in all, such as {huge:?}")),
+            "{warnings:?}"
+        );
+        if (huge > 0.0) == (reward > 0.0) {
+            let error = slope.mcse.hypot(expected.mcse);
+            assert!(
+                (slope.mean - expected.mean).abs() < 4.5 * error,
+                "{huge}: {slope:?}"
+            );
+            assert_eq!(warnings.len(), 1, "{warnings:?}");
+        }
+    }
+    let skewed = dataset(1000, |x| vec![(1.5 * x).exp()], |_, y| y);
+    assert_eq!(fit(&skewed).warnings(), [""; 0]);
+}
