@@ -1,13 +1,14 @@
 //! Convergence diagnostics of Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021), with the
 //! conventions of ArviZ.
 
-use rustfft::{FftPlanner, num_complex::Complex};
-
 use crate::error::{Result, ensure};
-use crate::linalg::{mean, variance};
+use crate::linalg::{autocovariances, dot, mean, variance};
 
 /// Fewer draws than this in a chain give no diagnostics.
 pub(crate) const MIN_DRAWS: usize = 4;
+
+/// Chains that mix are done within this many lags, which are cheapest one at a time.
+const DIRECT_LAGS: usize = 32;
 
 /// What the draws of one quantity say about it, and how far they can be trusted.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -74,7 +75,6 @@ pub(crate) struct Summariser {
     half: usize,
     /// The normal score of each whole and half rank, found when first needed.
     scores: Vec<f64>,
-    planner: FftPlanner<f64>,
 }
 
 impl Summariser {
@@ -84,7 +84,6 @@ impl Summariser {
             length,
             half,
             scores: vec![f64::NAN; 4 * chains * half],
-            planner: FftPlanner::new(),
         }
     }
 
@@ -163,16 +162,28 @@ impl Summariser {
     }
 
     /// Geyer's initial monotone sequence estimator, over all half chains.
-    fn ess(&mut self, halves: &[f64]) -> f64 {
+    fn ess(&self, halves: &[f64]) -> f64 {
         let total = halves.len() as f64;
         if halves.iter().all(|&x| x == halves[0]) {
             return total;
         }
-        let covariances = self.autocovariances(halves);
+        let mut centred = halves.to_vec();
+        for half in centred.chunks_exact_mut(self.half) {
+            let centre = mean(half);
+            half.iter_mut().for_each(|x| *x -= centre);
+        }
+        let all = std::cell::LazyCell::new(|| autocovariances(&centred, self.half));
+        let covariance = |lag: usize| {
+            let products = |half: &[f64]| dot(&half[..self.half - lag], &half[lag..]);
+            match lag {
+                ..DIRECT_LAGS => centred.chunks_exact(self.half).map(products).sum::<f64>() / total,
+                _ => all[lag],
+            }
+        };
         let length = self.half as f64;
-        let within = covariances[0] * length / (length - 1.0);
-        let pooled = covariances[0] + self.variance_of_means(halves);
-        let correlation = |lag: usize| 1.0 - (within - covariances[lag]) / pooled;
+        let within = covariance(0) * length / (length - 1.0);
+        let pooled = covariance(0) + self.variance_of_means(halves);
+        let correlation = |lag: usize| 1.0 - (within - covariance(lag)) / pooled;
 
         let (mut even, mut odd) = (1.0, correlation(1));
         let (mut sum, mut ceiling, mut lag) = (0.0, f64::INFINITY, 2);
@@ -188,33 +199,6 @@ impl Summariser {
             0.0
         };
         total / (2.0 * sum - 1.0 + last).max(total.log10().recip())
-    }
-
-    /// The autocovariance at each lag, averaged over the half chains.
-    fn autocovariances(&mut self, halves: &[f64]) -> Vec<f64> {
-        let size = (2 * self.half).next_power_of_two();
-        let transform = self.planner.plan_fft_forward(size);
-        let mut power = vec![Complex::ZERO; size];
-        let mut buffer = power.clone();
-        // Two real series share a transform: their cross terms come out imaginary.
-        for chain in halves.chunks_exact(2 * self.half) {
-            let (first, second) = chain.split_at(self.half);
-            let centre = Complex::new(mean(first), mean(second));
-            buffer.fill(Complex::ZERO);
-            for (entry, (&re, &im)) in buffer.iter_mut().zip(first.iter().zip(second)) {
-                *entry = Complex::new(re, im) - centre;
-            }
-            transform.process(&mut buffer);
-            power
-                .iter_mut()
-                .zip(&buffer)
-                .for_each(|(sum, z)| sum.re += z.norm_sqr());
-        }
-        transform.process(&mut power);
-        power[..self.half]
-            .iter()
-            .map(|z| z.re / (size * halves.len()) as f64)
-            .collect()
     }
 }
 

@@ -1,16 +1,18 @@
-use faer::dyn_stack::{MemBuffer, MemStack};
-use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
-use faer::linalg::matmul::triangular::{BlockStructure, matmul};
-use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
-use faer::{Accum, MatMut, MatRef, Par};
+use std::ops::Range;
+
+use fearless_simd::{Level, dispatch};
 use serde::{Deserialize, Serialize};
 
 use super::inverse::{self, Inverse};
-use super::{add_scaled, dot};
+use super::product::{Sum, View};
+use super::{add_each, add_scaled, dot};
 use crate::error::{Error, Result};
 
-/// From this order on, `faer`'s blocked routines beat the short loops.
+/// From this order on, the tiled product beats the short loops.
 pub(crate) const LARGE: usize = 40;
+
+/// A large factor is worked on in panels of this many columns.
+const PANEL: usize = 12;
 
 /// A pivot this small beside its diagonal entry has lost nearly all its digits.
 const SMALLEST_PIVOT: f64 = 1e-14;
@@ -73,16 +75,19 @@ impl Square {
     }
 
     /// Adds `factor` AᵀB to the lower triangle.
-    pub fn add_product(&mut self, factor: f64, a: MatRef<f64>, b: MatRef<f64>) {
-        let (lower, full) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
-        let (sum, a) = (self.view_mut(), a.transpose());
-        matmul(sum, lower, Accum::Add, a, full, b, full, factor, Par::Seq);
+    pub fn add_product(&mut self, factor: f64, a: View, b: View) {
+        Sum {
+            values: &mut self.values,
+            stride: self.order,
+            is_lower: true,
+        }
+        .add(factor, a.transposed(), b.transposed());
     }
 
     /// Takes WᵀW from the lower triangle, for W by columns of the given height.
     pub fn subtract_gram(&mut self, w: &[f64], height: usize) {
         if self.order >= LARGE {
-            let w = MatRef::from_column_major_slice(w, height, self.order);
+            let w = View::new(w, height, self.order, height);
             return self.add_product(-1.0, w, w);
         }
         for (j, left) in w.chunks_exact(height).enumerate() {
@@ -93,8 +98,52 @@ impl Square {
         }
     }
 
-    fn view_mut(&mut self) -> MatMut<'_, f64> {
-        MatMut::from_column_major_slice_mut(&mut self.values, self.order, self.order)
+    /// Turns these columns into the Cholesky factor's. The earlier ones have been taken from them.
+    fn factor_in_halves(&mut self, columns: Range<usize>) {
+        if columns.len() <= PANEL {
+            return dispatch!(Level::new(), _ => self.factor_panel(columns));
+        }
+        let (order, first) = (self.order, columns.start);
+        let middle = first + (columns.len() / 2).next_multiple_of(PANEL);
+        self.factor_in_halves(first..middle);
+        let (done, rest) = self.values.split_at_mut(middle * order);
+        let below = |end: usize| {
+            View::new(
+                &done[first * order + middle..],
+                end - middle,
+                middle - first,
+                order,
+            )
+        };
+        Sum {
+            values: &mut rest[middle..],
+            stride: order,
+            is_lower: true,
+        }
+        .add(-1.0, below(order), below(columns.end));
+        self.factor_in_halves(middle..columns.end);
+    }
+
+    /// The same, a column at a time.
+    #[inline(always)]
+    fn factor_panel(&mut self, columns: Range<usize>) {
+        let (order, first) = (self.order, columns.start);
+        for j in columns {
+            let (done, rest) = self.values.split_at_mut(j * order);
+            let column = &mut rest[j..order];
+            // Four earlier columns a pass: the loop's overhead is most of the time at this size.
+            let mut fours = done[first * order..].chunks_exact(4 * order);
+            for four in &mut fours {
+                let [a, b, c, d] = [0, 1, 2, 3].map(|k| &four[k * order + j..][..column.len()]);
+                for (i, entry) in column.iter_mut().enumerate() {
+                    *entry -= (a[0] * a[i] + b[0] * b[i]) + (c[0] * c[i] + d[0] * d[i]);
+                }
+            }
+            for earlier in fours.remainder().chunks_exact(order) {
+                add_scaled(column, -earlier[j], &earlier[j..]);
+            }
+            super::scale(column, column[0].sqrt() * column[0].recip());
+        }
     }
 }
 
@@ -121,9 +170,9 @@ impl Cholesky {
         let diagonal = self.lower.values.iter().step_by(order + 1);
         self.reciprocals.extend(diagonal);
         if order >= LARGE {
-            self.factor_large()?;
+            self.lower.factor_in_halves(0..order);
         } else {
-            self.factor_small();
+            self.lower.factor_panel(0..order);
         }
         for (j, entry) in self.reciprocals.iter_mut().enumerate() {
             let root = self.lower.column(j)[j];
@@ -133,39 +182,6 @@ impl Cholesky {
             *entry = root.recip();
         }
         Ok(())
-    }
-
-    fn factor_small(&mut self) {
-        let order = self.lower.order;
-        for j in 0..order {
-            let (done, rest) = self.lower.values.split_at_mut(j * order);
-            let column = &mut rest[j..order];
-            // Four earlier columns a pass: the loop's overhead is most of the time at this size.
-            let mut fours = done.chunks_exact(4 * order);
-            for four in &mut fours {
-                let [a, b, c, d] = [0, 1, 2, 3].map(|k| &four[k * order + j..][..column.len()]);
-                for (i, entry) in column.iter_mut().enumerate() {
-                    *entry -= (a[0] * a[i] + b[0] * b[i]) + (c[0] * c[i] + d[0] * d[i]);
-                }
-            }
-            for earlier in fours.remainder().chunks_exact(order) {
-                add_scaled(column, -earlier[j], &earlier[j..]);
-            }
-            super::scale(column, column[0].sqrt() * column[0].recip());
-        }
-    }
-
-    fn factor_large(&mut self) -> Result<()> {
-        let need = cholesky_in_place_scratch::<f64>(self.lower.order, Par::Seq, Default::default());
-        // One column of scratch: on the stack wherever the factoring is quick enough to notice.
-        let mut stack = [std::mem::MaybeUninit::uninit(); 1 << 14];
-        let mut heap =
-            (need.unaligned_bytes_required() > stack.len()).then(|| MemBuffer::new(need));
-        let scratch = MemStack::new(heap.as_deref_mut().unwrap_or(&mut stack));
-        let (matrix, plain) = (self.lower.view_mut(), Default::default());
-        cholesky_in_place(matrix, plain, Par::Seq, scratch, Default::default())
-            .map(drop)
-            .map_err(|_| Error::Singular)
     }
 
     /// Makes the solves to come faster. It pays if they outnumber the order.
@@ -197,15 +213,52 @@ impl Cholesky {
 
     /// X ← L⁻¹X, for X by columns.
     pub fn solve_columns(&self, x: &mut [f64]) {
+        const COLUMNS: usize = 48;
         let order = self.lower.order;
-        if order >= LARGE {
-            let lower = MatRef::from_column_major_slice(&self.lower.values, order, order);
-            let width = x.len() / order;
-            let x = MatMut::from_column_major_slice_mut(x, order, width);
-            solve_lower_triangular_in_place(lower, x, Par::Seq);
-        } else {
-            x.chunks_exact_mut(order).for_each(|x| self.solve(x));
+        if order < LARGE {
+            return x.chunks_exact_mut(order).for_each(|x| self.solve(x));
         }
+        let mut rows = vec![[0.0; COLUMNS]; order];
+        for x in x.chunks_mut(COLUMNS * order) {
+            for (j, column) in x.chunks_exact(order).enumerate() {
+                rows.iter_mut().zip(column).for_each(|(row, &x)| row[j] = x);
+            }
+            self.solve_rows(0, &mut rows);
+            for (j, column) in x.chunks_exact_mut(order).enumerate() {
+                rows.iter().zip(column).for_each(|(row, x)| *x = row[j]);
+            }
+        }
+    }
+
+    /// The same for X's rows from `first` on, from which the earlier ones have been taken.
+    fn solve_rows<const N: usize>(&self, first: usize, rows: &mut [[f64; N]]) {
+        if rows.len() <= PANEL {
+            return dispatch!(Level::new(), _ => for i in 0..rows.len() {
+                let mut row = rows[i];
+                for (j, earlier) in (first..).zip(&rows[..i]) {
+                    add_each(&mut row, -self.lower.column(j)[first + i], earlier);
+                }
+                super::scale(&mut row, self.reciprocals[first + i]);
+                rows[i] = row;
+            });
+        }
+        let (done, rest) = rows.split_at_mut((rows.len() / 2).next_multiple_of(PANEL));
+        let (order, middle) = (self.lower.order, first + done.len());
+        self.solve_rows(first, done);
+        let solved = View::new(done.as_flattened(), N, done.len(), N);
+        let below = View::new(
+            &self.lower.values[first * order + middle..],
+            rest.len(),
+            done.len(),
+            order,
+        );
+        Sum {
+            values: rest.as_flattened_mut(),
+            stride: N,
+            is_lower: false,
+        }
+        .add(-1.0, solved, below);
+        self.solve_rows(middle, rest);
     }
 
     /// x ← L⁻ᵀx
@@ -223,5 +276,35 @@ impl Cholesky {
         for j in 0..x.len() {
             x[j] = dot(&self.lower.column(j)[j..], &x[j..]);
         }
+    }
+}
+
+#[test]
+fn a_factor_of_any_order_is_the_one_that_made_the_matrix_and_solves_with_it() {
+    let entry = |i: usize, j: usize| {
+        if i == j {
+            2.0
+        } else {
+            ((7 * i + j * j) as f64).sin() / 10.0
+        }
+    };
+    for order in [5, LARGE, 49, 103] {
+        let mut cholesky = Cholesky::default();
+        let matrix = cholesky.start(order);
+        for (i, j) in (0..order).flat_map(|i| (0..=i).map(move |j| (i, j))) {
+            matrix.add(i, j, (0..=j).map(|k| entry(i, k) * entry(j, k)).sum());
+        }
+        matrix.mirror();
+        let (mut solved, mut indefinite) = (matrix.values.clone(), cholesky.clone());
+        cholesky.factor().unwrap();
+        // L⁻¹LLᵀ is Lᵀ.
+        cholesky.solve_columns(&mut solved);
+        for (i, j) in (0..order).flat_map(|i| (0..=i).map(move |j| (i, j))) {
+            assert!((cholesky.lower.column(j)[i] - entry(i, j)).abs() < 1e-12);
+            assert!((solved[i * order + j] - entry(i, j)).abs() < 1e-12);
+            assert!(i == j || solved[j * order + i].abs() < 1e-12);
+        }
+        indefinite.lower.add(order - 2, order - 2, -4.1);
+        assert!(matches!(indefinite.factor(), Err(Error::Singular)));
     }
 }

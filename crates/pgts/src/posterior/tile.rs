@@ -1,9 +1,8 @@
 //! Products with a few rows of the design, which stay in cache between them.
 
-use faer::MatRef;
 use fearless_simd::prelude::*;
 
-use crate::linalg::{LARGE, Square};
+use crate::linalg::{LARGE, Square, View, prefetch_ahead};
 
 /// Rows in a full tile.
 pub(super) const TILE: usize = 128;
@@ -41,22 +40,6 @@ fn load<S: Simd>(simd: S, values: &[f64], at: usize) -> S::f64s {
 #[inline(always)]
 fn store<S: Simd>(vector: S::f64s, values: &mut [f64], at: usize) {
     vector.store_slice(&mut values[at..at + S::f64s::LEN]);
-}
-
-/// Asks for what lies `distance` values after these. The processor does not foresee a tile's
-/// strided reads, so without this a design that outgrows the cache waits for memory.
-#[inline(always)]
-#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
-fn prefetch_ahead(values: &[f64], distance: usize) {
-    #[cfg(target_arch = "x86_64")]
-    for line in values.chunks(8) {
-        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-        // SAFETY: every x86-64 processor has SSE, and a prefetch is a hint that faults at no address.
-        #[expect(unsafe_code)]
-        unsafe {
-            _mm_prefetch::<_MM_HINT_T1>(line.as_ptr().wrapping_add(distance).cast());
-        }
-    }
 }
 
 impl Tile<'_> {
@@ -196,9 +179,8 @@ impl Tile<'_> {
 
     fn add_large_gram(&self, gram: &mut Square, scratch: &mut GramScratch) {
         let count = self.columns.len();
-        let weighted = MatRef::from_column_major_slice(&scratch.weighted, self.padded, count);
-        let plain = MatRef::from_column_major_slice(self.values, self.height, count);
-        let plain = plain.subrows(0, self.padded);
+        let weighted = View::new(&scratch.weighted, self.padded, count, self.padded);
+        let plain = View::new(self.values, self.padded, count, self.height);
         if count == gram.order() {
             return gram.add_product(1.0, plain, weighted);
         }
