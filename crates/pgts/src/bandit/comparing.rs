@@ -2,38 +2,75 @@
 
 use super::Bandit;
 use super::serving::Snapshot;
-use crate::compare::{Comparison, Explanation, compare_counts, compare_draws, explain};
-use crate::decide::Request;
-use crate::decide::Sums;
+use crate::compare::{Comparison, Explanation, compare_counts, compare_draws, explain, stand_ins};
+use crate::decide::{Pool, Request, Scores, Sums};
 use crate::error::{Result, ensure};
-use crate::linalg::mean;
-use crate::schema::{Features, limits};
+use crate::linalg::{add_scaled, mean};
+use crate::posterior::sigmoids;
+use crate::schema::{Arm, Features, limits};
+use crate::settings::Outcome;
 
 impl Bandit {
     /// Reads a test among the request's arms: in its context or, with none, over all visitors.
     ///
-    /// It sees what the pool has learnt, so [`refresh`](Self::refresh) first to count every event.
+    /// If the bandit has learnt from no context, this counts every event learnt. Otherwise it sees what
+    /// the pool has learnt, so [`refresh`](Self::refresh) first to count the latest ones.
     pub fn compare(&self, request: &Request) -> Result<Comparison> {
-        Snapshot::of(self).compare(request)
+        let learner = self.learner();
+        let sums = |arm: &Arm| {
+            learner
+                .chance
+                .arms
+                .get(&arm.key)
+                .map(|history| history.sums.plus(history.waiting_sums))
+        };
+        let records = request
+            .arms()
+            .iter()
+            .map(|arm| sums(arm).unwrap_or_default())
+            .collect();
+        drop(learner);
+        self.published.get().compare(request, records)
     }
 
     /// Splits the best arm's lead over the runner-up among the features.
     pub fn explain(&self, request: &Request) -> Result<Explanation> {
-        Snapshot::of(self).explain(request)
+        self.published
+            .get()
+            .explain(request, None, self.sample_contexts())
     }
 
     /// The same for a given arm, such as the one that a decision served, against the best of the
     /// others. Its lead is negative if it was served to explore.
     pub fn explain_arm(&self, request: &Request, arm: &str) -> Result<Explanation> {
-        Snapshot::of(self).explain_arm(request, arm)
+        self.published
+            .get()
+            .explain(request, Some(arm), self.sample_contexts())
     }
 }
 
 impl Snapshot {
-    /// As [`Bandit::compare`].
+    /// As [`Bandit::compare`], from what the pool has learnt.
     pub fn compare(&self, request: &Request) -> Result<Comparison> {
+        let records = request.arms().iter().map(|arm| self.pool.evidence(arm));
+        self.pool.compare(request, records.collect())
+    }
+
+    /// As [`Bandit::explain`], but beside stand-ins for the visitors, since a pool holds no real ones.
+    pub fn explain(&self, request: &Request) -> Result<Explanation> {
+        self.pool.explain(request, None, Vec::new())
+    }
+
+    /// The same for [`Bandit::explain_arm`].
+    pub fn explain_arm(&self, request: &Request, arm: &str) -> Result<Explanation> {
+        self.pool.explain(request, Some(arm), Vec::new())
+    }
+}
+
+impl Pool {
+    fn compare(&self, request: &Request, records: Vec<Sums>) -> Result<Comparison> {
         request.check()?;
-        let (arms, outcome) = (request.arms(), self.settings().outcome);
+        let (arms, outcome) = (request.arms(), self.settings.outcome);
         ensure!(
             arms.len() <= limits::COMPARED_ARMS,
             Limit,
@@ -41,38 +78,64 @@ impl Snapshot {
             arms.len(),
             limits::COMPARED_ARMS
         );
-        let records: Vec<Sums> = arms.iter().map(|arm| self.pool.evidence(arm)).collect();
-        if self.features()[0].is_empty() && records.iter().any(|record| record.trials > 0.0) {
+        let context = &self.chance.shared.vocabularies.context;
+        if context.listed().next().is_none() && records.iter().any(|record| record.trials > 0.0) {
             return Ok(compare_counts(arms, &records, outcome));
         }
-        let rates = self.rates(request)?;
-        let rewards: Vec<_> = rates
-            .chunks(self.settings().draws)
-            .map(<[f64]>::to_vec)
-            .collect();
-        let rates: Vec<f64> = rewards.iter().map(|draws| mean(draws)).collect();
+        let visitors = match request.features().is_empty() {
+            true => stand_ins(context),
+            false => vec![request.features().clone()],
+        };
+        let (draws, share) = (self.settings.draws, (visitors.len() as f64).recip());
+        let [mut rewards, mut rates] = [(); 2].map(|()| vec![0.0; arms.len() * draws]);
+        for visitor in visitors {
+            let request = request.clone().context(visitor);
+            add_scaled(&mut rewards, share, &self.centred_rewards(&request)?);
+            if outcome == Outcome::Amount {
+                add_scaled(&mut rates, share, &self.rates(&request)?);
+            }
+        }
+        let rates: Vec<f64> = if outcome == Outcome::Amount {
+            &rates
+        } else {
+            &rewards
+        }
+        .chunks(draws)
+        .map(mean)
+        .collect();
+        let rewards: Vec<_> = rewards.chunks(draws).map(<[f64]>::to_vec).collect();
         let trials: Vec<f64> = records.iter().map(|record| record.trials).collect();
         Ok(compare_draws(arms, &rewards, &rates, &trials, outcome))
     }
 
-    /// As [`Bandit::explain`].
-    pub fn explain(&self, request: &Request) -> Result<Explanation> {
-        self.explain_any(request, None)
+    /// Every draw's expected reward. The mean of a few draws is noisy, so their scores are first
+    /// moved to have the posterior's own.
+    fn centred_rewards(&self, request: &Request) -> Result<Vec<f64>> {
+        let mut scores = Scores::default();
+        self.score(request, false, &mut scores)?;
+        let mut rewards = scores.to_vec();
+        for (draws, centre) in rewards.chunks_mut(scores.draws).zip(self.centres(request)?) {
+            let shift = f64::from(centre) - mean(draws);
+            draws.iter_mut().for_each(|score| *score += shift);
+        }
+        match self.settings.outcome {
+            Outcome::Rate => sigmoids(&mut rewards),
+            Outcome::Amount => rewards.iter_mut().for_each(|score| *score = score.exp()),
+        }
+        Ok(rewards)
     }
 
-    /// As [`Bandit::explain_arm`].
-    pub fn explain_arm(&self, request: &Request, arm: &str) -> Result<Explanation> {
-        self.explain_any(request, Some(arm))
-    }
-
-    fn explain_any(&self, request: &Request, arm: Option<&str>) -> Result<Explanation> {
-        let centres = |request: &Request| self.pool.centres(request);
-        explain(
-            request,
-            arm,
-            &[Features::new()],
-            self.settings().outcome,
-            centres,
-        )
+    fn explain(
+        &self,
+        request: &Request,
+        arm: Option<&str>,
+        mut visitors: Vec<Features>,
+    ) -> Result<Explanation> {
+        if visitors.is_empty() {
+            visitors = stand_ins(&self.chance.shared.vocabularies.context);
+        }
+        explain(request, arm, &visitors, self.settings.outcome, |request| {
+            self.centres(request)
+        })
     }
 }

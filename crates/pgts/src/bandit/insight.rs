@@ -5,6 +5,7 @@ use std::sync::PoisonError;
 
 use super::Bandit;
 use crate::decide::{Policy, Pool, Request, Scores};
+use crate::delay::Delays;
 use crate::diagnostics::{Summariser, at_position, quantile, sorted};
 use crate::error::{Result, tail_of_level};
 use crate::linalg::mean;
@@ -60,6 +61,10 @@ pub struct Diagnostics {
     pub unknown_features: BTreeMap<String, u64>,
     /// How many have lacked each feature that nearly every event has had.
     pub missing_features: BTreeMap<String, u64>,
+    /// How long rewards take, if there is a reward window.
+    pub delays: Option<Delays>,
+    /// How many decisions are waiting for their rewards.
+    pub waiting: usize,
 }
 
 /// What a bandit has learnt from, without decay.
@@ -178,6 +183,7 @@ impl Bandit {
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
             .clone();
+        let (delays, waiting) = (self.delays(), self.waiting());
         let (learner, pool) = (self.learner(), self.published.get());
         let (mut summariser, shared) = (
             Summariser::new(1, pool.settings.draws),
@@ -202,6 +208,8 @@ impl Bandit {
             failure: learner.report.failure.clone(),
             unknown_features: skew.unknown,
             missing_features: skew.missing,
+            delays,
+            waiting,
         }
     }
 

@@ -6,9 +6,11 @@ mod explanation;
 #[cfg(test)]
 mod tests;
 mod verdict;
+mod visitors;
 
 pub(crate) use counts::compare_counts;
 pub(crate) use draws::compare_draws;
 pub(crate) use explanation::explain;
 pub use explanation::{Contribution, Explanation};
 pub use verdict::{ComparedArm, Comparison};
+pub(crate) use visitors::stand_ins;
