@@ -30,7 +30,6 @@ impl SimdPath {
     }
 
     /// What to give `fearless_simd::dispatch!`, if this processor has the path.
-    #[doc(hidden)]
     pub fn level(self) -> Option<Level> {
         match self {
             Self::Portable => Some(Level::baseline()),

@@ -23,6 +23,26 @@ impl From<Settings> for BanditBuilder {
     }
 }
 
+impl Default for Bandit {
+    fn default() -> Self {
+        Self::builder()
+            .build()
+            .expect("the default settings are valid")
+    }
+}
+
+impl Bandit {
+    /// A bandit with the default settings and a random stream of its own.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Starts from the default settings.
+    pub fn builder() -> BanditBuilder {
+        BanditBuilder::default()
+    }
+}
+
 impl BanditBuilder {
     /// Fixes the random stream.
     pub fn seed(mut self, seed: u64) -> Self {

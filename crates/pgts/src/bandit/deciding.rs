@@ -7,7 +7,7 @@ use super::Bandit;
 use super::serving::Snapshot;
 use crate::decide::{Choice, Decision, Holdout, Policy, Pool, Request, Row, Scores, Slot, sample};
 use crate::error::{Result, ensure};
-use crate::random::{Stream, fresh_seed, stream};
+use crate::random::{Stream, stream};
 use crate::settings::Settings;
 
 impl Pool {
@@ -148,22 +148,4 @@ impl Snapshot {
             Ok(Policy { row, ..policy }.net_rewards(scores))
         })
     }
-}
-
-/// Serves `baseline`, or else the first arm, with certainty. It is for a caller that has no pool.
-///
-/// Later slots get the other arms in the order offered. The arms' shares are not applied.
-pub fn choose_baseline(request: &Request, baseline: Option<&str>) -> Result<Decision> {
-    request.check()?;
-    let holdout = Holdout {
-        baseline,
-        ..Holdout::default()
-    };
-    let slots = Slot::all(request, holdout.mixture(request)?.baseline_ranking(request));
-    Ok(Decision::new(
-        request,
-        0,
-        slots,
-        &mut stream(fresh_seed(), 0),
-    ))
 }

@@ -1,7 +1,6 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use super::BanditBuilder;
 use super::background::Core;
 use crate::decide::{Decision, Pool, Posterior, Published, SkewCounts};
 use crate::error::{Result, ensure};
@@ -46,25 +45,7 @@ pub struct Bandit {
     pub(super) waiting: Mutex<crate::delay::Store>,
 }
 
-impl Default for Bandit {
-    fn default() -> Self {
-        Self::builder()
-            .build()
-            .expect("the default settings are valid")
-    }
-}
-
 impl Bandit {
-    /// A bandit with the default settings and a random stream of its own.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Starts from the default settings.
-    pub fn builder() -> BanditBuilder {
-        BanditBuilder::default()
-    }
-
     pub(super) fn start(settings: Settings, seed: u64) -> Result<Self> {
         let blank = Pool {
             settings,
@@ -131,7 +112,7 @@ impl Bandit {
     }
 
     /// Returns once the pool has had every refresh that is due. Only a bandit that refreshes in the
-    /// [background](BanditBuilder::background) needs it, such as before a `fork`.
+    /// [background](crate::BanditBuilder::background) needs it, such as before a `fork`.
     pub fn settle(&self) {
         self.core.wait_for_worker();
         self.learner().refresh_if_due(&self.published);

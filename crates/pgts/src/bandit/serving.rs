@@ -13,9 +13,8 @@ use crate::learn::{Observation, check};
 use crate::random::fresh_seed;
 use crate::settings::Settings;
 
-pub use super::deciding::choose_baseline;
 pub use super::partitions::Partial;
-pub use crate::decide::{Choice, Holdout, Row, Skew};
+pub use crate::decide::{Choice, Holdout, Row, Skew, choose_baseline};
 pub use crate::delay::{Arrivals, weigh_waiting};
 
 /// A pool by itself. It decides, with a random stream of its own, but cannot learn.

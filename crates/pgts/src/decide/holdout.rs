@@ -2,10 +2,10 @@
 
 use rand::RngExt;
 
-use super::shares::{Bounds, check_shares};
-use super::{Group, Ranking, Request};
+use super::bounds::{Bounds, check_shares};
+use super::{Decision, Group, Ranking, Request, Slot};
 use crate::error::{Error, Result, check_fraction, ensure};
-use crate::random::Stream;
+use crate::random::{Stream, fresh_seed, stream};
 use crate::schema::{Arm, check_text, key, pair};
 
 /// The share of traffic that gets a baseline in place of the bandit's choice.
@@ -108,4 +108,22 @@ impl Mixture {
         }
         Ok(bounds)
     }
+}
+
+/// Serves `baseline`, or else the first arm, with certainty. It is for a caller that has no pool.
+///
+/// Later slots get the other arms in the order offered. The arms' shares are not applied.
+pub fn choose_baseline(request: &Request, baseline: Option<&str>) -> Result<Decision> {
+    request.check()?;
+    let holdout = Holdout {
+        baseline,
+        ..Holdout::default()
+    };
+    let slots = Slot::all(request, holdout.mixture(request)?.baseline_ranking(request));
+    Ok(Decision::new(
+        request,
+        0,
+        slots,
+        &mut stream(fresh_seed(), 0),
+    ))
 }

@@ -1,5 +1,6 @@
 //! From a request and the pool's draws to a decision with exact probabilities.
 
+mod bounds;
 mod decision;
 mod draws;
 mod holdout;
@@ -16,11 +17,12 @@ mod skew;
 #[cfg(test)]
 mod tests;
 mod twins;
+mod usual;
 
 use decision::Ranking;
 pub use decision::{Decision, Group, Slot};
 pub(crate) use draws::Draws;
-pub use holdout::Holdout;
+pub use holdout::{Holdout, choose_baseline};
 pub(crate) use id::DecisionId;
 pub(crate) use policy::Policy;
 pub(crate) use pool::{ArmDraws, Pool, Posterior, Published, Shared, Sums, own_variances};

@@ -4,9 +4,10 @@ use fearless_simd::Level;
 use rand::RngExt;
 use rand::seq::{SliceRandom, index};
 
+use super::bounds::check_shares;
 use super::holdout::Mixture;
 use super::ranking::{Leader, Leaders, first_chances};
-use super::shares::{bounded_chances, bounded_ranking, check_shares};
+use super::shares::{bounded_chances, bounded_ranking};
 use super::{Ranking, Request, Row, Scores, Slot, sample, twins};
 use crate::error::Result;
 use crate::random::Stream;

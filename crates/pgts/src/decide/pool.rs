@@ -3,7 +3,7 @@
 use std::sync::{Arc, PoisonError, RwLock};
 
 use super::draws::{Draws, Shrink};
-use super::skew::Usual;
+use super::usual::Usual;
 use crate::error::Result;
 use crate::model::{Group, Kind, Ordered, Owner, Scales, Sides, Table, Vocabulary};
 use crate::schema::{Arm, Entry};

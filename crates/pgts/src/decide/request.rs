@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use super::shares::check_shares;
+use super::bounds::check_shares;
 use crate::error::{Result, ensure};
 use crate::schema::{Arm, Catalog, Features, Offer, check_slot, check_time, limits};
 

@@ -7,37 +7,16 @@
 use fearless_simd::Level;
 use rand::RngExt;
 
+use super::bounds::Bounds;
 use super::ranking::{Leaders, first_chances};
 use super::scores::Scores;
 use super::{Ranking, sample, twins};
-use crate::error::{Result, ensure};
+use crate::error::Result;
 use crate::random::Stream;
-
-/// Shares that are meant to add up to 1 may miss it by rounding.
-const ROUNDING: f64 = 1e-9;
 
 /// Each time that arms fill up, all are ranked again. After so many times, what is left to pour
 /// goes to the arms in proportion to their room.
 const MOST_ROUNDS: usize = 128;
-
-/// An arm's least and greatest probability.
-pub(super) type Bounds = (f64, f64);
-
-/// Refuses bounds within which no probabilities lie. `given` says what else limits them.
-pub(super) fn check_shares(bounds: impl Iterator<Item = Bounds>, given: &str) -> Result<()> {
-    let (least, most) = bounds.fold((0.0, 0.0), |sum, arm| (sum.0 + arm.0, sum.1 + arm.1));
-    ensure!(
-        least <= 1.0 + ROUNDING,
-        Invalid,
-        "the shares cannot all hold: the arms' min_share add up to {least} of the traffic{given}"
-    );
-    ensure!(
-        most >= 1.0 - ROUNDING,
-        Invalid,
-        "the shares cannot all hold: the arms' max_share add up to only {most} of the traffic{given}"
-    );
-    Ok(())
-}
 
 struct Pouring<'a> {
     bounds: &'a [Bounds],

@@ -1,15 +1,12 @@
 //! Requests whose features are not those that the model was taught with.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use super::Request;
 use super::pool::Pool;
-use crate::model::{Kind, Ordered, Owner, Vocabulary};
+use super::usual::Usual;
+use crate::model::{Kind, Owner};
 use crate::schema::{Arm, Entry, Features, Offer, Value};
-
-/// A feature is expected if this share of the events had it.
-const USUAL: f64 = 0.9;
 
 /// With fewer trials than this, the model has no habits yet.
 const SETTLED: f64 = 20.0;
@@ -49,29 +46,6 @@ impl SkewCounts {
                     *counts.entry(name).or_default() += 1;
                 }
             }
-        }
-    }
-}
-
-/// The features that one side nearly always has.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Usual {
-    names: Ordered<Arc<str>>,
-    sum_of_keys: u64,
-}
-
-impl Usual {
-    pub fn new(vocabulary: &Vocabulary) -> Self {
-        let features = vocabulary.listed().map(|(_, feature)| feature);
-        let usual = features.filter(|feature| {
-            feature.kind != Kind::Match && feature.weight >= USUAL * vocabulary.weight()
-        });
-        let names: Ordered<_> = usual
-            .map(|feature| (feature.key, feature.name.clone()))
-            .collect();
-        Self {
-            sum_of_keys: names.keys().fold(0, |sum, key| sum.wrapping_add(*key)),
-            names,
         }
     }
 }

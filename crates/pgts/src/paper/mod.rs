@@ -16,9 +16,11 @@
 //! # Ok::<(), pgts::Error>(())
 //! ```
 
+mod algorithm;
 mod diagonal;
 mod history;
 mod learner;
 mod policy;
 
-pub use policy::{Algorithm, Candidate, Policy, PolicyBuilder, Theta};
+pub use algorithm::Algorithm;
+pub use policy::{Candidate, Policy, PolicyBuilder, Theta};

@@ -3,7 +3,7 @@
 //! One step over all coefficients stops accepting as arms multiply. So each arm steps by itself,
 //! given the shared coefficients; then the shared ones step, and the arms follow along.
 
-use super::hamiltonian::{ACCEPTANCE, Kicks, Trajectory};
+use super::hamiltonian::{ACCEPTANCE, Leapfrogs, Trajectory};
 use super::laplace::Laplace;
 use super::model::{Evaluation, Model, Scratch};
 use super::sweep::Sweep;
@@ -56,8 +56,8 @@ pub(crate) struct Chain {
     parts: Vec<Evaluation>,
     /// It is fixed outside warm-up, and never depends on the current θ.
     preconditioner: Laplace,
-    arm_kicks: Vec<Kicks>,
-    shared_kicks: Kicks,
+    arm_leapfrogs: Vec<Leapfrogs>,
+    shared_leapfrogs: Leapfrogs,
     draws_per_sweep: usize,
     draws: usize,
     tally: Tally,
@@ -85,8 +85,8 @@ impl Chain {
             theta,
             parts: Vec::new(),
             preconditioner,
-            arm_kicks: vec![Kicks::new(); model.blocks.len()],
-            shared_kicks: Kicks::new(),
+            arm_leapfrogs: vec![Leapfrogs::new(); model.blocks.len()],
+            shared_leapfrogs: Leapfrogs::new(),
             draws_per_sweep: DRAWS_PER_SWEEP,
             draws: 0,
             tally: Tally::default(),
@@ -108,7 +108,7 @@ impl Chain {
         self.tally.lowest()
     }
 
-    /// Takes `count` draws while tuning the kicks, and returns them. `tick` may stop it.
+    /// Takes `count` draws while tuning the leapfrogs, and returns them. `tick` may stop it.
     pub fn warm_up(
         &mut self,
         model: &Model,
@@ -202,18 +202,18 @@ impl Chain {
                 factor.solve(vector);
                 proposed.log_density
             };
-            let (position, kicks) = (
+            let (position, leapfrogs) = (
                 &mut self.whitened[at.own.clone()],
-                &mut self.arm_kicks[index],
+                &mut self.arm_leapfrogs[index],
             );
             let outcome = self
                 .trajectory
-                .step(position, part.log_density, *kicks, rng, target);
+                .step(position, part.log_density, *leapfrogs, rng, target);
             if outcome.accepted {
                 self.theta[at.own].copy_from_slice(proposal);
                 std::mem::swap(part, proposed);
             }
-            kicks.adapt(outcome.acceptance, gain);
+            leapfrogs.adapt(outcome.acceptance, gain);
             self.tally.add(Tally::ARMS, outcome.acceptance);
         }
     }
@@ -248,14 +248,14 @@ impl Chain {
             reached
         };
         let position = &mut self.whitened[shared];
-        let outcome = self
-            .trajectory
-            .step(position, log_density, self.shared_kicks, rng, target);
+        let outcome =
+            self.trajectory
+                .step(position, log_density, self.shared_leapfrogs, rng, target);
         if outcome.accepted {
             std::mem::swap(&mut self.theta, &mut self.proposal);
             std::mem::swap(&mut self.parts, &mut self.proposed_parts);
         }
-        self.shared_kicks.adapt(outcome.acceptance, gain);
+        self.shared_leapfrogs.adapt(outcome.acceptance, gain);
         self.tally.add(Tally::SHARED, outcome.acceptance);
     }
 }

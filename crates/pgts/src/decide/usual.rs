@@ -1,0 +1,31 @@
+//! The features that a request is expected to have.
+
+use std::sync::Arc;
+
+use crate::model::{Kind, Ordered, Vocabulary};
+
+/// A feature is expected if this share of the events had it.
+const USUAL: f64 = 0.9;
+
+/// The features that one side nearly always has.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Usual {
+    pub names: Ordered<Arc<str>>,
+    pub sum_of_keys: u64,
+}
+
+impl Usual {
+    pub fn new(vocabulary: &Vocabulary) -> Self {
+        let features = vocabulary.listed().map(|(_, feature)| feature);
+        let usual = features.filter(|feature| {
+            feature.kind != Kind::Match && feature.weight >= USUAL * vocabulary.weight()
+        });
+        let names: Ordered<_> = usual
+            .map(|feature| (feature.key, feature.name.clone()))
+            .collect();
+        Self {
+            sum_of_keys: names.keys().fold(0, |sum, key| sum.wrapping_add(*key)),
+            names,
+        }
+    }
+}
