@@ -61,7 +61,6 @@ enum Command {
 /// Runs a command and returns its exit status: 0, or 2 after a message on standard error.
 ///
 /// The first argument is the program's name. The process is never ended from here.
-#[doc(hidden)]
 pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
     let words: Vec<OsString> = arguments.into_iter().map(Into::into).collect();
     let arguments = match Arguments::try_parse_from(&words) {

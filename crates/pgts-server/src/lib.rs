@@ -1,4 +1,5 @@
-//! The pgts decision service. Its routes are the public interface: see `docs/server.md`.
+//! The pgts decision service. Its routes are the public interface: see `docs/server.md`. This
+//! library only starts it, for the `pgts` command.
 //!
 //! A request (`http`) is decided from a published pool (`pools`, `decide`) and stored by one thread
 //! in a group with others (`writer`). One replica seals what is due into the log and learns from
@@ -34,7 +35,5 @@ mod store;
 mod time;
 mod writer;
 
-#[doc(hidden)]
 pub use error::Error;
-#[doc(hidden)]
 pub use server::{Config, Server};
