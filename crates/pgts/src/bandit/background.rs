@@ -95,9 +95,9 @@ impl Core {
             .try_learner()
             .filter(|_| !has_worker && queue.batches.is_empty())
         {
-            let pool = self.published.get();
-            learner.add(closed, waiting, &pool.settings);
-            if learner.due(&pool).is_none() {
+            let settings = self.published.get().settings;
+            learner.add(closed, waiting, &settings);
+            if learner.keep_up(&self.published).is_none() {
                 return Ok(());
             }
         } else {

@@ -113,7 +113,7 @@ pub fn try_observe(bandit: &Bandit, observations: &[Observation]) -> Result<Lear
     };
     check(&bandit.published, observations, &[])?;
     learner.add(observations, None, &settings);
-    Ok(if learner.due(&bandit.published.get()).is_some() {
+    Ok(if learner.keep_up(&bandit.published).is_some() {
         Learning::RefreshDue
     } else {
         Learning::Done

@@ -7,8 +7,17 @@ use crate::posterior::chains::{Entry, Lanes, Wide};
 
 const NONE: u32 = u32::MAX;
 
-/// The events after which the shrinking of levels is half gone.
+/// The events after which the shrinking of levels is half gone. Learnt scales pull an unlucky arm
+/// toward the others, so with them it can fade more slowly.
 const HALF_FADED: f64 = 10_000.0;
+const HALF_FADED_AUTO: f64 = 30_000.0;
+
+/// Slopes shrink by a power of `exploration`: this one where features never change which arm is
+/// best, and its inverse where they decide it.
+const STEEPEST: f64 = 2.0;
+
+/// The variety at which that power is half way.
+const HALF_VARIETY: f64 = 2.0;
 
 /// Factors on a draw's distance from the posterior mean.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,11 +40,24 @@ impl Shrink {
     };
 
     /// A fixed factor wins short runs, but in long ones it starves an arm that began unluckily.
-    pub fn after(events: f64, exploration: f64) -> Self {
-        let faded = events / (events + HALF_FADED);
+    fn faded(exploration: f64, events: f64, half: f64) -> f32 {
+        (exploration + (1.0 - exploration) * (events / (events + half))) as f32
+    }
+
+    /// With fixed scales.
+    pub fn linear(exploration: f64, events: f64) -> Self {
         Self {
             slopes: exploration as f32,
-            level: (exploration + (1.0 - exploration) * faded) as f32,
+            level: Self::faded(exploration, events, HALF_FADED),
+        }
+    }
+
+    /// With learnt scales. Small effects take long to learn, so trying them costs more than it finds.
+    pub fn auto(exploration: f64, events: f64, variety: f64) -> Self {
+        let power = STEEPEST + (STEEPEST.recip() - STEEPEST) * variety / (variety + HALF_VARIETY);
+        Self {
+            slopes: (exploration as f32).powf(power as f32),
+            level: Self::faded(exploration, events, HALF_FADED_AUTO),
         }
     }
 }
@@ -91,6 +113,18 @@ impl Draws {
             deviations,
             near,
             far,
+        }
+    }
+
+    /// Moves every draw by the same `change`, which has a value for each coefficient.
+    pub fn shift(&mut self, change: &[f32]) {
+        for ((centre, &change), &column) in self.centres.iter_mut().zip(change).zip(&self.columns) {
+            *centre += f64::from(change);
+            let found = self
+                .near
+                .get_mut(column as usize)
+                .or_else(|| self.far.get_mut(&column.into()));
+            found.into_iter().for_each(|found| found.1 = *centre as f32);
         }
     }
 

@@ -21,7 +21,7 @@ mod usual;
 
 use decision::Ranking;
 pub use decision::{Decision, Group, Slot};
-pub(crate) use draws::Draws;
+pub(crate) use draws::{Draws, Shrink};
 pub use holdout::{Holdout, choose_baseline};
 pub(crate) use id::DecisionId;
 pub(crate) use policy::Policy;

@@ -62,6 +62,8 @@ pub(crate) struct Shared {
     /// For each column of the context, the prior variance of an arm's own coefficient: as deciding
     /// explores it, and in full.
     pub own_variances: Vec<[f32; 2]>,
+    /// About how much an arm's own effect varies with the context, as a prior variance.
+    variety: f64,
     pub(super) usual: Sides<Usual>,
 }
 
@@ -94,8 +96,18 @@ impl Shared {
         weight: f64,
         log_unit: f64,
     ) -> Self {
+        let own_variances = own_variances(&vocabularies.context, &scales);
+        let columns = vocabularies
+            .context
+            .columns
+            .iter()
+            .zip(&own_variances)
+            .skip(1);
         Self {
-            own_variances: own_variances(&vocabularies.context, &scales),
+            variety: columns
+                .map(|(column, both)| f64::from(column.mean_square() * both[1]))
+                .sum(),
+            own_variances,
             usual: vocabularies.map(Usual::new),
             vocabularies,
             scales,
@@ -164,9 +176,19 @@ impl Pool {
             .map_or_else(Sums::default, |own| own.sums)
     }
 
-    /// The factors by which deciding narrows the draws.
-    pub fn shrink(&self) -> Shrink {
-        Shrink::after(self.chance.shared.weight, self.settings.exploration)
+    /// The factors by which deciding narrows the draws. They fade with the age of the contest: for
+    /// a linear model all events, and otherwise those of the arms on offer.
+    #[inline]
+    pub fn shrink(&self, arms: &[Arm]) -> Shrink {
+        let (shared, exploration) = (&self.chance.shared, self.settings.exploration);
+        if !shared.scales.is_auto {
+            return Shrink::linear(exploration, shared.weight);
+        }
+        Shrink::auto(
+            exploration,
+            arms.iter().map(|arm| self.evidence(arm).trials).sum(),
+            shared.variety,
+        )
     }
 
     pub fn posteriors(&self) -> impl Iterator<Item = &Posterior> {

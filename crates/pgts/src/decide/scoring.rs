@@ -405,7 +405,11 @@ impl Pool {
     pub fn score(&self, request: &Request, shrunk: bool, out: &mut Scores) -> Result<()> {
         self.score_rewards(
             request,
-            if shrunk { self.shrink() } else { Shrink::NONE },
+            if shrunk {
+                self.shrink(request.arms())
+            } else {
+                Shrink::NONE
+            },
             shrunk,
             out,
         )

@@ -12,14 +12,14 @@ use crate::decide::{ArmDraws, Draws, Pool, Posterior, Shared, Sums};
 use crate::error::{Result, ensure};
 use crate::learn::{
     Anchor, Clock, Folded, Guard, Held, History, Learner, Observation, Part, Report, Reservoir,
-    Row, Schedule, Sizes,
+    Row, Schedule, Sizes, Tracker,
 };
 use crate::model::{
     Column, Evidence, Feature, Joint, Kind, Learnt, Marker, NumberFrame, Ordered, Projection,
     Scales, Shape, Sides, Term, Vocabulary,
 };
 use crate::posterior::Counts;
-use crate::posterior::chains::{DenseFactor, Lanes, Normal};
+use crate::posterior::chains::{DenseFactor, Lanes, Normal, Root};
 use crate::schema::{Arm, Features, Value};
 use crate::settings::{Outcome, PriorScales, Settings};
 
@@ -50,9 +50,11 @@ stored! {
     Row { context: Box<[u32]>, features: Option<Box<[u32]>>, counts: Counts }
     Anchor { group: u64, row: Vec<f32>, trials: f64 }
     Folded { keys: Vec<u64>, factor: Arc<DenseFactor>, anchors: Vec<Anchor>, tails: Ordered<Normal> }
+    Root { diagonal: Vec<f32>, head: Vec<u32>, upper: Vec<f32> }
+    Tracker { root: Root, slope: Vec<f32>, news: f32 }
     History {
         id: Arc<str>, first: Box<[u32]>, latest: Features, rows: Ordered<Row>, waiting: Ordered<Row>, folded: Option<Box<Folded>>,
-        total: Sums, sums: Sums, waiting_sums: Sums, weight: Counts, drawn: Counts, last_seen: Clock, kicks: u8
+        total: Sums, sums: Sums, waiting_sums: Sums, weight: Counts, drawn: Counts, last_seen: Clock, kicks: u8, tracker: Tracker
     }
     Schedule { drawn: f64, decayed: f64, observations: f64, credit: f64, cost: f64, refreshes: u64, must_restart: bool }
     Part {

@@ -268,6 +268,8 @@ fn is_history(history: &History, vocabularies: &Sides<Vocabulary>) -> bool {
             .all(are_counts)
         && is_clock(&history.last_seen)
         && history.kicks <= 64
+        && history.tracker.root.is_valid()
+        && history.tracker.slope.len() == history.tracker.root.diagonal.len()
         && history
             .folded
             .as_deref()

@@ -17,18 +17,16 @@ const SAMPLED: usize = 2048;
 /// A frame that is off by this many standard deviations is replaced, even if a summary relies on it.
 const DRIFTED: f64 = 30.0;
 
-/// The information from which a curve has two, three and four widths of tent.
-const LEVELS: [f64; 3] = [8.0, 50.0, 200.0];
+/// A number's curve starts with two widths of tent at this much information. Each fivefold adds one.
+const CURVE_INFORMATION: f64 = 32.0;
 
 const LEAST_VECTORS: u64 = 16;
 
 const COMPONENTS: usize = 64;
 
-const LEV: f64 = 1.0;
-
 /// The joint term waits for so many rows, and so much information.
 const LEAST_JOINT_ROWS: usize = 256;
-const JOINT_INFORMATION: f64 = 50.0;
+const JOINT_INFORMATION: f64 = 200.0;
 
 /// A record and its weight.
 type Weighted<'a> = (&'a [u32], f64);
@@ -212,8 +210,11 @@ impl Framer<'_> {
         }
         let before = frame.curve.len();
         if self.is_auto && !is_match && frame.knots.len() > 2 {
-            let information = feature.weight * self.information * LEV;
-            let levels = LEVELS.iter().filter(|&&least| information >= least).count();
+            let information = feature.weight * self.information;
+            let levels = [1.0, 5.0, 25.0]
+                .iter()
+                .filter(|&&times| information >= times * CURVE_INFORMATION)
+                .count();
             frame.bend(
                 if levels == 0 { 0 } else { levels + 1 },
                 id,

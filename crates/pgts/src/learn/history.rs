@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use super::clock::Clock;
 use super::folded::{Folded, NEGLIGIBLE};
+use super::tracking::Tracker;
 use crate::decide::Sums;
 use crate::model::{Ordered, record_key};
 use crate::posterior::Counts;
+use crate::posterior::chains::Coefficients;
 use crate::schema::{Features, pair};
 
 /// Equal events are one row of counts, which loses nothing.
@@ -48,6 +50,7 @@ pub(crate) struct History {
     pub drawn: Counts,
     pub last_seen: Clock,
     pub kicks: u8,
+    pub tracker: Tracker,
 }
 
 impl History {
@@ -77,6 +80,11 @@ impl History {
             .or_insert_with(new)
             .counts += counts;
         self.weight += counts;
+    }
+
+    pub fn note_drawn(&mut self, own: &mut Coefficients) {
+        (self.drawn, self.kicks) = (self.weight, own.kicks);
+        self.tracker = Tracker::new(std::mem::take(&mut own.root));
     }
 
     pub fn decay(&mut self, factor: f64) {

@@ -112,6 +112,9 @@ impl Learner {
                 events += tally.trials.min(MOST_CREDIT);
             }
         }
+        if waiting.is_some() {
+            self.chance.fresh.clear();
+        }
         for observation in waiting.unwrap_or_default() {
             if let Some(tally) = observation
                 .waiting_tally(settings.outcome)
@@ -168,6 +171,14 @@ impl Learner {
         let weight = self.origin.decay_since(at, settings.half_life)
             * weight_on_arrival(tally.trials, settings.half_life);
         self.add_rows(observation, tally, at, weight, false, true);
+        self.chance.note_fresh(
+            observation.arm.key,
+            Counts {
+                successes: tally.successes,
+                trials: tally.trials,
+            }
+            .scaled(weight),
+        );
         self.total = self.total.plus(sums_of(tally, settings.outcome));
         self.pending += tally.trials;
         self.chance.schedule.observations += 1.0;

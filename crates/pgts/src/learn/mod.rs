@@ -3,6 +3,7 @@
 //! The `learner` checks events and keeps each as a row of its arm's `history`. When the `schedule`
 //! says so, a `refresh` gives features their columns (`admission`, `framing`), turns histories into
 //! blocks (`assembly`) and moves the chains. Then `folding`, `retiring` and `sweep` bound the size.
+//! Between refreshes, `tracking` shifts the draws toward each new event.
 
 mod admission;
 mod assembly;
@@ -24,6 +25,7 @@ mod retiring;
 mod schedule;
 mod sizes;
 mod sweep;
+mod tracking;
 
 pub(crate) use checking::check;
 pub(crate) use clock::{Clock, Guard, Held};
@@ -36,3 +38,4 @@ pub(crate) use partial::{Partial, Piece, Weights};
 pub(crate) use reservoir::Reservoir;
 pub(crate) use schedule::Schedule;
 pub(crate) use sizes::Sizes;
+pub(crate) use tracking::Tracker;

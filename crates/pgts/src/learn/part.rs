@@ -4,6 +4,7 @@ use super::Observation;
 use super::folded::{Folded, NEGLIGIBLE, decay_tails};
 use super::history::History;
 use super::schedule::Schedule;
+use super::tracking::Fresh;
 use crate::model::{
     Crossing, Family, Kind, Ordered, Record, Scales, Sides, Vocabulary, columns_of, record_key,
 };
@@ -33,6 +34,7 @@ pub(crate) struct Part {
     pub kicks: u8,
     pub schedule: Schedule,
     pub records: Sides<Record>,
+    pub fresh: Fresh,
 }
 
 impl Part {

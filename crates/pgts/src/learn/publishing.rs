@@ -72,8 +72,17 @@ impl Part {
 }
 
 impl Learner {
-    /// What the events so far call for, if anything.
-    pub fn due(&mut self, pool: &Pool) -> Option<Due> {
+    /// Tracks the latest events, which is quick, and says what refresh they call for, if any.
+    pub fn keep_up(&mut self, published: &Published) -> Option<Due> {
+        let due = self.due(&published.get());
+        if !matches!(due, Some(Due::All)) && self.report.failure.is_none() {
+            self.chance.track_fresh(published);
+        }
+        self.chance.fresh.clear();
+        due
+    }
+
+    fn due(&mut self, pool: &Pool) -> Option<Due> {
         let settings = &pool.settings;
         let aged = 1.0 - self.clock.decay_since(self.origin, settings.half_life);
         let is_due = |part: &Part| {
@@ -108,8 +117,7 @@ impl Learner {
 
     /// A failure is noted, and the last good pool goes on serving.
     pub fn refresh_if_due(&mut self, published: &Published) {
-        let due = self.due(&published.get());
-        _ = match due {
+        _ = match self.keep_up(published) {
             Some(Due::All) => self.refresh(published, false, Table::default()),
             Some(Due::Arms(arms)) => self
                 .refresh_arms(published, &arms)
@@ -143,6 +151,7 @@ impl Learner {
         let old = published.get();
         self.move_clock(self.clock, old.settings.half_life, 1.0);
         self.touched.clear();
+        self.chance.fresh.clear();
         if let Some(span) = old.settings.retire_after {
             let idle = self.chance.arms.iter().filter(|(_, history)| {
                 history.waiting.is_empty() && self.clock.spans_since(history.last_seen, span) > 1.0

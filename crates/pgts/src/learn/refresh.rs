@@ -355,8 +355,8 @@ impl Part {
             (plan.restart, plan.steps) = (false, 1);
         }
         self.kicks = assembly.problem.shared.kicks;
-        for (history, block) in self.arms.values_mut().zip(&assembly.problem.blocks) {
-            (history.drawn, history.kicks) = (history.weight, block.own.kicks);
+        for (history, block) in self.arms.values_mut().zip(&mut assembly.problem.blocks) {
+            history.note_drawn(&mut block.own);
         }
         let cost = (assembly.problem.work()
             + 5 * self.row_count()
@@ -484,8 +484,7 @@ impl Part {
             rng,
         )?;
         let draws = self.arm_draws(history, &problem.blocks[0], &layout);
-        let history = &mut self.arms[&key];
-        (history.drawn, history.kicks) = (history.weight, problem.blocks[0].own.kicks);
+        self.arms[&key].note_drawn(&mut problem.blocks[0].own);
         Ok(draws)
     }
 }

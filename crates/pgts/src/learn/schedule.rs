@@ -3,7 +3,7 @@
 use crate::posterior::Counts;
 
 /// A full refresh is worth having once this share of the data is new.
-const WORTHWHILE: f64 = 0.05;
+const WORTHWHILE: f64 = 0.14;
 
 /// From this share on it is made whatever it costs.
 const OVERDUE: f64 = 0.2;
@@ -12,10 +12,10 @@ const OVERDUE: f64 = 0.2;
 pub(super) const TOO_FAR: f64 = 0.3;
 
 /// The entries of a refresh that one event pays for.
-const CREDIT: f64 = 700.0;
+const CREDIT: f64 = 250.0;
 
 /// An arm is redrawn alone once its news are this share of what was known of it.
-const ARM_NEWS: f64 = 0.2;
+const ARM_NEWS: f64 = 0.4;
 
 /// The weight, as news, of the squared gap between its rewards and those that were expected.
 const SURPRISE: f64 = 0.5;

@@ -10,9 +10,11 @@ use crate::settings::PriorScales;
 const SMALLEST: f64 = 0.01;
 const LARGEST: f64 = 20.0;
 
-/// The standard deviation of a log scale around its family's, and the precision of that one.
-const SPREAD: f64 = 0.7;
-const FAMILY_PRECISION: f64 = 1.0;
+/// The standard deviations of a log scale around its family's, of that around its default, and of
+/// the offset that the arms' own families share.
+const SPREAD: f64 = 1.0;
+const FAMILY_SPREAD: f64 = 0.7;
+const OFFSET_SPREAD: f64 = 1.0;
 
 /// Curvature that is added to a step's, since the evidence is far from normal in a log scale.
 const DAMPING: f64 = 0.3;
@@ -95,6 +97,31 @@ fn default_sd(group: Group) -> f64 {
     }
 }
 
+/// Adds its prior to the evidence on each family's log scale. If some kinds of feature change which
+/// arm is best, others are likely to, so the priors of the arms' own effects share an offset.
+fn add_family_priors(families: &mut Ordered<(f64, f64)>) {
+    let is_own = |group: Group| group.arm.is_none() && group.context != Term::CONSTANT;
+    let (variance, mut offset) = (FAMILY_SPREAD.powi(2), (OFFSET_SPREAD.powi(-2), 0.0));
+    for (&key, &(precision, shift)) in families
+        .iter()
+        .filter(|(key, _)| is_own(Group::of_key(**key)))
+    {
+        let share = (1.0 + variance * precision).recip();
+        offset.0 += share * precision;
+        offset.1 += share * (shift - precision * default_sd(Group::of_key(key)).ln());
+    }
+    for (&key, (precision, shift)) in families {
+        let group = Group::of_key(key);
+        let mean = default_sd(group).ln()
+            + if is_own(group) {
+                offset.1 / offset.0
+            } else {
+                0.0
+            };
+        (*precision, *shift) = (*precision + 1.0 / variance, *shift + mean / variance);
+    }
+}
+
 impl Scales {
     /// An arm that matches the context is likely to do better.
     pub const MATCHING: f64 = 0.7;
@@ -170,12 +197,12 @@ impl Scales {
             let precision =
                 2.0 * evidence.information + DAMPING * (fit + evidence.determined.max(0.0));
             let shift = fit - evidence.determined + precision * log_sd;
-            let start = || (FAMILY_PRECISION, FAMILY_PRECISION * default_sd(group).ln());
-            let family = families.entry(family_of(group).key()).or_insert_with(start);
+            let family = families.entry(family_of(group).key()).or_default();
             family.0 += precision / (1.0 + spread * precision);
             family.1 += shift / (1.0 + spread * precision);
             factors.push((group, log_sd, precision, shift));
         }
+        add_family_priors(&mut families);
         let toward = |from: f64, to: f64| {
             (from + (to - from).clamp(-LONGEST_STEP, LONGEST_STEP))
                 .clamp(SMALLEST.ln(), LARGEST.ln())

@@ -171,6 +171,16 @@ impl Column {
         }
     }
 
+    /// Roughly, over the events.
+    pub fn mean_square(&self) -> f32 {
+        match self.term.family() {
+            Family::Slope if self.label.is_none() => 1.0,
+            Family::Curve | Family::Vector => 0.02,
+            Family::Ripple | Family::Joint => 0.005,
+            _ => self.average.abs(),
+        }
+    }
+
     pub fn vacant() -> Self {
         Self::new(Term::CONSTANT, 0, None)
     }

@@ -204,23 +204,23 @@ impl NumberFrame {
         if self.gain == 0.0 {
             return;
         }
-        cells.push(Entry::new(self.slope, self.standardise(value)));
+        let slope = Entry::new(self.slope, self.standardise(value));
         if self.curve.is_empty() || self.knots.len() < 2 {
-            return;
+            return cells.push(slope);
         }
-        let position = self.position(value);
-        cells.push(Entry::new(self.curve[0], position - 0.5));
-        for level in 0..self.curve.len().ilog2() as usize {
+        let (position, levels) = (self.position(value), self.curve.len().ilog2() as usize);
+        let mut all = [slope; 2 + HEIGHTS.len()];
+        all[1] = Entry::new(self.curve[0], position - 0.5);
+        for (level, scale) in HEIGHTS.into_iter().enumerate().take(levels) {
             let stretched = position * (1 << level) as f32;
-            let tent = (stretched as usize).min((1 << level) - 1);
+            let tent = (stretched as i32).min((1 << level) - 1);
             let height = 1.0 - (2.0 * (stretched - tent as f32) - 1.0).abs();
             // Every row is under the widest, so centring that one costs no entry.
             let height = if level == 0 { height - 0.7 } else { height };
-            cells.push(Entry::new(
-                self.curve[(1 << level) + tent],
-                HEIGHTS[level] * height,
-            ));
+            all[2 + level] = Entry::new(self.curve[((1 << level) + tent) as usize], scale * height);
         }
+        cells.extend_from_slice(&all);
+        cells.truncate(cells.len() - HEIGHTS.len() + levels);
     }
 
     /// Sets each column's mean, for a number that is given in `share` of the events.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use fearless_simd::dispatch;
 
 use super::lanes::{Lanes, Sums, level};
+use super::root::Root;
 use super::sparse::{Sparse, Wide};
 use crate::posterior::Counts;
 
@@ -29,6 +30,8 @@ pub(crate) struct Coefficients {
     /// The Hamiltonian steps' number of kicks, which adapts to their acceptance.
     pub kicks: u8,
     pub acceptance: f32,
+    /// For a block's own coefficients, what whitened the last step.
+    pub root: Root,
 }
 
 impl Coefficients {

@@ -78,6 +78,29 @@ pub(crate) fn ln_sigmoid<S: Simd>(x: f32x16<S>) -> f32x16<S> {
     x.min(0.0) - ln_1p(exp_m1(-x.abs()) + 1.0)
 }
 
+/// What one more row says, given each chain's score of it: the slope that would move the scores' mean
+/// to their mean weighted by its likelihood, and its information, in units of their precision.
+#[inline(always)]
+pub(crate) fn surprise<S: Simd>(scores: Wide<S>, successes: f32, trials: f32) -> (f32, f32) {
+    let mean_of = |[a, b, c, d]: [f32x16<S>; 4]| ((a + b) + (c + d)).reduce_sum() / LANES as f32;
+    let (mean, mut logs, mut distances) = (mean_of(scores.0), scores.0, scores.0);
+    for part in 0..4 {
+        logs[part] = ln_sigmoid(-scores.0[part]).mul_add(trials, scores.0[part] * successes);
+        distances[part] -= mean;
+    }
+    let top = logs[0].max(logs[1]).max(logs[2].max(logs[3])).reduce_max();
+    let (mut weights, mut moves, mut squares) = (logs, logs, logs);
+    for part in 0..4 {
+        let growth = exp_m1(logs[part] - top);
+        (weights[part], moves[part]) = (growth + 1.0, growth * distances[part]);
+        squares[part] = distances[part] * distances[part];
+    }
+    let variance = mean_of(squares).max(1e-12);
+    let slope = mean_of(moves) / mean_of(weights) / variance;
+    let expected = trials / (2.0 + 2.0 * mean.cosh());
+    (slope, 0.5 * variance * (slope * slope + expected))
+}
+
 /// The rows of one block, at its centre.
 #[derive(Clone, Copy)]
 pub(super) struct Likelihood<'a> {

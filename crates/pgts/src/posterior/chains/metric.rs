@@ -5,6 +5,7 @@ use std::ops::Range;
 use fearless_simd::{dispatch, f64x8, prelude::*};
 
 use super::lanes::{Lanes, level};
+use super::root::Root;
 use super::sparse::{Entry, Sparse, Wide, dot};
 
 /// A pivot this small beside its diagonal entry has lost nearly all its digits.
@@ -179,6 +180,14 @@ impl Metric {
             upper,
             lower,
             tail,
+        }
+    }
+
+    pub fn into_root(self) -> Root {
+        Root {
+            diagonal: self.roots,
+            head: self.head,
+            upper: self.upper.entries.iter().map(|entry| entry.value).collect(),
         }
     }
 

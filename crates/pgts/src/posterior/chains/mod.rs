@@ -14,6 +14,7 @@ mod likelihood;
 mod metric;
 mod newton;
 mod noise;
+mod root;
 mod sparse;
 mod step;
 #[cfg(test)]
@@ -24,8 +25,9 @@ mod update;
 pub(crate) use block::{Block, Coefficients, DenseFactor, Link, Normal, Problem};
 pub(crate) use expansion::Expansion;
 pub(crate) use lanes::{LANES, Lanes, level};
-pub(crate) use likelihood::ln_sigmoid;
+pub(crate) use likelihood::{ln_sigmoid, surprise};
 pub(crate) use noise::Noise;
+pub(crate) use root::Root;
 pub(crate) use sparse::{Entry, Sparse, Wide};
 pub(crate) use threads::{for_each, in_parallel_if, map};
 pub(crate) use update::Plan;

@@ -146,6 +146,10 @@ impl Problem {
         }
         self.step(expansions, &approximation, plan.shared_step, rng.random());
 
+        for (block, part) in self.blocks.iter_mut().zip(approximation.blocks) {
+            block.own.root = part.metric.into_root();
+        }
+
         let own = self.blocks.iter_mut().map(|block| &mut block.own);
         let (mut stalled, mut total) = (0, 0);
         for set in own.chain(plan.shared_step.then_some(&mut self.shared)) {
