@@ -52,7 +52,8 @@ function showTraffic({ settings, decisions }, insight) {
   );
 }
 
-function showLift({ settings }, { difference, verdict, reason, groups, catching_up: isBehind }) {
+function showLift({ settings, decisions }, { difference, verdict, reason, groups, catching_up: isBehind }) {
+  byId("lift").hidden = decisions === 0;
   const unit = unitOf(settings);
   const title = element("h2", {}, "Against the baseline");
   if (settings.holdout === 0 && groups.baseline.decisions === 0) {

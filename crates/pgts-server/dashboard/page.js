@@ -50,13 +50,16 @@ async function load() {
   ]);
   return () => {
     showPlace(bandits);
-    if (shown?.bandit.name !== name) getSelection().empty();
+    const isNew = shown?.bandit.name !== name;
+    if (isNew) getSelection().empty();
     shown = { bandit, time: Date.now() / 1000 };
     byId("data").hidden = false;
     byId("data").classList.remove("stale");
-    byId("traffic").hidden = byId("arms").hidden = !insight;
-    byId("lift").hidden = !lift || bandit.decisions === 0;
-    byId("tests").hidden = !tests;
+    // A part that could not be fetched stays, dimmed, so that the page does not jump.
+    for (const [id, fetched] of Object.entries({ traffic: insight, arms: insight, lift, tests })) {
+      byId(id).classList.toggle("stale", !fetched);
+      if (!fetched && isNew) byId(id).hidden = true;
+    }
     showWarnings("warnings", [...problems.sort(), ...warningsOf(bandit, insight)]);
     showCounts(bandit, insight ?? {});
     showEmpty(bandit);

@@ -133,7 +133,7 @@ fn features_rank_by_what_they_decide_and_not_by_what_they_move() {
     assert!(
         found
             .conclusion()
-            .ends_with("depends on `device` and `age`."),
+            .ends_with("depends on `device`, `age`."),
         "{}",
         found.conclusion()
     );

@@ -130,7 +130,7 @@ fn models_of_amounts_go_by_the_mean_and_not_the_chance() {
         "{guess:?}"
     );
     // A policy that went by the chance would earn 2, and a uniform one 3.5.
-    let replayed = replay("pg-ts-pool")
+    let replayed = replay("pg-ts-pool:exploration=1")
         .run(&orders(16_000, 1.0, 1.0, 4).log)
         .unwrap();
     assert!(
