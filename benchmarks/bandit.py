@@ -1,42 +1,19 @@
 """Measure the production bandit through `pgts simulate`.
 
-cargo build --release && python benchmarks/bandit.py regret
+cargo build --release && python benchmarks/bandit.py settings
 """
 
 import argparse
 import json
-import statistics
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
-from paper import ROOT, numpy_sweeps
-
-# isort: split
-# After `paper`, which keeps the BLAS on one thread.
 import numpy as np
 
+ROOT = Path(__file__).resolve().parents[1]
 POOL = "pg-ts-pool"
-COVERTYPE_COLUMNS = (
-    "Elevation,Aspect,Slope,Horizontal_Distance_To_Hydrology,Vertical_Distance_To_Hydrology,"
-    "Horizontal_Distance_To_Roadways,Hillshade_9am,Hillshade_Noon,Hillshade_3pm,"
-    "Horizontal_Distance_To_Fire_Points"
-)
-
-# Each task's flags, and the lowest mean regret recorded for Vowpal Wabbit 9.11 or
-# bayesianbandits 1.5 at any of their settings. benchmarks/peers.py runs the peers themselves.
-TASKS = {
-    "Covertype arms": ("--arms covertype/arms.csv", 75),
-    "Covertype": (
-        f"--data covertype/covtype.csv.gz --label Cover_Type --features {COVERTYPE_COLUMNS}",
-        2033,
-    ),
-    "Shuttle": ("--data classification/shuttle.csv.gz --label Class", 304),
-    "MAGIC": ("--data classification/magic.csv.gz --label class", 1067),
-    "Clicks": ("clicks", 329),
-}
 
 
 def simulate(flags: str, policies: list[str], folder: Path = ROOT) -> list[dict[str, Any]]:
@@ -52,43 +29,15 @@ def show(result: dict[str, Any]) -> str:
     return f"{result['regret_mean']:.1f}" + ("" if error is None else f" ± {error:.1f}")
 
 
-def regret(options: argparse.Namespace) -> None:
-    """The five tasks, against the best peer."""
-    ratios = []
-    for name, (flags, peer) in TASKS.items():
-        # The arms task is short, and its regret has a long tail.
-        runs = options.runs * (5 if "--arms" in flags else 1)
-        [result] = simulate(f"{flags} --runs {runs}", [POOL], options.data)
-        ratios.append(result["regret_mean"] / peer)
-        print(f"{name:16}{show(result):>16} over {runs} runs; peer {peer}; ratio {ratios[-1]:.3f}")
-    print(f"Geometric mean {statistics.geometric_mean(ratios):.3f}")
-
-
 def settings(options: argparse.Namespace) -> None:
     """What each default costs and buys."""
     changes = ["", ":draws=16", ":draws=256", ":floor=0.01", ":floor=0.05"]
     changes += [":exploration=0.25", ":exploration=1"]
     policies = [POOL + change for change in changes]
-    for flags in [TASKS["Shuttle"][0], "--arms covertype/arms.csv"]:
+    for flags in ["--data classification/shuttle.csv.gz --label Class", "--arms covertype/arms.csv"]:
         print(flags)
         for result in simulate(f"{flags} --runs {options.runs}", policies, options.data):
             print(f"  {result['name']:30}{show(result):>16}{result['seconds']:8.2f} s a run")
-
-
-def speed(_: argparse.Namespace) -> None:
-    """A whole round on `clicks`, against a round of the paper's method at 10,000 rows."""
-    random = np.random.default_rng(1)
-    # One θ of six columns, which is NumPy's cheapest way to sweep so many rows.
-    rows = np.column_stack([np.ones(10_000), random.standard_normal((10_000, 5))])
-    shift = rows.T @ ((random.random(len(rows)) < 0.02) - 0.5)
-    theta = numpy_sweeps(np.zeros(6), rows, 1.0, shift, random)
-    start = time.perf_counter()
-    for _round in range(10):
-        theta = numpy_sweeps(theta, rows, 1.0, shift, random)
-    paper = (time.perf_counter() - start) / 10
-    [result] = simulate("clicks --runs 3 --threads 1", [POOL])
-    pool = result["seconds"] / 40_000
-    print(f"NumPy {1e3 * paper:.0f} ms, pool {1e6 * pool:.1f} µs a round: {paper / pool:.0f} times")
 
 
 def dimensions(options: argparse.Namespace) -> None:
@@ -121,7 +70,7 @@ def folding(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in [regret, settings, speed, dimensions, folding]}
+    parts = {part.__name__: part for part in [settings, dimensions, folding]}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--runs", type=int, default=24)

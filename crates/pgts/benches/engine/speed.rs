@@ -4,10 +4,49 @@ use std::hint::black_box;
 
 use pgts::{Bandit, Span};
 
-use crate::clicks::Clicks;
-use crate::{Result, timed};
+use crate::clicks::{Clicks, normal};
+use crate::{Result, stream, timed};
+
+/// The least that a decision can do: score 20 arms of six columns under 64 draws, and count wins.
+#[inline(always)]
+fn bare_decision(draws: &[[[f32; 64]; 6]; 20], x: [f32; 6]) -> [u32; 20] {
+    let (mut best, mut winners, mut wins) = ([f32::MIN; 64], [0; 64], [0; 20]);
+    for (arm, columns) in (0u32..).zip(draws) {
+        for lane in 0..64 {
+            let score = (1..6).fold(columns[0][lane], |sum, j| {
+                columns[j][lane].mul_add(x[j], sum)
+            });
+            winners[lane] = if score > best[lane] {
+                arm
+            } else {
+                winners[lane]
+            };
+            best[lane] = if score > best[lane] {
+                score
+            } else {
+                best[lane]
+            };
+        }
+    }
+    winners.iter().for_each(|&arm| wins[arm as usize] += 1);
+    wins
+}
+
+fn bare_loop() -> Result {
+    let rng = &mut stream(1);
+    let draws = [(); 20].map(|()| [(); 6].map(|()| [(); 64].map(|()| normal(rng) as f32)));
+    let ((), seconds) = timed(|| {
+        fearless_simd::dispatch!(fearless_simd::Level::new(), _ => for _ in 0..1_000_000 {
+            black_box(bare_decision(black_box(&draws), black_box([0.3; 6])));
+        });
+        Ok(())
+    })?;
+    println!("the bare loop for 20 arms: {seconds:.2} µs");
+    Ok(())
+}
 
 pub fn decisions() -> Result {
+    bare_loop()?;
     for (arms, count) in [(20, 200_000), (1000, 4000)] {
         let (bandit, mut world) = (
             Bandit::builder().floor(1.0).seed(1).build()?,

@@ -1,0 +1,84 @@
+"""The tasks of ../shared/tasks, and who plays them."""
+
+import dataclasses
+import importlib
+import sys
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+ROOT = Path(__file__).resolve().parents[1]
+sys.path.insert(0, str(ROOT.parent / "shared" / "tasks"))
+shared, peers = importlib.import_module("tasks"), importlib.import_module("peers")
+
+TABLES = ["adult", "magic", "shuttle", "mushroom", "covertype"]
+CLICKS = ["linear", "noise", "segments", "faint", "headlines"]
+TEN = TABLES + CLICKS
+OTHERS = ["useless", "catalog", "banking", "vectors"]
+
+Features = dict[str, Any]
+Play = Callable[[Features, dict[str, Features], Callable[[int], int]], None]
+
+
+@cache
+def embedded(texts: tuple[str, ...]) -> Any:
+    """MiniLM takes minutes on these texts, so its vectors are kept."""
+    path = ROOT / "target" / "banking-vectors.npy"
+    if not path.exists():
+        np.save(path, shared.minilm(list(texts)))
+    return np.load(path)
+
+
+def task(name: str, seed: int, rounds: int | None = None) -> Any:
+    """`useless` is `linear` with twenty features of noise, and `vectors` is `banking` embedded."""
+    if name == "vectors":
+        made = shared.task("banking", seed, lambda texts: embedded(tuple(texts)))
+    else:
+        made = shared.task("linear" if name == "useless" else name, seed)
+    if name == "useless":
+        rng, count = np.random.default_rng(seed), len(made.rates)
+        for at in range(10):
+            made.contexts[f"number{at}"] = rng.normal(size=count)
+            made.contexts[f"category{at}"] = rng.choice(list("abcde"), count)
+    parts = ["contexts", "offered", "rates", "uniforms"]
+    return dataclasses.replace(made, **{part: getattr(made, part)[:rounds] for part in parts})
+
+
+def bandit(seed: int, one: Any, **settings: Any) -> Play:
+    """Arms with features come from a catalog, as Vowpal Wabbit's lines are made only once."""
+    import pgts
+
+    if not one.arm_features:
+        play: Play = shared.pgts_player(seed, **settings)
+        return play
+    model = pgts.Bandit(seed, **settings)
+    catalog = pgts.Catalog({str(arm): row for arm, row in enumerate(one.arm_features)})
+
+    def from_catalog(context: Features, arms: dict[str, Features], pay: Any) -> None:
+        ids = list(arms)
+        decision = model.choose(catalog.select(ids), context)
+        model.learn(decision, pay(ids.index(decision.arm)))
+
+    return from_catalog
+
+
+def cosine(_seed: int, one: Any) -> Play:
+    """The nearest title to the query, with no learning."""
+    titles = np.array([row["title"] for row in one.arm_features])
+    return lambda context, _arms, pay: pay(int((titles @ context["query"]).argmax()))
+
+
+def empty(_seed: int, _task: Any) -> Play:
+    """It only takes the harness's time."""
+    return lambda _context, _arms, pay: pay(0)
+
+
+PLAYERS: dict[str, Callable[[int, Any], Play]] = peers.PLAYERS | {
+    "pgts": bandit,
+    "pgts-linear": partial(bandit, model="linear"),
+    "cosine": cosine,
+    "empty": empty,
+}
