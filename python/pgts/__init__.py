@@ -20,6 +20,7 @@ from pgts._insight import (
     ComparedArm,
     Comparison,
     Contribution,
+    Delays,
     Diagnostics,
     Estimate,
     Explanation,
@@ -30,10 +31,12 @@ from pgts._log_reading import LogOptions
 from pgts._log_results import (
     ArmRate,
     Coefficient,
+    Importance,
     Inspection,
     Rate,
     Replay,
     ReplayedPolicy,
+    Segment,
 )
 from pgts._logs import inspect, replay, train
 from pgts._native import Catalog, Decision, Slot, polya_gamma
@@ -62,11 +65,13 @@ __all__ = [
     "Contribution",
     "ConvergenceWarning",
     "Decision",
+    "Delays",
     "Diagnostics",
     "Estimate",
     "Evaluation",
     "Explanation",
     "Fit",
+    "Importance",
     "Inspection",
     "KnownFeature",
     "LogOptions",
@@ -77,6 +82,7 @@ __all__ = [
     "Records",
     "Replay",
     "ReplayedPolicy",
+    "Segment",
     "Settings",
     "SimulatedPolicy",
     "Simulation",

@@ -156,6 +156,10 @@ class Bandit(_native.Bandit):
         """Refresh, and drop these arms' histories. What they taught about shared features stays."""
         _native.retire(self, arm_ids("arms", arms))
 
+    def upgrade(self) -> None:
+        """Move a "linear" model, such as an earlier release's, to "auto". It forgets nothing."""
+        _native.upgrade(self)
+
     def predict(
         self,
         arms: Arms,
@@ -166,7 +170,7 @@ class Bandit(_native.Bandit):
     ) -> Records[Estimate]:
         """Each arm's rate, with its central interval at `level` and its chance of being best."""
         rows = _native.predict(self, (arms, context, values), real("level", level))
-        return Records(Estimate, (Estimate(*row) for row in rows))
+        return Records(Estimate, (Estimate(arm, *numbers) for arm, numbers in rows))
 
     def compare(
         self, arms: Arms, context: Features | None = None, *, values: ByArm | None = None
@@ -181,7 +185,7 @@ class Bandit(_native.Bandit):
         return _insight.read_explanation(_native.explain(self, (arms, context, values)))
 
     def diagnostics(self) -> Diagnostics:
-        """The state of the pool. It waits for any refresh that is running."""
+        """The pool's state, odd features and rewards' delays. It waits for any running refresh."""
         return _insight.read_diagnostics(_native.diagnostics(self))
 
     def totals(self) -> Totals:

@@ -34,6 +34,7 @@ class CampaignOptions(TypedDict, total=False):
         capacity: The most rows that some of the arms may get. Each is met by a price that is
             taken off the arm's expected reward, so that the rows which gain most get it.
         prices: Such prices, given and not searched for.
+        draws: The size of a fresh pool for this table, whose probabilities are then finer.
         seed: With the row's id and the model, it fixes the row's decision. By default it is 0 if
             there is an id column, and otherwise comes from the bandit's random stream.
         keep: Columns to copy into the result.
@@ -46,6 +47,7 @@ class CampaignOptions(TypedDict, total=False):
     values: Mapping[Any, float | str]
     capacity: Mapping[Any, int]
     prices: ByArm
+    draws: int
     seed: Seed
     keep: Names
     keep_context: bool
@@ -64,6 +66,7 @@ class Options:
     values: dict[str, str]
     capacities: dict[str, int]
     prices: dict[str, float]
+    draws: int | None
     keep: list[str]
     keep_context: bool
     skip_bad_rows: bool
@@ -101,6 +104,7 @@ def plan(bandit: Bandit, arms: Arms, id: str | None, options: CampaignOptions) -
         values={arm: of for arm, of in values.items() if isinstance(of, str) and arm in catalog},
         capacities=each("capacity", count),
         prices=each("prices", finite),
+        draws=count("draws", given["draws"]) if "draws" in given else None,
         keep=strings("keep", given.get("keep", ())),
         keep_context=flag("keep_context", given.get("keep_context", False)),
         skip_bad_rows=flag("skip_bad_rows", given.get("skip_bad_rows", False)),

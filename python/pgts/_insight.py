@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pgts._display import Page, Records, Shown, build, figure, records
 
@@ -19,6 +19,7 @@ class Estimate:
         chance_best: The chance that no other arm on offer has a higher rate times value.
         value: The expected reward. For amounts that is the mean amount, and `rate` is the chance
             of any.
+        value_low, value_high: Its central interval.
     """
 
     arm: str
@@ -27,20 +28,43 @@ class Estimate:
     high: float
     chance_best: float
     value: float = math.nan
+    value_low: float = math.nan
+    value_high: float = math.nan
+
+
+@dataclass(frozen=True)
+class Delays:
+    """How long rewards take to come.
+
+    Attributes:
+        curve: By an age in seconds, the share of the window's rewards that have come by then.
+            Until one window has passed it ends early, and its shares are of those that came so far.
+        missed: A rough share of all rewards that come after the window, once one has passed.
+        rewards: How many rewards the curve rests on.
+    """
+
+    curve: dict[float, float] = field(repr=False)
+    missed: float | None
+    rewards: float
 
 
 @dataclass(frozen=True)
 class Diagnostics:
-    """The state of the pool, and of the chain at the last full refresh.
+    """The state of the pool, and of the chains at the last full refresh.
 
     Attributes:
         pending_trials: Trials learnt since the last full refresh.
         rows: Distinct rows that are kept exactly.
         folded: Whether part of the history is in an approximate summary.
         coefficients: Shared coefficients and all arms' own.
-        acceptance: Of the Hamiltonian steps. Below about 0.5, the draws repeat each other.
+        acceptance: Of the Hamiltonian steps. Below about 0.5, the draws lag the data.
         effective_draws: The median effective sample size of the shared coefficients' draws.
         failure: Why the latest refresh failed, if it did. The last good pool then goes on serving.
+        unknown_features: How many decisions, since this bandit was made or loaded, have had each
+            feature that it has never learnt from. The arms' features are named as "arm.price".
+        missing_features: How many have lacked each feature that nearly every event has had.
+        waiting: The decisions that were `shown` and whose windows are open, or have just closed.
+        delays: How long their rewards take, if there is a `reward_window`.
     """
 
     model_version: int
@@ -51,23 +75,34 @@ class Diagnostics:
     acceptance: float
     effective_draws: float
     failure: str | None
+    unknown_features: dict[str, int] = field(default_factory=dict, hash=False)
+    missing_features: dict[str, int] = field(default_factory=dict, hash=False)
+    waiting: int = 0
+    delays: Delays | None = field(default=None, hash=False)
 
 
 @dataclass(frozen=True)
 class ArmTotals:
-    """One arm's trials, and the sum of their rewards."""
+    """One arm's part in the `Totals`."""
 
     arm: str
     trials: float
     successes: float
+    total: float = math.nan
 
 
 @dataclass(frozen=True)
 class KnownFeature:
-    """A feature whose type is settled. `categories` is None for a number."""
+    """A feature whose type is settled.
+
+    Attributes:
+        categories: The values that the model keeps, or None for a number or a vector.
+        length: A vector's length.
+    """
 
     name: str
     categories: list[str] | None
+    length: int | None = None
 
 
 @dataclass(frozen=True, repr=False)
@@ -76,7 +111,8 @@ class Totals(Shown):
 
     Attributes:
         trials: Those of retired arms included.
-        successes: The sum of their rewards.
+        successes: The sum of their rewards or, for amounts, how many were above 0.
+        total: The sum of their rewards.
         period: The earliest and latest time passed in.
         arms: Each arm that is not retired, in the order first seen.
     """
@@ -87,9 +123,11 @@ class Totals(Shown):
     arms: Records[ArmTotals]
     context_features: Records[KnownFeature]
     arm_features: Records[KnownFeature]
+    total: float = math.nan
 
     def _page(self) -> Page:
         title = f"Trials: {figure(self.trials)}. Successes: {figure(self.successes)}."
+        title += "" if self.total == self.successes else f" Total: {figure(self.total)}."
         return Page(title, self.arms._page().cells)
 
 
@@ -184,7 +222,11 @@ def read_explanation(text: str) -> Explanation:
 
 
 def read_diagnostics(text: str) -> Diagnostics:
-    return build(Diagnostics, json.loads(text))
+    found = json.loads(text)
+    if (delays := found["delays"]) is not None:
+        curve = {point["age"]: point["share"] for point in delays["curve"]}
+        found["delays"] = build(Delays, delays | {"curve": curve})
+    return build(Diagnostics, found)
 
 
 def read_totals(text: str) -> Totals:

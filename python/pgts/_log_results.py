@@ -3,7 +3,7 @@
 import json
 import math
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -140,6 +140,45 @@ class Coefficient:
     high: float
 
 
+@dataclass(frozen=True)
+class Importance:
+    """How much one feature of the context matters to the choice.
+
+    Attributes:
+        changes: The share of contexts whose best arm changes when given another context's value.
+        worth, low, high: The reward per decision that would be lost by choosing on those wrong
+            values, with its 95% interval.
+        curve: For some of the feature's values, the leading arms' expected rewards by their ids.
+    """
+
+    feature: str
+    changes: float
+    worth: float
+    low: float
+    high: float
+    curve: dict[float | str | None, dict[str, Rate]] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Segment:
+    """A group of contexts, such as "device = ios and age ≤ 35", with its best arm.
+
+    Attributes:
+        share: Its share of all contexts.
+        value: The best arm's expected reward there.
+        gain, low, high: That arm's lead over the runner-up, with its 95% interval.
+    """
+
+    description: str
+    share: float
+    arm: str
+    value: float
+    runner_up: str
+    gain: float
+    low: float
+    high: float
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Inspection(Result):
     """The result of `inspect`.
@@ -148,9 +187,13 @@ class Inspection(Result):
         arms: The arms, highest expected reward first.
         shared: The coefficients that all arms share.
         own: Each arm's own coefficients, which add to those.
+        importance: The features, by how much they change which arm wins.
+        segments: Groups of contexts, each with its best arm.
         warnings: Signs that the pool is not to be trusted.
     """
 
     arms: Records[ArmRate]
     shared: Records[Coefficient]
     own: dict[str, Records[Coefficient]]
+    importance: Records[Importance]
+    segments: Records[Segment]

@@ -16,10 +16,12 @@ from pgts._log_reading import LogOptions, reading
 from pgts._log_results import (
     ArmRate,
     Coefficient,
+    Importance,
     Inspection,
     Rate,
     Replay,
     ReplayedPolicy,
+    Segment,
     unpacked,
 )
 from pgts._settings import DEFAULT, PriorScales, Span
@@ -116,10 +118,24 @@ def inspect(model: Model) -> Inspection:
     by_arm: dict[Any, list[Any]] = {}
     for coefficient in found["coefficients"]:
         by_arm.setdefault(coefficient["arm"], []).append(coefficient)
-    found["arms"] = records(ArmRate, found["arms"])
+    curves = {curve["feature"]: _points(curve) for curve in found["curves"]}
+    for feature in found["importance"]:
+        worth, curve = feature["worth"], curves.get(feature["feature"], {})
+        feature |= worth | {"worth": worth["value"], "curve": curve}
+    for segment in found["segments"]:
+        segment |= segment["gain"] | {"value": segment["value"], "gain": segment["gain"]["value"]}
+    kinds: dict[str, Any] = {"arms": ArmRate, "importance": Importance, "segments": Segment}
+    found |= {name: records(kind, found[name]) for name, kind in kinds.items()}
     found["shared"] = records(Coefficient, by_arm.pop(None, ()))
     found["own"] = {arm: records(Coefficient, own) for arm, own in by_arm.items()}
     return build(Inspection, found)
+
+
+def _points(curve: dict[str, Any]) -> dict[Any, dict[str, Rate]]:
+    return {
+        level: {arm["arm"]: build(Rate, arm["points"][at]) for arm in curve["arms"]}
+        for at, level in enumerate(curve["values"])
+    }
 
 
 def as_bandit(name: str, model: Model) -> Bandit:

@@ -187,13 +187,24 @@ def test_a_resumed_bandit_goes_on_exactly(trained, tmp_path):
     assert resumed.to_bytes() == trained.to_bytes()
 
 
-def test_a_file_from_rust_is_read_and_written_back_the_same(root, tmp_path):
+def test_a_file_of_the_first_format_is_read_and_saved_with_nothing_lost(root, tmp_path):
     fixture = root / "crates/pgts/tests/fixtures/model-v1.pgts"
     bandit = pgts.Bandit.load(fixture, resume=True)
     counts = [bandit.totals().trials, bandit.totals().successes, bandit.diagnostics().rows]
     assert counts == json.loads(fixture.with_suffix(".json").read_text())[-3:]
     bandit.save(tmp_path / "again")
-    assert (tmp_path / "again").read_bytes() == fixture.read_bytes()
+    again = pgts.Bandit.load(tmp_path / "again", resume=True)
+    assert (again.totals(), again.settings) == (bandit.totals(), bandit.settings)
+    assert again.to_bytes() == bandit.to_bytes()
+
+
+def test_diagnostics_name_misspelt_and_omitted_features(trained):
+    trained.choose(ARMS, {"device": "ios", "age": 30})
+    for _ in range(3):
+        trained.choose({"a": {"price": 2}}, {"devise": "ios", "age": 30})
+    state = trained.diagnostics()
+    assert state.unknown_features == {"devise": 3, "arm.price": 3}
+    assert (state.missing_features, state.delays) == ({"device": 3}, None)
 
 
 def test_missing_and_damaged_files(trained, tmp_path):

@@ -55,7 +55,9 @@ def test_a_row_s_decision_follows_from_its_key_and_the_seed(trained, customers, 
 
 def test_eligibility_values_and_capacities(trained, customers):
     options = {"eligible": "offers", "values": {"a": 1, "b": "bid", "c": 1}, "keep": "bid"}
-    table = trained.choose_frame(ARMS, customers, "customer", capacity={"b": 500}, **options)
+    table = trained.choose_frame(
+        ARMS, customers, "customer", capacity={"b": 500}, draws=256, **options
+    )
     found = table.to_pandas()
     given = found[found.arm == "b"]
     assert abs(len(given) - 500) <= 4 * 500**0.5

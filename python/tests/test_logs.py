@@ -130,3 +130,15 @@ def test_policies_are_compared_with_the_log_and_with_each_other(log, tmp_path):
     assert held_out.log_loss < held_out.constant_log_loss
     held_out.save_report(tmp_path / "report.html")
     assert "<svg" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_train_takes_words_reward_times_and_settings():
+    log = {"arm": ["a"] * 4, "reward": [1, 0, 0, 0], "query": ["Red shoes", "shoes", "hat", None]}
+    log |= {"at": [0, 10, 1000, 1001], "paid": [5, None, None, None]}
+    model = pgts.train(log, words="query", context="query", model="linear", floor=0.5)
+    assert sorted(model.totals().context_features["query"].categories) == ["hat", "red", "shoes"]
+    assert (model.settings.model, model.settings.floor) == ("linear", 0.5)
+    with pytest.raises(ValueError, match="start has settings of its own"):
+        pgts.train(log, model, floor=0.1)
+    late = pgts.train(log, time="at", reward_time="paid", reward_window=timedelta(seconds=100))
+    assert late.totals().trials < 4

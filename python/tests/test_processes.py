@@ -28,12 +28,13 @@ def test_threads_share_a_bandit_and_lose_nothing():
 
 
 @needs_fork
-def test_children_forked_during_learning_work_and_explore_apart(run):
-    script = """
+@pytest.mark.parametrize("background", [False, True])
+def test_children_forked_during_learning_work_and_explore_apart(run, background):
+    script = f"""
         import os, signal, threading, numpy as np, pgts
 
-        bandit, done = pgts.Bandit(seed=1), threading.Event()
-        log = {"arm": ["a", "b"] * 500, "reward": [0, 1, 0, 0] * 250, "x": np.arange(1000.0)}
+        bandit, done = pgts.Bandit(seed=1, background={background}), threading.Event()
+        log = dict(arm=["a", "b"] * 500, reward=[0, 1, 0, 0] * 250, x=np.arange(1000.0))
         bandit.observe_batch(log, context="x")
         pgts.fit([[0], [1]], [0, 1], seed=1)
 
@@ -59,6 +60,23 @@ def test_children_forked_during_learning_work_and_explore_apart(run):
     lines = run("-c", script).stdout.splitlines()
     assert lines[1::2] == ["status 0"] * 8
     assert len(set(lines[::2])) == 8
+
+
+@needs_fork
+def test_a_fork_waits_for_a_refresh_in_the_background(run):
+    script = """
+        import os, signal, numpy as np, pgts
+
+        bandit, x = pgts.Bandit(seed=1, background=True), np.arange(20_000.0)
+        bandit.observe_batch(dict(arm=x % 2, reward=x % 3 == 0, x=x), context="x")
+        if (child := os.fork()) == 0:
+            signal.alarm(60)
+            bandit.learn(bandit.choose(["0", "1"]), 1)
+            print(bandit.totals().trials, flush=True)
+            os._exit(0)
+        print(os.waitpid(child, 0)[1])
+    """
+    assert run("-c", script).stdout.split() == ["20001.0", "0"]
 
 
 @needs_fork

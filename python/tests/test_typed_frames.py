@@ -141,6 +141,12 @@ def test_ids_keep_their_spelling(make, cell, spelling):
     assert pgts.train(make({"arm": [cell], "reward": [1]})).totals().arms[0].arm == spelling
 
 
+def test_a_matrix_in_a_column_is_a_vector_and_unused_columns_may_hold_anything():
+    log = {"arm": ["a", "b"], "reward": [0, 1], "v": np.eye(2), "odd": [object(), 1j]}
+    assert [f.name for f in pgts.train(log, context="v").totals().context_features] == ["v"]
+    assert pgts.Bandit().choose_batch(["a"], {"v": np.eye(2)})[1].context == {"v": [0, 1]}
+
+
 @pytest.mark.parametrize("make", [list, np.array, pd.Series, pd.Categorical, pl.Series, pa.array])
 def test_fit_takes_yes_and_no(make):
     x, answers = {"x": [1.0, 2, 3, 4]}, ["No", "yes", "NO", "Yes"]

@@ -2,10 +2,12 @@
 //!
 //! The child has only the thread that forked, so a lock held by another would stay held for good,
 //! over a half-made update. Calls that give up the GIL hold a [`Pass`], and a fork waits for them.
+//! It also waits for refreshes in the background, whose threads hold no pass.
 //! The gate is two counters, not a lock, because the child must be able to reset it.
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::thread;
 use std::time::Duration;
 
@@ -42,6 +44,18 @@ impl Drop for Pass {
     }
 }
 
+/// Locked only under the GIL, so a fork never copies it locked.
+fn background_bandits() -> MutexGuard<'static, Vec<Weak<pgts::Bandit>>> {
+    static ALL: Mutex<Vec<Weak<pgts::Bandit>>> = Mutex::new(Vec::new());
+    ALL.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn settle_before_forks(bandit: &Arc<pgts::Bandit>) {
+    let mut all = background_bandits();
+    all.retain(|known| known.strong_count() > 0);
+    all.push(Arc::downgrade(bandit));
+}
+
 fn wait_for_zero(counter: &AtomicUsize) {
     while counter.load(SeqCst) > 0 {
         thread::sleep(Duration::from_micros(200));
@@ -54,6 +68,8 @@ pub fn before_fork(py: Python<'_>) {
         FORKS.fetch_add(1, SeqCst);
     }
     py.detach(|| wait_for_zero(&PASSES));
+    let bandits = Vec::from_iter(background_bandits().iter().filter_map(Weak::upgrade));
+    py.detach(|| bandits.iter().for_each(|bandit| bandit.settle()));
 }
 
 #[pyfunction]

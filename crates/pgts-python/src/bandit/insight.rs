@@ -20,14 +20,18 @@ fn request((arms, context, values): &Question<'_>) -> PyResult<Request> {
     Ok(offer.context(features(Some(context))?))
 }
 
-type Estimate = (String, f64, f64, f64, f64);
+type Estimate = (String, [f64; 7]);
 
 #[pyfunction]
 pub fn predict(bandit: &Bandit, question: Question<'_>, level: f64) -> PyResult<Vec<Estimate>> {
     let request = request(&question)?;
     let estimates =
         bandit.without_gil(question.0.py(), |engine| engine.predict(&request, level))?;
-    let fields = |of: pgts::Estimate| (of.arm, of.rate, of.low, of.high, of.chance_best);
+    let fields = |of: pgts::Estimate| {
+        let [rate, low, high, best] = [of.rate, of.low, of.high, of.chance_best];
+        let numbers = [rate, low, high, best, of.value, of.value_low, of.value_high];
+        (of.arm, numbers)
+    };
     Ok(estimates.into_iter().map(fields).collect())
 }
 
@@ -52,7 +56,9 @@ pub fn settings(py: Python<'_>, bandit: &Bandit) -> PyResult<String> {
 
 #[pyfunction]
 pub fn diagnostics(py: Python<'_>, bandit: &Bandit) -> PyResult<String> {
-    let state = bandit.without_gil(py, |engine| Ok(engine.diagnostics()))?;
+    let (state, waiting, delays) = bandit.without_gil(py, |engine| {
+        Ok((engine.diagnostics(), engine.waiting(), engine.delays()))
+    })?;
     let fields = json!({
         "model_version": state.model_version,
         "pending_trials": state.pending_trials,
@@ -62,6 +68,10 @@ pub fn diagnostics(py: Python<'_>, bandit: &Bandit) -> PyResult<String> {
         "acceptance": state.acceptance,
         "effective_draws": state.effective_draws,
         "failure": state.failure,
+        "unknown_features": state.unknown_features,
+        "missing_features": state.missing_features,
+        "waiting": waiting,
+        "delays": delays,
     });
     Ok(fields.to_string())
 }
@@ -70,13 +80,14 @@ pub fn diagnostics(py: Python<'_>, bandit: &Bandit) -> PyResult<String> {
 pub fn totals(py: Python<'_>, bandit: &Bandit) -> PyResult<String> {
     let totals = bandit.without_gil(py, |engine| Ok(engine.totals()))?;
     let known = |features: &[KnownFeature]| -> Value {
-        let pair = |feature: &KnownFeature| json!([feature.name, feature.categories]);
-        features.iter().map(pair).collect()
+        let row = |of: &KnownFeature| json!([of.name, of.categories, of.length]);
+        features.iter().map(row).collect()
     };
-    let arms = (totals.arms.iter()).map(|of| json!([of.arm, of.trials, of.successes]));
+    let arms = (totals.arms.iter()).map(|of| json!([of.arm, of.trials, of.successes, of.total]));
     let fields = json!({
         "trials": totals.trials,
         "successes": totals.successes,
+        "total": totals.total,
         "period": totals.period,
         "arms": arms.collect::<Value>(),
         "context_features": known(&totals.context_features),

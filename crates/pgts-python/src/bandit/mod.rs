@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use pgts::serving::{Learning, try_observe};
 use pgts::{Arm, Observation, Outcome, Request};
 use pgts_client::process_id;
 use pyo3::exceptions::{PyRuntimeError, PyTypeError};
@@ -18,7 +19,7 @@ use pyo3::types::{PyDict, PyTuple};
 
 use crate::decision::Decision;
 use crate::error::Raise;
-use crate::fork::Pass;
+use crate::fork::{Pass, settle_before_forks};
 use crate::objects::{self, Count, Rules, arm_id, count, offer, real, seconds};
 use crate::work::in_background;
 
@@ -39,9 +40,12 @@ pub struct Bandit(OnceLock<Started>);
 
 impl Bandit {
     pub fn start(&self, engine: pgts::Bandit) -> PyResult<()> {
-        let settings = engine.settings();
+        let (settings, engine) = (engine.settings(), Arc::new(engine));
+        if settings.background {
+            settle_before_forks(&engine);
+        }
         let started = Started {
-            engine: engine.into(),
+            engine,
             process: process_id().into(),
             needs_time: settings.needs_time() || settings.reward_window.is_some(),
             outcome: settings.outcome,
@@ -92,8 +96,16 @@ impl Bandit {
         in_background(py, work(py.detach(Pass::take)))
     }
 
+    /// Keeps the GIL unless learning would wait for another thread, or refresh.
     fn teach(&self, py: Python<'_>, observations: &[Observation]) -> PyResult<()> {
-        self.without_gil(py, |engine| engine.observe(observations))
+        match try_observe(self.engine(py)?, observations).map_err(Raise::raise)? {
+            Learning::Done => Ok(()),
+            Learning::Busy => self.without_gil(py, |engine| engine.observe(observations)),
+            Learning::RefreshDue => self.without_gil(py, |engine| {
+                engine.settle();
+                Ok(())
+            }),
+        }
     }
 
     /// The time given or else, if this bandit needs one, the wall clock.

@@ -61,3 +61,8 @@ pub fn retire(py: Python<'_>, bandit: &Bandit, arms: Vec<String>) -> PyResult<()
         engine.retire(&arms).map_err(Raise::raise)
     })
 }
+
+#[pyfunction]
+pub fn upgrade(py: Python<'_>, bandit: &Bandit) -> PyResult<()> {
+    bandit.update(py, |engine| engine.upgrade().map_err(Raise::raise))
+}

@@ -3,6 +3,7 @@
 
 pub mod evaluate;
 mod reading;
+pub mod summary;
 
 use pgts::Bandit;
 use pgts_data::logs::parse_span;
@@ -14,7 +15,7 @@ use pyo3::prelude::*;
 use self::reading::Reading;
 use crate::error::Raise;
 use crate::simulation::cells;
-use crate::work::{Caller, in_parallel};
+use crate::work::{Caller, in_background, in_parallel};
 
 /// A result as `--json` gives it, its description, its table and its report.
 type Shown = (String, String, Vec<Vec<String>>, String);
@@ -78,13 +79,15 @@ pub fn train(
     seed: u64,
 ) -> PyResult<(Vec<u8>, Vec<String>)> {
     let log = reading.detach()?;
-    run(py, 0, move |caller| {
+    let job = move |caller: &Caller| -> pgts_data::Result<_> {
         let start = Bandit::resume_from_bytes(&start)?;
         start.reseed(Some(seed));
         let log = log.following(&start).open(caller)?;
         let (model, outcome) = pgts_data::train::train(&start, &log, |_| caller.is_waiting())?;
         Ok((model.to_bytes(), outcome.warnings))
-    })
+    };
+    // Inside a rayon pool, a refresh would keep to one thread.
+    in_background(py, move |caller| job(caller).map_err(Raise::raise))
 }
 
 #[pyfunction]
@@ -92,6 +95,11 @@ pub fn inspect(py: Python<'_>, model: Vec<u8>) -> PyResult<Shown> {
     run(py, 0, move |_| {
         let found = Inspection::of(&Bandit::resume_from_bytes(&model)?)?;
         let table = found.arms_table(usize::MAX);
-        Ok(shown(&found, found.description(), &table, ""))
+        Ok(shown(
+            &found,
+            found.description(),
+            &table,
+            found.report("the model"),
+        ))
     })
 }
