@@ -92,6 +92,15 @@ def test_it_follows_the_pool_and_the_catalog_by_itself(server):
         assert {arm["id"]: arm["features"] for arm in log[decision.id]["arms"]} == decision.arms
 
 
+def test_a_feature_that_changes_type_is_left_out_as_on_the_server(server):
+    teach(server, {"a": 20, "b": 22, "c": 2})
+    with pgts.Client(server.url, "shop", key=KEY) as client:
+        odd = agreed(server, client, {"arms": ARMS, "context": {"device": 3}}, ARMS, {"device": 3})
+        with pytest.raises(ValueError, match=r"device.*vector"):
+            client.choose(ARMS, {"device": [0.5, 1.0]})
+    assert server.close_windows()[odd.id]["arm"] == odd.arm
+
+
 def test_a_reward_from_another_client_may_arrive_before_its_decision(server):
     server.kill()
     with pgts.Client(server.url, "shop", key=KEY) as deciding:

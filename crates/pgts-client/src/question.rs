@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use pgts::serving::{self, Holdout};
-use pgts::{Arm, Catalog, Features, Request};
+use pgts::serving::{self, Holdout, Snapshot};
+use pgts::{Arm, Catalog, Features, Request, Value};
 
 use crate::error::{Error, Result, ensure};
 use crate::event::{Made, Naming, check_id};
@@ -42,6 +42,19 @@ fn look_up(catalog: &Catalog, named: &Arm) -> Result<Arm> {
     let arm = named.value().into_iter().fold(arm, Arm::with_value);
     let arm = named.min_share().into_iter().fold(arm, Arm::with_min_share);
     Ok(named.max_share().into_iter().fold(arm, Arm::with_max_share))
+}
+
+/// The request without its features whose type is not the one that was learnt, if it has any.
+/// As on the server, a vector that does not fit stays an error.
+fn conforming(pool: &Snapshot, request: &Request) -> Option<Request> {
+    let vectors = |request: &Request| {
+        let sides = request.arms().iter().map(Arm::features);
+        let all = sides.chain([request.features()]).flat_map(Features::iter);
+        all.filter(|(_, value)| matches!(value, Value::Vector(_)))
+            .count()
+    };
+    let mut kept = request.clone();
+    (pool.conform(&mut kept) > 0 && vectors(&kept) == vectors(request)).then_some(kept)
 }
 
 impl Question {
@@ -146,7 +159,10 @@ impl Question {
                     unit: self.unit.as_deref(),
                     salt: &published.salt,
                 };
-                let decision = published.pool.choose_with_holdout(&request, &holdout)?;
+                let decide = |request: &_| published.pool.choose_with_holdout(request, &holdout);
+                let decision = decide(&request).or_else(|refusal| {
+                    decide(&conforming(&published.pool, &request).ok_or(refusal)?)
+                })?;
                 decision.with_model_version(published.version)
             }
             None => serving::choose_baseline(&request, baseline)?,
