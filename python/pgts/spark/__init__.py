@@ -6,5 +6,6 @@ API is used, so it works under Spark Connect, and no rows gather on the driver.
 
 from pgts.spark._choose import choose
 from pgts.spark._evaluate import evaluate
+from pgts.spark._train import train
 
-__all__ = ["choose", "evaluate"]
+__all__ = ["choose", "evaluate", "train"]

@@ -1,0 +1,164 @@
+"""Spark gives what one machine gives. The executors are real processes."""
+
+import os
+import shutil
+import signal
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from test_docs import examples
+
+import pgts
+from pgts.spark import _train
+
+ARMS = ["a", "b", "c"]
+ROWS = 24_000
+COLUMNS = {"context": ["device", "age"], "seed": 1}
+
+
+@pytest.fixture(scope="module")
+def spark(lacking, tmp_path_factory):
+    if shutil.which("java") is None and "JAVA_HOME" not in os.environ:
+        lacking("Java is not installed, so Spark is not tested")
+    from pyspark.sql import SparkSession
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYSPARK_PYTHON", sys.executable)
+        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+        patch.setenv("SPARK_WORKER_DIR", str(tmp_path_factory.mktemp("work")))
+        patch.setenv("SPARK_SCALA_VERSION", "2.13")
+        quick = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+        patch.setenv("JAVA_TOOL_OPTIONS", quick)
+        session = (
+            SparkSession.builder.master("local-cluster[2,1,1024]")
+            .config("spark.ui.enabled", "false")
+            .config("spark.ui.showConsoleProgress", "false")
+            .config("spark.sql.shuffle.partitions", "2")
+            .config("spark.locality.wait", "0")
+            .getOrCreate()
+        )
+        yield session
+        session.stop()
+
+
+def make_log(seed):
+    """Uniform choices. "b" is best on iOS, and "c" gains with age."""
+    rng = np.random.default_rng(seed)
+    arm, device = rng.choice(ARMS, ROWS), rng.choice(["ios", "web"], ROWS)
+    age = rng.integers(18, 80, ROWS)
+    odds = -2 + (arm == "b") * (device == "ios") + (arm == "c") * (age - 50) / 30
+    clicked = rng.random(ROWS) < 1 / (1 + np.exp(-odds))
+    columns = {"customer": 2**60 + np.arange(ROWS), "at": np.arange(ROWS), "arm": arm}
+    columns |= {"device": device, "age": age, "propensity": 1 / 3, "reward": clicked.astype(int)}
+    return pd.DataFrame(columns | {"spent": clicked * rng.gamma(2, np.where(arm == "a", 30, 10))})
+
+
+def log_loss(bandit, log):
+    return pgts.evaluate(log, bandit).log_loss
+
+
+# One test, so that however the tests are shared out, only one cluster starts.
+def test_spark(spark, tmp_path, subtests, monkeypatch):
+    log = make_log(1)
+    (folder := tmp_path / "log").mkdir()
+    for part in range(3):
+        log[part * ROWS // 3 : (part + 1) * ROWS // 3].to_parquet(folder / f"{part}.parquet")
+    spark.conf.set("spark.sql.files.minPartitionNum", "3")
+    frame = spark.read.parquet(str(folder))
+    assert frame.rdd.getNumPartitions() == 3
+    bandit = pgts.train(log[:3000], floor=0.1, **COLUMNS)
+    for check in (decisions, capacities, evaluation, bad_rows):
+        with subtests.test(check.__name__):
+            check(frame, log, bandit)
+    with subtests.test("training"):
+        training(frame, log, monkeypatch)
+    with subtests.test("the manual"):
+        manual(frame, tmp_path / "offers")
+    with subtests.test("a killed executor"):
+        killed_executor(frame, log, bandit, tmp_path / "killed")
+
+
+def collected(decisions):
+    return decisions.toArrow().sort_by("id").to_pandas()
+
+
+def decisions(frame, log, bandit):
+    expected = bandit.choose_frame(ARMS, log, id="customer", keep="age", draws=128).to_pandas()
+    found = pgts.spark.choose(frame.repartition(2), bandit, ARMS, "customer", keep="age", draws=128)
+    pd.testing.assert_frame_equal(collected(found), expected)
+
+
+def capacities(frame, log, bandit):
+    rows = frame.selectExpr("*", "age < 70 AS may")
+    options = {"eligible": {"c": "may"}, "capacity": {"b": 3000}}
+    found = collected(pgts.spark.choose(rows, bandit, ARMS, id="customer", **options))
+    assert abs((found.arm == "b").sum() - 3000) < 4 * 3000**0.5
+    assert not ((found.arm == "c") & (log.age >= 70)).any()
+    # If propensities are true, the weights of an arm's rows add up to the rows that could get it.
+    for arm, could in {"a": ROWS, "b": ROWS, "c": (log.age < 70).sum()}.items():
+        weights = (found.arm == arm) / found.propensity
+        assert abs(weights.sum() - could) < 4 * weights.std() * ROWS**0.5
+
+
+def assert_same(found, expected):
+    assert (found.events, found.verdict) == (expected.events, expected.verdict)
+    for name in ("ips", "snips", "dr", "logged", "difference"):
+        assert vars(getattr(found, name)) == pytest.approx(vars(getattr(expected, name)), rel=1e-9)
+
+
+def evaluation(frame, log, bandit):
+    # The first partition holds no event of this period.
+    options = {"time": "at", "since": 10_000, "against": pgts.Always("b")}
+    found = pgts.spark.evaluate(frame, bandit, **options)
+    assert_same(found, pgts.evaluate(log, bandit, **options))
+
+
+def bad_rows(frame, log, bandit):
+    from pyspark.sql import functions
+
+    bad = frame.withColumn("reward", functions.expr("IF(at % 10000 = 7, 2, reward)"))
+    with pytest.raises(ValueError, match=r"reward.* 2"):
+        pgts.spark.evaluate(bad, bandit, arms=ARMS)
+    found = pgts.spark.evaluate(bad, bandit, arms=ARMS, skip_bad_lines=True)
+    assert (found.events, found.skipped) == (ROWS - 3, 3)
+    with pytest.raises(ValueError, match="no column 'item'"):
+        pgts.spark.train(frame, arm="item")
+
+
+def training(frame, log, monkeypatch):
+    later, local = make_log(2), pgts.train(log, time="at", **COLUMNS)
+    assert pgts.spark.train(frame, time="at", **COLUMNS).to_bytes() == local.to_bytes()
+    monkeypatch.setattr(_train, "SAMPLE_ROWS", 300)
+    trained = pgts.spark.train(frame, max_passes=5, **COLUMNS)
+    assert (trained.totals().trials, trained.totals().successes) == (ROWS, log.reward.sum())
+    # A model that had learnt no more than the sample would fail.
+    sampled = pgts.train(log[:450], **COLUMNS)
+    assert log_loss(trained, later) < 1.005 * log_loss(local, later) < log_loss(sampled, later)
+
+
+def manual(frame, offers):
+    [example] = examples("spark.md", "python")
+    exec(example.replace('"offers"', repr(str(offers))), {"log": frame, "customers": frame})
+    assert len(pd.read_parquet(offers)) == ROWS
+
+
+def killed_executor(frame, log, bandit, mark):
+    def kill_once(batches):
+        from pyspark import TaskContext
+
+        for batch in batches:
+            yield batch
+            if TaskContext.get().partitionId() == 1 and not mark.exists():
+                mark.touch()
+                # A worker's parent is PySpark's daemon, and that one's is the executor.
+                executor = int(Path(f"/proc/{os.getppid()}/stat").read_text().split()[3])
+                assert b"ExecutorBackend" in Path(f"/proc/{executor}/cmdline").read_bytes()
+                os.kill(executor, signal.SIGKILL)
+                os._exit(1)
+
+    found = pgts.spark.evaluate(frame.mapInArrow(kill_once, frame.schema), bandit, arms=ARMS)
+    assert mark.exists()
+    assert_same(found, pgts.evaluate(log, bandit))
