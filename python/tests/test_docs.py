@@ -15,11 +15,12 @@ from serving import KEY, Server
 
 Run = Callable[..., subprocess.CompletedProcess[str]]
 R6A = "ydata-fp-td-clicks-v1_0.20090501.gz"
-# scripts/release-examples names the manual of an earlier release here.
-DOCS = Path(os.environ.get("PGTS_DOCS", Path(__file__).resolve().parents[2] / "docs"))
-GUIDES = sorted(
-    str(page.relative_to(DOCS)) for page in [*DOCS.glob("guides/*.md"), *DOCS.glob("client.md")]
-)
+DOCS = Path(__file__).resolve().parents[2] / "docs"
+GUIDES = [
+    "campaigns.md",
+    "client.md",
+    *sorted(f"guides/{p.name}" for p in DOCS.glob("guides/*.md")),
+]
 ADDRESS = re.compile(r"http://(127\.0\.0\.1|localhost):8080")
 
 # Runs the shell blocks of a page in one shell, between its Python blocks.
@@ -75,7 +76,7 @@ def users_files(tmp_path: Path, run: Run) -> None:
 
 
 @pytest.mark.usefixtures("users_files")
-@pytest.mark.parametrize("page", ["evaluate.md", "fit.md", "logs.md", "simulate.md"])
+@pytest.mark.parametrize("page", ["evaluate.md", "fit.md", "inspect.md", "logs.md", "simulate.md"])
 def test_the_shell_examples_run(tmp_path: Path, page: str) -> None:
     script = "\n".join(examples(page, "sh"))
     assert "pgts " in script
