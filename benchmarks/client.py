@@ -1,15 +1,11 @@
-"""The client: the cost of a decision, the decisions that a server stores a second, and regret.
+"""The client beside a local bandit: the cost of a decision, and regret.
 
-    cargo build --release && pip install . && python benchmarks/client.py choose|store|regret
-
-`store` runs Vowpal Wabbit behind FastAPI in the same rounds, which needs wrk.
+cargo build --release && pip install . && python benchmarks/client.py choose|regret
 """
 
 import argparse
 import contextlib
 import itertools
-import os
-import statistics
 import tempfile
 import time
 from collections.abc import Callable
@@ -58,48 +54,9 @@ def choose(options: argparse.Namespace) -> None:
     print(f"With the client's background threads: {process:.2f} µs")
 
 
-def through_client(server: Server, seconds: float, window: str) -> float:
-    """Decisions a second that are stored and, if their window is short, also learnt."""
-    server.call("PUT", "", {"reward_window": window})
-    catalog, made = pgts.Catalog(DESCRIBED), 0
-    with connect(server) as client:
-        start = time.perf_counter()
-        while time.perf_counter() - start < seconds:
-            for context in CONTEXTS[made % len(CONTEXTS) :][:2000]:
-                decision = client.choose(catalog, context)
-                if (made := made + 1) % 33 == 0:
-                    client.reward(decision.id, 1)
-            while client.status().queued > 10_000:
-                time.sleep(0.005)
-        client.flush()
-        assert client.status().sent == made + made // 33
-    if window != "10m":
-        server.settle()
-    rate = made / (time.perf_counter() - start)
-    server.call("PUT", "", {"reward_window": "1ms"})
-    server.settle()
-    return rate
-
-
-def store(options: argparse.Namespace) -> None:
-    with Bench(options) as bench:
-        peer = bench.peer(os.cpu_count() or 1)
-        cases: dict[str, Callable[[], float]] = {"VW": lambda: bench.load(peer)["rate"]}
-        databases = {"SQLite": None} | (
-            {"PostgreSQL": options.postgres} if options.postgres else {}
-        )
-        for name, database in databases.items():
-            load = partial(through_client, bench.pgts(database), options.seconds)
-            cases |= {name: partial(load, "10m"), f"{name}, learning": partial(load, "200ms")}
-        rounds = [{name: case() for name, case in cases.items()} for _ in range(options.rounds)]
-    rates = {name: statistics.median(each[name] for each in rounds) for name in cases}
-    for name, rate in rates.items():
-        print(f"{name:24}{rate:8.0f}/s {rate / rates['VW']:5.1f}×")
-
-
 def regrets(options: argparse.Namespace, seed: int) -> list[float]:
     """Through four clients at a steady pace, and in one process with the same delay."""
-    rng, rounds, window = np.random.default_rng(seed), 40_000, 1.0
+    rng, rounds, window = np.random.default_rng(seed), options.rounds, 1.0
     world = clicks(Path(), rng, rounds)
     clicked = (rng.random((rounds, 1)) < world.rates).astype(float)
     contexts = [{f"x{at}": x for at, x in enumerate(row)} for row in world.contexts.tolist()]
@@ -131,14 +88,12 @@ def regret(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    studies = {"choose": choose, "store": store, "regret": regret}
+    studies = {"choose": choose, "regret": regret}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=studies)
     parser.add_argument("--pgts", type=Path, default=PGTS)
-    parser.add_argument("--postgres", help="an empty database on this machine")
     parser.add_argument("--folder", help="where SQLite's files go; it should be on a real disk")
-    parser.add_argument("--seconds", type=int, default=3)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=40_000, help="of a run, for regret")
     parser.add_argument("--runs", type=int, default=24)
     parser.add_argument("--pace", type=float, default=1000, help="decisions a second, for regret")
     options = parser.parse_args()
