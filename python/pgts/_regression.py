@@ -107,7 +107,7 @@ def fit(
     )
     successes = per_row("y", successes, design.rows)
     totals = per_row("trials", 1 if trials is None else response("trials", trials), design.rows)
-    flat, figures, doubts = _native.fit(design, successes, totals, sampling)
+    flat, figures, doubts = _native.fit(design, successes, totals, sampling, names)
     for doubt in doubts:
         warnings.warn(doubt, ConvergenceWarning, stacklevel=2)
     summaries = (Summary(name, *row) for name, row in zip(names, figures, strict=True))

@@ -120,6 +120,7 @@ pub fn fit<'py>(
     successes: PyReadonlyArray1<'py, f64>,
     trials: PyReadonlyArray1<'py, f64>,
     sampling: Sampling,
+    names: Vec<String>,
 ) -> PyResult<Fitted<'py>> {
     let threads = sampling.threads;
     let regression = sampling.regression().map_err(Raise::raise)?;
@@ -137,7 +138,7 @@ pub fn fit<'py>(
     Ok((
         PyArray1::from_slice(py, fit.draws()),
         fit.summaries().iter().map(figures).collect(),
-        fit.warnings(),
+        fit.warnings_with_names(&Vec::from_iter(names.iter().map(String::as_str))),
     ))
 }
 

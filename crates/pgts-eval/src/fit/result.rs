@@ -102,7 +102,8 @@ impl<'a> FitResult<'a> {
         });
         let (rows, skipped) = (design.table.rows(), design.table.skipped());
         let coefficients: Vec<_> = coefficients.collect();
-        let mut warnings = fit.warnings();
+        let names: Vec<_> = coefficients.iter().map(|found| &*found.name).collect();
+        let mut warnings = fit.warnings_with_names(&names);
         warnings.extend(name_the_doubtful(&coefficients, chains));
         Self {
             rows,

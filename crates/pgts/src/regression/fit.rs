@@ -78,7 +78,13 @@ impl Fit {
     /// Reasons not to trust the fit: a column with a few huge values, an R-hat above 1.01, or fewer
     /// than 100 effective draws a chain. Empty if there are none.
     pub fn warnings(&self) -> Vec<String> {
-        let mut warnings: Vec<_> = self.wild.iter().map(Wild::to_string).collect();
+        self.warnings_with_names(&[])
+    }
+
+    /// The same, with the columns called by these names.
+    pub fn warnings_with_names(&self, names: &[&str]) -> Vec<String> {
+        let warning = |wild: &Wild| wild.warning(names.get(wild.column).copied());
+        let mut warnings: Vec<_> = self.wild.iter().map(warning).collect();
         let count = self.summaries.len();
         let rhats = self.summaries.iter().map(|summary| summary.rhat);
         let high: Vec<f64> = rhats

@@ -1,7 +1,5 @@
 //! Columns in which a few huge values, such as 999999 for "unknown", dwarf the rest.
 
-use std::fmt;
-
 use super::Dataset;
 use crate::linalg::variance;
 
@@ -62,21 +60,17 @@ impl Wild {
             false => value,
         }
     }
-}
 
-impl fmt::Display for Wild {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self {
-            column,
-            usual: (low, high),
-            count,
-            example,
-        } = self;
-        write!(
-            f,
-            "a column has values far outside the rest, which can decide its coefficient alone: \
-             {count} in all, such as {example:?}, where most are from {low:?} to {high:?} \
-             (column {column}, counted from 0 with any intercept); drop or transform them"
+    pub fn warning(&self, name: Option<&str>) -> String {
+        let (count, example, (low, high)) = (self.count, self.example, self.usual);
+        let column = match name {
+            Some(name) => format!("{name:?}"),
+            None => format!("{}, counted from 0,", self.column),
+        };
+        format!(
+            "column {column} has values far outside the rest, which can decide its coefficient \
+             alone: {count} in all, such as {example:?}, where most are from {low:?} to {high:?}; \
+             drop or transform them"
         )
     }
 }

@@ -150,6 +150,7 @@ fn one_huge_value_is_named_and_erases_no_slope_that_it_agrees_with() {
             warnings[0].contains(&format!("1 in all, such as {huge:?}")),
             "{warnings:?}"
         );
+        assert!(found.warnings_with_names(&["one", "age"])[0].starts_with("column \"age\" has"));
         if (huge > 0.0) == (reward > 0.0) {
             let error = slope.mcse.hypot(expected.mcse);
             assert!(
