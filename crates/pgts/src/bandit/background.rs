@@ -78,6 +78,15 @@ impl Core {
         learner
     }
 
+    /// Checks observations that will be learnt later, and settles the types of their features.
+    pub fn admit(&self, observations: &[Observation]) -> Result<()> {
+        let _turn = match self.published.get().settings.background {
+            true => (Some(self.queue()), None),
+            false => (None, Some(self.learner())),
+        };
+        check(&self.published, observations, &[])
+    }
+
     /// Learns at once if the learner is free, and otherwise queues.
     pub fn post(
         self: &Arc<Self>,

@@ -92,11 +92,6 @@ impl Snapshot {
         self.pool.choose(request, || self.stream())
     }
 
-    /// The slots of such a decision.
-    pub fn rank(&self, request: &Request) -> Result<Vec<Slot>> {
-        Ok(self.choose(request)?.ranking)
-    }
-
     /// Serves the baseline to the held-out share of traffic, and the bandit's choice to the rest.
     ///
     /// The probabilities are those of both groups together, and the arms' shares bound them. With

@@ -183,7 +183,9 @@ impl Bandit {
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
             .clone();
-        let (delays, waiting) = (self.delays(), self.waiting());
+        let (store, window) = (self.store(), self.settings().reward_window);
+        let (delays, waiting) = (window.map(|window| store.delays(window)), store.len());
+        drop(store);
         let (learner, pool) = (self.learner(), self.published.get());
         let (mut summariser, shared) = (
             Summariser::new(1, pool.settings.draws),

@@ -21,7 +21,7 @@ pub use crate::delay::{Arrivals, weigh_waiting};
 #[derive(Debug)]
 pub struct Snapshot {
     pub(super) pool: Arc<Pool>,
-    pub(crate) seed: u64,
+    pub(super) seed: u64,
     pub(super) decisions: AtomicU64,
 }
 
@@ -120,16 +120,6 @@ pub fn try_observe(bandit: &Bandit, observations: &[Observation]) -> Result<Lear
     })
 }
 
-/// Says what is wrong with settings, if anything.
-pub fn check_settings(settings: &Settings) -> Result<()> {
-    settings.check()
-}
-
-/// Says what is wrong with a request, apart from its features.
-pub fn check_request(request: &Request) -> Result<()> {
-    request.check()
-}
-
 /// The central interval of sorted draws that leaves out `tail` at each end.
 pub fn interval(sorted: &[f64], tail: f64) -> (f64, f64) {
     super::insight::interval(sorted, tail)
@@ -138,14 +128,6 @@ pub fn interval(sorted: &[f64], tail: f64) -> (f64, f64) {
 /// The latest time that the bandit believes, which one odd event does not move.
 pub fn clock(bandit: &Bandit) -> Option<f64> {
     bandit.learner().clock.seconds
-}
-
-/// Retires the tenth of the arms that have gone unseen for longest. Returns how many.
-pub fn retire_idlest(bandit: &Bandit) -> Result<usize> {
-    let mut learner = bandit.learner();
-    let (before, idlest) = (learner.chance.arms.len(), learner.idlest());
-    learner.refresh(&bandit.published, true, idlest)?;
-    Ok(before - learner.chance.arms.len())
 }
 
 /// Changes a bandit's settings and refreshes. A new half-life counts from now, so it discards

@@ -1,10 +1,11 @@
 //! Decisions that wait for their rewards, joined by the bandit itself.
 
+use std::slice;
 use std::sync::{MutexGuard, PoisonError};
 
 use super::Bandit;
-use crate::decide::Decision;
-use crate::delay::{Delays, Receipt, Store};
+use crate::decide::{Decision, Request};
+use crate::delay::{Receipt, Store};
 use crate::error::{Error, Result, ensure};
 use crate::learn::Observation;
 use crate::schema::{check_time, limits};
@@ -71,7 +72,6 @@ impl Bandit {
             ));
         };
         for (event, came) in slots {
-            event.check(settings.outcome)?;
             came.map_or(Ok(()), check_time)?;
             let trials = event.counts.trials;
             ensure!(
@@ -80,6 +80,12 @@ impl Bandit {
                 "only single events can wait for a reward, but this has {trials} trials"
             );
         }
+        match slots {
+            [(event, _)] => self.core.admit(slice::from_ref(event)),
+            _ => self
+                .core
+                .admit(&Vec::from_iter(slots.iter().map(|slot| slot.0.clone()))),
+        }?;
         let slots = slots.iter().map(|(event, came)| {
             let reward = event.total.unwrap_or(event.counts.successes);
             (
@@ -92,16 +98,6 @@ impl Bandit {
         self.teach_if_due(&mut store, &settings, window)
     }
 
-    /// How long rewards take, or `None` if there is no reward window.
-    pub fn delays(&self) -> Option<Delays> {
-        Some(self.store().delays(self.settings().reward_window?))
-    }
-
-    /// How many decisions are waiting. Those whose windows have just closed may still be among them.
-    pub fn waiting(&self) -> usize {
-        self.store().len()
-    }
-
     /// Tells the learner all that the waiting decisions show, at `time` if one is given.
     pub(super) fn close_windows(&self, time: Option<f64>) -> Result<()> {
         time.map_or(Ok(()), check_time)?;
@@ -109,7 +105,7 @@ impl Bandit {
         if store.len() == 0 {
             return Ok(());
         }
-        time.into_iter().for_each(|time| store.reach(time));
+        time.map_or(Ok(()), |time| store.reach(time))?;
         self.teach(&mut store, &self.settings())
     }
 
@@ -142,7 +138,27 @@ impl Bandit {
     }
 
     fn teach(&self, store: &mut Store, settings: &Settings) -> Result<()> {
-        let [closed, waiting] = store.take_events(settings, limits::WAITING_BYTES);
+        if let Some((now, may_go_back)) = store.now().filter(|_| settings.needs_time()) {
+            let learner = match settings.background {
+                true => self.core.try_learner(),
+                false => Some(self.learner()),
+            };
+            if let Some(mut learner) = learner {
+                learner.follow(now, may_go_back, settings);
+            }
+        }
+        let [mut closed, mut waiting] = store.take_events(settings, limits::WAITING_BYTES);
+        if self.observe_waiting(&closed, &waiting).is_ok() {
+            return Ok(());
+        }
+        // The model can forget a feature that still waits, and then learn it as another type.
+        for event in closed.iter_mut().chain(&mut waiting) {
+            let mut request = Request::new([event.arm.clone()]).context(event.context.clone());
+            self.published.get().conform(&mut request);
+            (event.arm, event.context) = (request.arms()[0].clone(), request.context);
+            let silent = Observation::new(event.arm.clone(), 0.0, 1.0).time(0.0);
+            self.core.admit(&[silent.context(event.context.clone())])?;
+        }
         self.observe_waiting(&closed, &waiting)
     }
 }

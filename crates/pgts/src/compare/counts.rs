@@ -50,9 +50,11 @@ pub(crate) fn compare_counts(arms: &[Arm], records: &[Sums], outcome: Outcome) -
             trials: records[at].trials,
         }
     };
-    Comparison::new((0..arms.len()).map(compared).collect(), |a, b| {
-        posteriors[a].against(&posteriors[b])
-    })
+    Comparison::new(
+        (0..arms.len()).map(compared).collect(),
+        |at| posteriors[at].spread,
+        |a, b| posteriors[a].against(&posteriors[b]),
+    )
 }
 
 fn posteriors(arms: &[Arm], records: &[Sums], outcome: Outcome) -> Vec<Posterior> {

@@ -88,7 +88,7 @@ pub(crate) fn compare_draws(
             variance: doubt * variance(&ratios),
         }
     };
-    Comparison::new((0..arms.len()).map(compared).collect(), contrast)
+    Comparison::new((0..arms.len()).map(compared).collect(), |_| 1.0, contrast)
 }
 
 /// Many normal draws for each arm, with the means and covariances of these few.

@@ -12,7 +12,7 @@ const LIKELY_DIFFERENCE: f64 = 0.5;
 /// A test can stop once keeping the leader is expected to lose less than this share of its value.
 const SMALL_LOSS: f64 = 0.01;
 
-/// With fewer rewards than this, a leader's small loss may be one lucky click.
+/// With fewer rewards than this, a leader's small loss may be one lucky click or one huge order.
 const FEWEST_REWARDS: f64 = 10.0;
 
 /// The probability left out at each end of an interval.
@@ -73,8 +73,13 @@ impl Contrast {
 }
 
 impl Comparison {
-    /// `contrast(a, b)` is how far arm a is ahead of arm b.
-    pub(super) fn new(arms: Vec<ComparedArm>, contrast: impl Fn(usize, usize) -> Contrast) -> Self {
+    /// `contrast(a, b)` is how far arm a is ahead of arm b. `spread(a)` is how many of an arm's
+    /// rewards say as much as one would if all were of one size.
+    pub(super) fn new(
+        arms: Vec<ComparedArm>,
+        spread: impl Fn(usize) -> f64,
+        contrast: impl Fn(usize, usize) -> Contrast,
+    ) -> Self {
         let places = || 0..arms.len();
         let leader =
             places().min_by(|&a, &b| arms[a].expected_loss.total_cmp(&arms[b].expected_loss));
@@ -85,7 +90,7 @@ impl Comparison {
         };
         let has_won = arms.len() > 1 && places().filter(|&other| other != leader).all(is_beaten);
         let is_near_enough = best.expected_loss <= SMALL_LOSS * best.value
-            && best.rate * best.trials >= FEWEST_REWARDS;
+            && best.rate * best.trials >= FEWEST_REWARDS * spread(leader);
         Self {
             winner: has_won.then(|| best.arm.clone()),
             can_stop: has_won || is_near_enough || arms.len() == 1,

@@ -134,7 +134,7 @@ impl Decision {
         self.time
     }
 
-    /// The version of the pool that decided. It rises with every refresh.
+    /// The version of the pool that decided. It rises whenever the draws change.
     pub fn model_version(&self) -> u64 {
         self.model_version
     }

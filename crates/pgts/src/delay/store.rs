@@ -9,7 +9,7 @@ use super::clock::Clock;
 use super::rows::Rows;
 use super::weighing::Weighing;
 use super::{Arrivals, Delays};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, ensure};
 use crate::learn::Observation;
 use crate::posterior::Counts;
 use crate::schema::{key, limits};
@@ -181,8 +181,22 @@ impl Store {
     }
 
     /// Lets time pass.
-    pub fn reach(&mut self, time: f64) {
+    pub fn reach(&mut self, time: f64) -> Result<()> {
+        ensure!(
+            self.clock
+                .now
+                .is_none_or(|now| time - now <= limits::TIME_AHEAD),
+            Invalid,
+            "the time {time} is more than ten years after the latest decision"
+        );
         self.clock.reach(time);
+        Ok(())
+    }
+
+    /// The time, once enough events agree on it, and whether it may be the first after a wrong one.
+    pub fn now(&self) -> Option<(f64, bool)> {
+        let now = self.clock.now?;
+        Some((now, self.told_at.is_none_or(|then| now < then)))
     }
 
     /// Whether the learner should be told what has changed.

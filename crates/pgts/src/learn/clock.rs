@@ -83,7 +83,7 @@ pub(crate) struct Guard {
 }
 
 /// How far a single event may move the clock.
-fn horizon(settings: &Settings) -> f64 {
+pub(super) fn horizon(settings: &Settings) -> f64 {
     let seconds = |span| {
         if let Some(Span::Seconds(length)) = span {
             length
@@ -95,6 +95,14 @@ fn horizon(settings: &Settings) -> f64 {
 }
 
 impl Guard {
+    /// For a clock that is not in doubt.
+    pub fn settled() -> Self {
+        Self {
+            held: Vec::new(),
+            support: SETTLED,
+        }
+    }
+
     /// The time at which to learn an event. One from far ahead is learnt as of `now`.
     pub fn admit(
         &mut self,

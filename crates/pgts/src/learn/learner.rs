@@ -1,6 +1,6 @@
 //! Everything learnt so far, and how an event joins it.
 
-use super::clock::{Clock, Guard, weight_on_arrival};
+use super::clock::{Clock, Guard, horizon, weight_on_arrival};
 use super::observation::{Observation, Tally};
 use super::part::Part;
 use super::reservoir::Reservoir;
@@ -112,8 +112,11 @@ impl Learner {
                 events += tally.trials.min(MOST_CREDIT);
             }
         }
-        if waiting.is_some() {
+        if let Some(waiting) = waiting {
             self.chance.fresh.clear();
+            self.sizes
+                .iter_mut()
+                .for_each(|sizes| sizes.foresee(waiting));
         }
         for observation in waiting.unwrap_or_default() {
             if let Some(tally) = observation
@@ -300,6 +303,21 @@ impl Learner {
             1.0,
         );
         Ok(())
+    }
+
+    /// Takes the time of the waiting decisions, which has its own guard. Events that close are then
+    /// a window behind the clock, and must not set it back.
+    pub fn follow(&mut self, now: f64, may_go_back: bool, settings: &Settings) {
+        self.guard = Guard::settled();
+        if may_go_back && self.clock.seconds > Some(now + horizon(settings)) {
+            self.jump(now, settings);
+            self.guard = Guard::settled();
+        }
+        let to = Clock {
+            events: 0.0,
+            seconds: Some(now),
+        };
+        self.move_clock(to, settings.half_life, MOST_DECAY);
     }
 
     /// Applies the decay that is outstanding, if its factor is below `threshold`.

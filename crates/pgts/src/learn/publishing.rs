@@ -127,7 +127,7 @@ impl Learner {
     }
 
     /// The keys of the tenth of the arms that have gone unseen for longest.
-    pub fn idlest(&self) -> Table<()> {
+    fn idlest(&self) -> Table<()> {
         let mut arms: Vec<_> = self
             .chance
             .arms

@@ -11,6 +11,9 @@ use crate::posterior::Counts;
 /// The first amount, in units.
 const UNITS: f64 = 1e4;
 
+/// If the first amount turns out to be this many times the usual one, the unit is chosen again.
+const WILD: f64 = 30.0;
+
 /// For learning, an amount is cut to this many times the usual one.
 const CAP: f64 = 20.0;
 
@@ -64,38 +67,82 @@ impl Sizes {
         }
     }
 
-    fn remember(&mut self, units: f64) {
+    /// The first amount sets the unit.
+    fn in_units(&mut self, amount: f64) -> f64 {
+        if self.unit == 0.0 {
+            self.unit = (amount / UNITS).max(f64::MIN_POSITIVE);
+        }
+        (amount / self.unit).clamp(1e-8, 1e12)
+    }
+
+    fn remember(&mut self, amount: f64) {
+        let units = self.in_units(amount);
         match self.recent.get_mut(self.sales as usize % REMEMBERED) {
             Some(oldest) => *oldest = units,
             None => self.recent.push(units),
         }
         self.sales += 1;
         if self.sales <= EARLY || self.sales.is_multiple_of(EARLY) {
-            let mut sorted = self.recent.clone();
-            self.median = *sorted
-                .select_nth_unstable_by((self.recent.len() - 1) / 2, f64::total_cmp)
-                .1;
-        }
-        if (3..=EARLY).contains(&self.sales) {
-            self.cut_earlier();
+            self.set_median(self.recent.clone());
         }
     }
 
-    fn cut_earlier(&mut self) {
+    /// Comes before the `waiting` are added. Until enough windows have closed, they must say what
+    /// is usual, and until the first has, how much amounts vary.
+    pub fn foresee(&mut self, waiting: &[Observation]) {
+        if self.sales == 0 {
+            (self.squares, self.errors) = (0.0, 0.0);
+        }
+        let sales = waiting.iter().filter(|event| event.counts.successes > 0.0);
+        let mut sample = self.recent.clone();
+        for sale in sales.take(REMEMBERED.saturating_sub(sample.len())) {
+            sample.push(self.in_units(sale.total.unwrap_or_default() / sale.counts.successes));
+        }
+        if sample.len() > self.recent.len() {
+            self.set_median(sample);
+        }
+    }
+
+    fn set_median(&mut self, mut sample: Vec<f64>) {
+        let count = sample.len();
+        self.median = *sample
+            .select_nth_unstable_by((count - 1) / 2, f64::total_cmp)
+            .1;
+        if count < 3 || self.sales > EARLY {
+            return;
+        }
+        let mut factor = 1.0;
+        if WILD * self.median < UNITS && !self.part.is_folded() {
+            factor = UNITS / self.median;
+            (self.unit, self.median) = ((self.unit / factor).max(f64::MIN_POSITIVE), UNITS);
+            self.recent
+                .iter_mut()
+                .for_each(|units| *units = (*units * factor).min(1e12));
+        }
+        self.revise_rows(factor);
+    }
+
+    /// Multiplies the earlier sales' units by `factor`, and cuts them again.
+    fn revise_rows(&mut self, factor: f64) {
         for history in self.part.arms.values_mut() {
             for row in history
                 .rows
                 .values_mut()
-                .filter(|row| row.counts.successes <= EARLY as f64)
+                .chain(history.waiting.values_mut())
             {
-                let excess =
-                    (row.counts.trials - row.counts.successes * (1.0 + CAP * self.median)).max(0.0);
-                row.counts.trials -= excess;
-                history.weight.trials = (history.weight.trials - excess).max(row.counts.trials);
-                self.part.weight.trials = (self.part.weight.trials - excess).max(row.counts.trials);
-                self.part.schedule.must_restart |= excess > 0.0;
+                let Counts { successes, trials } = row.counts;
+                let mut revised = trials + (factor - 1.0) * (trials - successes);
+                if successes <= EARLY as f64 {
+                    revised = revised.min(successes * (1.0 + CAP * self.median));
+                }
+                row.counts.trials = revised;
+                for weight in [&mut history.weight, &mut self.part.weight] {
+                    weight.trials = (weight.trials + (revised - trials)).max(revised);
+                }
+                self.part.schedule.must_restart |= revised != trials;
             }
         }
+        self.part.schedule.must_restart |= factor != 1.0;
     }
 
     /// Learns the sales among some trials. With `is_new` they also move the cap and the dispersion.
@@ -107,13 +154,14 @@ impl Sizes {
         is_waiting: bool,
         is_new: bool,
     ) {
-        if self.unit == 0.0 {
-            self.unit = (tally.total / tally.successes / UNITS).max(f64::MIN_POSITIVE);
+        let amount = tally.total / tally.successes;
+        if is_new {
+            self.remember(amount);
         }
-        let units = (tally.total / tally.successes / self.unit).clamp(1e-4, 1e12);
-        if is_new || self.sales == 0 {
-            self.remember(units);
-        }
+        let (units, has_news) = (
+            self.in_units(amount),
+            is_new || (is_waiting && self.sales == 0),
+        );
         let earlier = self
             .part
             .arms
@@ -130,7 +178,7 @@ impl Sizes {
             * (self.sales as f64 / CAP_GROWS_FROM).max(1.0).sqrt()
             * tally.successes.max(1.0);
         let units = units.min(cap);
-        if let Some(earlier) = earlier.filter(|weight| is_new && weight.successes >= 3.0) {
+        if let Some(earlier) = earlier.filter(|weight| has_news && weight.successes >= 3.0) {
             let error = (units / mean_units(earlier) - 1.0).powi(2)
                 / (tally.successes.recip() + earlier.successes.recip());
             (self.squares, self.errors) = (self.squares + error.min(CAP * CAP), self.errors + 1.0);

@@ -222,3 +222,50 @@ fn a_bad_amount_is_refused_with_its_cause_and_changes_nothing() {
     let error = Bandit::new().learn(&decision, 44.47).unwrap_err();
     assert!(error.to_string().contains("amount"), "{error}");
 }
+
+#[test]
+fn a_wild_first_amount_spoils_no_estimate_whether_or_not_it_waits() {
+    let offers = [(0.1, 60.0, 0.5), (0.1, 40.0, 0.5)];
+    for (first, waits) in [1e-3, 5e4, 1e10]
+        .into_iter()
+        .flat_map(|x| [(x, false), (x, true)])
+    {
+        let builder = Bandit::builder().outcome(Outcome::Amount).seed(6);
+        let (bandit, rng) = (builder.reward_window(1e6).build().unwrap(), &mut stream(6));
+        for at in 1..20_000 {
+            let amount = if at == 1 {
+                first
+            } else {
+                sale(offers[at % 2], rng)
+            };
+            let event = Observation::new(arm(at % 2), amount, 1.0).time(at as f64);
+            match waits {
+                true => bandit.observe_delayed(&at.to_string(), &[(event, None)]),
+                false => bandit.observe(&[event]),
+            }
+            .unwrap();
+        }
+        bandit.refresh().unwrap();
+        let error = ((0.25f64.exp() - 0.1) / 1000.0).sqrt();
+        for (found, (rate, mean, _)) in bandit.predict(&offer(2), 0.9).unwrap().iter().zip(offers) {
+            let width = (found.value_high - found.value_low) / found.value / 3.29;
+            assert!(
+                (found.value / (rate * mean) - 1.0).abs() < 4.0 * error
+                    && (0.6..1.6).contains(&(width / error)),
+                "{first}, {waits}: {found:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn one_huge_order_does_not_end_a_test() {
+    let (bandit, rng) = (shop(7), &mut stream(7));
+    let offers = [(0.05, 60.0, 0.7), (0.05, 40.0, 0.7)];
+    let event = |at: usize| Observation::new(arm(at % 2), sale(offers[at % 2], rng), 1.0);
+    let mut events: Vec<_> = (0..10_000).map(event).collect();
+    events.push(Observation::new(arm(1), 1e6, 1.0));
+    bandit.observe(&events).unwrap();
+    let test = bandit.compare(&offer(2)).unwrap();
+    assert!(!test.can_stop, "{test:?}");
+}

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use pgts::{Bandit, BanditBuilder, Outcome, Receipt};
+use pgts::{Bandit, BanditBuilder, Observation, Outcome, Receipt, Span};
 use rand::RngExt;
 
 use super::*;
@@ -196,4 +196,74 @@ fn diagnostics_give_the_curve_and_the_share_that_the_window_misses() {
         (delays.missed.unwrap() - 0.2).abs() < 4.0 * (0.16f64 / 6000.0).sqrt(),
         "{delays:?}"
     );
+}
+
+fn show(bandit: &Bandit, time: f64, reward: f64, context: Features) -> Result<(), pgts::Error> {
+    let event = Observation::new(arm(0), reward, 1.0).context(context);
+    bandit.observe_delayed(&time.to_string(), &[(event.time(time), None)])
+}
+
+#[test]
+fn a_feature_of_the_wrong_type_is_refused_when_shown_and_holds_up_no_other() {
+    for background in [false, true] {
+        let builder = Bandit::builder().background(background);
+        let bandit = builder.reward_window(WEEK).build().unwrap();
+        (0..2000).for_each(|at| show(&bandit, at.into(), 0.0, Features::new()).unwrap());
+        show(&bandit, 2000.0, 1.0, one("zip", 10_115)).unwrap();
+        let error = show(&bandit, 2001.0, 1.0, one("zip", "SW1")).unwrap_err();
+        assert!(error.to_string().contains("zip"), "{error}");
+        bandit.refresh_at(2.0 * WEEK).unwrap();
+        assert_eq!(bandit.totals().trials, 2001.0);
+    }
+}
+
+#[test]
+fn a_refused_time_closes_no_window() {
+    let bandit = Bandit::builder().reward_window(WEEK).build().unwrap();
+    (0..100).for_each(|at| show(&bandit, at.into(), 0.0, Features::new()).unwrap());
+    let before = bandit.to_bytes();
+    assert!(bandit.refresh_at(1.75e9).is_err());
+    assert_eq!(bandit.to_bytes(), before);
+}
+
+fn forgetful(half_life: f64) -> Bandit {
+    let builder = Bandit::builder().half_life(Span::Seconds(half_life));
+    builder.reward_window(WEEK).seed(8).build().unwrap()
+}
+
+#[test]
+fn waiting_decisions_age_under_a_half_life_whatever_one_time_says() {
+    let (step, half_life) = (60.0, 12.0 * HOUR);
+    for wrong_at in [0, 2, 3000, u32::MAX] {
+        let bandit = forgetful(half_life);
+        for (days, every) in [(0..5, 2), (5..10, 10), (10..15, 4)] {
+            for at in 1440 * days.start..1440 * days.end {
+                let time = step * f64::from(at) + 52.0 * WEEK * f64::from(at == wrong_at);
+                show(&bandit, time, (at % every == 0).into(), Features::new()).unwrap();
+            }
+            bandit.refresh().unwrap();
+            let found = &bandit.compare(&offer(1)).unwrap().arms[0];
+            let remembered = half_life / step / std::f64::consts::LN_2;
+            assert!(
+                (found.rate * f64::from(every) - 1.0).abs() < 0.05
+                    && (found.trials / remembered - 1.0).abs() < 0.1,
+                "{wrong_at}, {days:?}: {found:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_feature_that_is_forgotten_while_it_waits_may_come_back_as_another_type() {
+    let (bandit, mut accepted) = (forgetful(HOUR), 0.0);
+    for at in 0..3000 {
+        let context = match at {
+            ..10 => one("zip", at),
+            1500.. => one("zip", "SW1"),
+            _ => Features::new(),
+        };
+        accepted += f64::from(show(&bandit, 300.0 * f64::from(at), 0.0, context).is_ok());
+    }
+    bandit.refresh_at(3.0 * WEEK).unwrap();
+    assert_eq!((accepted, bandit.totals().trials), (3000.0, 3000.0));
 }
