@@ -117,7 +117,8 @@ fn taught(
     pilot: Option<&Bandit>,
 ) -> Result<(Bandit, f64)> {
     let bandit = Bandit::resume_from_bytes(&start.to_bytes())?;
-    let (mut feeder, mut seen, mut waiting) = (Feeder::default(), 0, 0.0);
+    let mut feeder = Feeder::expecting(log.survey.rows / step);
+    let (mut seen, mut waiting) = (0, 0.0);
     log.each(progress, |event, origin| {
         seen += 1;
         if seen % step != 0 {

@@ -9,15 +9,32 @@ use crate::Result;
 const MAX_OBSERVATIONS: usize = 50_000;
 const MAX_FEATURES: usize = 2_000_000;
 
+/// A bandit follows growth by up to this share in one step. After more it starts its chains again,
+/// which costs about seven times as much.
+const GROWTH: f64 = 0.4;
+
+/// The first of a long log's batches, from which the bandit has its scales.
+const FIRST_OBSERVATIONS: usize = 10_000;
+
 /// Collects observations for a bandit, and remembers where each was read.
 #[derive(Default)]
 pub struct Feeder<'a> {
     observations: Vec<Observation>,
     origins: Vec<Origin<'a>>,
     features: usize,
+    fed: usize,
+    is_gradual: bool,
 }
 
 impl<'a> Feeder<'a> {
+    /// For about this many observations. If they fill several batches, those start small and grow.
+    pub fn expecting(observations: usize) -> Self {
+        Self {
+            is_gradual: observations > MAX_OBSERVATIONS,
+            ..Self::default()
+        }
+    }
+
     /// Holds back an observation that was made from `event`.
     pub fn push(&mut self, observation: Observation, event: &Event, origin: Origin<'a>) {
         self.observations.push(observation);
@@ -27,7 +44,12 @@ impl<'a> Feeder<'a> {
 
     /// Whether it is time to [`feed`](Self::feed).
     pub fn is_full(&self) -> bool {
-        self.observations.len() >= MAX_OBSERVATIONS || self.features >= MAX_FEATURES
+        let room = match self.fed {
+            _ if !self.is_gradual => MAX_OBSERVATIONS,
+            0 => FIRST_OBSERVATIONS,
+            fed => ((GROWTH * fed as f64) as usize).min(MAX_OBSERVATIONS),
+        };
+        self.observations.len() >= room || self.features >= MAX_FEATURES
     }
 
     /// Has the bandit learn all that was held back. A refusal names the line that caused it.
@@ -42,6 +64,7 @@ impl<'a> Feeder<'a> {
                     (cause, [only]) => only.error(cause),
                     (other, _) => other.into(),
                 });
+        self.fed += self.observations.len();
         self.observations.clear();
         self.origins.clear();
         self.features = 0;
