@@ -12,6 +12,8 @@ const FEW_AMOUNTS: f64 = 50.0;
 const DOMINANT_SHARE: f64 = 0.2;
 /// The most by which an amount that is missing by chance is taken to exceed the largest seen.
 const MAX_EXCESS: f64 = 2.5;
+const VALUES: &str = "the arms have values, for which a bandit gives up some of its rate, and these figures are rates; \
+    to judge by value, give each reward times its arm's value as an amount";
 
 /// Trials of one slot that had the same reward.
 #[derive(Clone, Copy)]
@@ -24,6 +26,8 @@ pub(crate) struct Part {
 pub(crate) struct Rewards {
     pub are_amounts: bool,
     has_counts: bool,
+    /// Whether arms that were on offer together differ in their `value`.
+    pub has_values: bool,
     /// How many slots' rewards one figure adds up.
     slots: usize,
     /// Of those above 0.
@@ -42,6 +46,7 @@ impl Rewards {
         Self {
             are_amounts: outcome == pgts::Outcome::Amount,
             has_counts: false,
+            has_values: false,
             slots: 1,
             count: 0.0,
             sum: 0.0,
@@ -68,6 +73,9 @@ impl Rewards {
     }
 
     pub(crate) fn add(&mut self, event: &Event) {
+        let value = |arm: &pgts::Arm| arm.value().unwrap_or(1.0);
+        let shown = value(event.arm());
+        self.has_values = self.has_values || event.arms.iter().any(|arm| value(arm) != shown);
         for slot in event.slots().filter(|slot| slot.reward > 0.0) {
             let [Part { reward, count }, _] = self.parts(event, slot);
             self.merge(&Self {
@@ -83,6 +91,7 @@ impl Rewards {
 
     pub(crate) fn merge(&mut self, other: &Self) {
         self.has_counts |= other.has_counts;
+        self.has_values |= other.has_values;
         self.count += other.count;
         self.sum += other.sum;
         self.squares += other.squares;
@@ -123,7 +132,12 @@ impl Rewards {
         }
     }
 
-    pub(crate) fn warning(&self) -> Option<String> {
+    pub(crate) fn warnings(&self) -> impl Iterator<Item = String> {
+        let values = (self.has_values && !self.are_amounts).then(|| VALUES.into());
+        values.into_iter().chain(self.about_amounts())
+    }
+
+    fn about_amounts(&self) -> Option<String> {
         if !self.are_amounts {
             None
         } else if self.has_counts {

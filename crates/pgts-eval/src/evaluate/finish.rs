@@ -146,7 +146,10 @@ impl Evaluation<'_> {
             warnings.push("only the first slot of each ranking is used: the others need propensities, and two policies that rank".into());
         }
         warnings.extend(self.is_direct.then(|| DIRECT.into()));
-        warnings.extend(sums.rewards.warning());
+        warnings.extend(sums.rewards.warnings());
+        if sums.rewards.has_values && !sums.rewards.are_amounts {
+            obstacle = obstacle.or(Some("rates leave out the arms' values".into()));
+        }
         if let Some(units) = sums.slots[0]
             .effective_units()
             .filter(|&units| units < LEAST_EFFECTIVE_UNITS)

@@ -24,9 +24,9 @@ struct Contender<'a> {
 struct Pass<'a> {
     log: &'a Log,
     contenders: [Contender<'a>; 2],
-    model: RewardModel<'a>,
+    model: RewardModel,
     /// The model whose predictions are scored.
-    scored: Option<RewardModel<'a>>,
+    scored: Option<RewardModel>,
     is_direct: bool,
     never_shown: HashSet<&'a str>,
     splitter: Splitter,
@@ -83,7 +83,7 @@ impl<'a> Evaluation<'a> {
         };
         // A model chooses the arms that it overrates, so its own means would flatter it.
         let (model, done) = match scored.filter(|_| !self.is_direct) {
-            Some(model) => (RewardModel::Given(model), 0.0),
+            Some(model) => (RewardModel::given(model), 0.0),
             None => (
                 RewardModel::fit(log, self.seed, &|share| progress(share / 2.0))?,
                 0.5,
@@ -93,7 +93,7 @@ impl<'a> Evaluation<'a> {
             log,
             contenders,
             model,
-            scored: scored.map(RewardModel::Given),
+            scored: scored.map(RewardModel::given),
             is_direct: self.is_direct,
             never_shown: never_shown(&log.survey),
             splitter: Splitter::new(self.seed),

@@ -1,6 +1,7 @@
 //! The reward model of the doubly robust and direct estimates.
 
-use pgts::{Arm, Bandit, Observation, Request};
+use pgts::serving::Snapshot;
+use pgts::{Arm, Bandit, Observation, Outcome, Request};
 use pgts_data::logs::{Event, Feeder, Log, Progress};
 use rand::{RngExt, SeedableRng};
 use rand_distr::Binomial;
@@ -40,12 +41,12 @@ impl Splitter {
     }
 }
 
-pub(super) enum RewardModel<'a> {
+pub(super) enum RewardModel {
     /// The model under evaluation. It learnt from other events, so it is the same for every part
     /// of this log.
-    Given(&'a Bandit),
+    Given(Snapshot),
     /// Each half of the log is predicted by a model that learnt only the other half.
-    CrossFitted(Box<[Bandit; 2]>),
+    CrossFitted([Snapshot; 2]),
 }
 
 /// A model's means for the arms that were asked about, and 0 for the rest.
@@ -55,7 +56,11 @@ pub(super) struct Predicted {
     pub chance: f64,
 }
 
-impl RewardModel<'_> {
+impl RewardModel {
+    pub(super) fn given(model: &Bandit) -> Self {
+        Self::Given(Snapshot::of(model))
+    }
+
     pub(super) fn fit(log: &Log, seed: u64, progress: Progress<'_>) -> Result<Self> {
         let builder = Bandit::builder().draws(DRAWS).max_rows(MAX_ROWS);
         let builder = builder.outcome(log.options().outcome).seed(seed);
@@ -92,7 +97,7 @@ impl RewardModel<'_> {
             }
         })?;
         feed(&mut feeders)?;
-        Ok(Self::CrossFitted(learnt_from.into()))
+        Ok(Self::CrossFitted(learnt_from.each_ref().map(Snapshot::of)))
     }
 
     /// Predicts the shown arm, and those that are needed, for an event in this half.
@@ -103,7 +108,7 @@ impl RewardModel<'_> {
         is_needed: impl Fn(usize) -> bool,
     ) -> Result<Predicted, pgts::Error> {
         let model = match self {
-            Self::Given(model) => *model,
+            Self::Given(model) => model,
             Self::CrossFitted(learnt_from) => &learnt_from[1 - half],
         };
         let needed: Vec<_> = (0..event.arms.len())
@@ -115,12 +120,20 @@ impl RewardModel<'_> {
             means: vec![0.0; event.arms.len()],
             chance: 0.0,
         };
-        for (&arm, estimate) in needed.iter().zip(model.predict(&request, 0.5)?) {
-            predicted.means[arm] = estimate.value;
-            if arm == event.shown.arm {
-                predicted.chance = estimate.rate;
-            }
+        let mean = |draws: &[f64]| draws.iter().sum::<f64>() / draws.len() as f64;
+        let rewards = model.rewards(&request)?;
+        for (&arm, draws) in needed
+            .iter()
+            .zip(rewards.chunks(rewards.len() / needed.len()))
+        {
+            predicted.means[arm] = mean(draws);
         }
+        predicted.chance = if model.settings().outcome == Outcome::Amount {
+            let shown = Request::new(vec![seen(event.arm())]).context(event.context.clone());
+            mean(&model.rates(&shown)?)
+        } else {
+            predicted.means[event.shown.arm]
+        };
         Ok(predicted)
     }
 }

@@ -112,7 +112,7 @@ impl ReplayResult {
             "every rate here is then biased towards what the log's own policy chose",
             0.0,
         ));
-        warnings.extend(rewards.warning());
+        warnings.extend(rewards.warnings());
         let starved = replay
             .policies
             .iter()

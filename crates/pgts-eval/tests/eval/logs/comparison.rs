@@ -285,6 +285,26 @@ fn a_direct_estimate_needs_no_propensities_and_gives_no_verdict() {
 }
 
 #[test]
+fn rates_give_no_verdict_on_arms_with_values() {
+    // `b` sells a third as often for nine times as much.
+    let log = |factor: f64| -> String {
+        let line = |nth: usize| {
+            let (arm, sales, value) = [("a", 3, 1.0), ("b", 1, factor)][nth % 2];
+            let reward = value * f64::from(nth / 2 % 10 < sales);
+            let arms = r#"[{"id":"a","value":1},{"id":"b","value":9}]"#;
+            format!(r#"{{"arms":{arms},"arm":"{arm}","propensity":0.5,"reward":{reward}}}"#) + "\n"
+        };
+        (0..2_000).map(line).collect()
+    };
+    let dear = Evaluation::new(Target::Always("b"));
+    let rates = run(dear, &log(1.0), "format=jsonl").unwrap();
+    assert!(rates.difference.high < 0.0 && rates.verdict == Verdict::Undecided);
+    assert_warns(&rates.warnings, "the arms have values");
+    let money = run(dear, &log(9.0), "format=jsonl amounts").unwrap();
+    assert_eq!((money.verdict, money.warnings), (Verdict::Better, vec![]));
+}
+
+#[test]
 fn every_slot_of_a_ranking_is_judged() {
     // The log puts `a` first nine times in ten. It pays 40% there and 20% below, and `b` a quarter of that.
     let (mut stream, mut text) = (Stream::seed_from_u64(1), String::new());

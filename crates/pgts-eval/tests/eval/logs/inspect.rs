@@ -131,9 +131,7 @@ fn features_rank_by_what_they_decide_and_not_by_what_they_move() {
         "{rest:?}"
     );
     assert!(
-        found
-            .conclusion()
-            .ends_with("depends on `device`, `age`."),
+        found.conclusion().ends_with("depends on `device`, `age`."),
         "{}",
         found.conclusion()
     );
