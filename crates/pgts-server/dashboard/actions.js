@@ -1,6 +1,6 @@
 // What an administrator can do. Each action shows just what it will do, and waits for a confirmation.
 
-const LISTED_CHANGES = 10;
+const [LISTED_CHANGES, LISTED_REASONS] = [10, 8];
 
 const field = (label, control) => element("label", {}, element("span", {}, label), control);
 
@@ -103,9 +103,27 @@ function showActions(bandit, audit) {
   show("changes", rows.length > 0 && grid(700, ["Latest changes", "Action", "Details", "Key"], rows));
 }
 
-function showDecision(decision) {
+/** Splits the served arm's lead by feature. A lead is a logarithm, so it is shown as a factor. */
+function reasons(arm, { runner_up: rival, lead, base, contributions }, isRatio) {
+  const factor = (lead) => `×${Math.exp(lead).toFixed(2)}`;
+  const parts = contributions.toSorted((a, b) => Math.abs(b.lead) - Math.abs(a.lead));
+  const rest = parts.slice(LISTED_REASONS);
+  const rows = [
+    ["The arms, for a typical visitor", base],
+    ...parts.slice(0, LISTED_REASONS).map((part) => [part.of_context ? part.feature : `The arms' ${part.feature}`, part.lead]),
+    ...(rest.length ? [[counted(rest.length, "other feature"), rest.reduce((sum, part) => sum + part.lead, 0)]] : []),
+  ];
+  const bar = intervalBars(rows.map(([, value]) => ({ value, low: 0, high: 0 })));
+  return [
+    paragraph("conclusion", `Today's model gives “${arm}” ${factor(lead).slice(1)} times the ${isRatio ? "expected reward" : "odds"} of “${rival}”, the best other arm. These factors multiply to that.`),
+    grid(320, ["Reason", "Factor", ""], rows.map(([name, value]) => [name, factor(value), bar({ value, low: 0, high: value })])),
+  ];
+}
+
+function showDecision({ settings }, decision) {
   if (!decision || decision instanceof Error) return show("decision", decision && paragraph("empty", sentence(decision.message)));
-  const { time, arm, propensity, group, status, reward, model_version: version, context } = decision;
+  const { time, arm, propensity, group, status, reward, model_version: version, context, arms, explanation } = decision;
+  const isRatio = settings.outcome === "amount" || arms.some((arm) => arm.value != null);
   show("decision", facts("pairs", [
     ["Made", moment(time)],
     ["Arm", arm],
@@ -115,5 +133,5 @@ function showDecision(decision) {
     ["Reward", reward == null ? "none" : `${reward}`],
     ["Model version", count(version)],
     ["Context", JSON.stringify(context ?? {})],
-  ]));
+  ]), explanation?.runner_up != null && reasons(arm, explanation, isRatio));
 }

@@ -70,7 +70,7 @@ async function load() {
     showDelays(bandit);
     showState(bandit);
     showActions(bandit, audit);
-    showDecision(decision);
+    showDecision(bandit, decision);
     restoreScroll();
   };
 }

@@ -190,6 +190,9 @@ def test_each_action_waits_for_its_confirmation(serve, page):
 
     page.get_by_label("Decision id").fill(decision["id"])
     expect(fact(page, "Arm")).to_have_text(decision["arm"])
+    # The odds of 3% are 3.06 times those of 1%.
+    odds = re.search(r"([\d.]+) times the odds", page.locator("#decision").inner_text())
+    assert float(odds[1]) == pytest.approx(3.06, abs=0.4)
 
     act("Retract a range")
     expect(page.get_by_text("Retracted, and not learnt")).to_be_visible()
