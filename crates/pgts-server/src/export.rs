@@ -11,7 +11,6 @@ use crate::error::{Error, Result};
 use crate::pools::Served;
 use crate::ranking::{Assignment, Place};
 use crate::service::Service;
-
 use crate::store::log::{self, Entry};
 use crate::store::retractions::Retractions;
 use crate::time::{Micros, seconds};

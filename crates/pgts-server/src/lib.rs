@@ -8,7 +8,6 @@
 mod arms;
 mod catalogs;
 mod chores;
-
 mod crypto;
 mod database;
 mod decide;

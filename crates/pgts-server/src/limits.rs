@@ -20,7 +20,6 @@ pub const PROBABILITIES: usize = 1_000_000;
 pub const ITEMS: usize = 10_000;
 /// Of the context, or of one arm.
 pub const FEATURES: usize = 512;
-
 pub const NAME_BYTES: usize = 64;
 pub const ID_CHARACTERS: usize = 256;
 /// Of one decision.

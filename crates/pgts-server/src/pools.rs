@@ -10,7 +10,6 @@ use pgts::{Arm, Features, Request, Value};
 
 use crate::arms::Version;
 use crate::catalogs::Catalogs;
-
 use crate::database::Database;
 use crate::error::{Error, Result};
 use crate::store::bandits::{self, State};

@@ -114,7 +114,7 @@ impl Queue {
     }
 
     /// Fails with the first refusal. The others are stored all the same.
-    pub async fn reward(&self, bandit: i64, rewards: Vec<Reward>) -> Result<Vec<Status>> {
+    async fn reward(&self, bandit: i64, rewards: Vec<Reward>) -> Result<Vec<Status>> {
         self.store(
             bandit,
             Changes {

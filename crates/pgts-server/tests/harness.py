@@ -64,10 +64,10 @@ def certificate(folder):
 
 
 class Server:
-    def __init__(self, folder, database=None, key=KEY, flags=(), open_files=None):
+    def __init__(self, folder, database=None, key=KEY, flags=(), open_files=None, program=COMMAND):
         limit = f'ulimit -n {open_files} && exec "$@"'
         self.launcher = ["sh", "-c", limit, "sh"] if open_files else []
-        self.folder, self.key, self.port = folder, key, 0
+        self.folder, self.key, self.port, self.program = folder, key, 0, program
         self.flags = [*flags, *(["--database", database] if database else [])]
         self.start()
 
@@ -76,7 +76,7 @@ class Server:
         self.log = self.folder / f"server-{time.time_ns()}.log"
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
-                [*self.launcher, COMMAND, "serve", "--listen=127.0.0.1:0", *self.flags],
+                [*self.launcher, self.program, "serve", "--listen=127.0.0.1:0", *self.flags],
                 cwd=self.folder,
                 env=environment(self.key),
                 stderr=log,

@@ -4,7 +4,8 @@ import json
 import signal
 import time
 
-from harness import ARMS
+import pytest
+from harness import ARMS, Bandit, until
 
 PRICED = [{"id": f"arm{n}", "features": {"price": n}} for n in range(20)]
 
@@ -76,21 +77,46 @@ def test_arms_that_a_batch_shares_are_exported_whole(bandit):
     assert [(line["arms"], line["ranking"]) for line in bandit.export()] == [(PRICED, ranking)] * 50
 
 
-def test_the_pool_is_sent_only_when_it_has_changed(bandit):
-    def fetch(cursor):
-        answer = bandit.get(f"/pool?since={cursor}")
-        length = int.from_bytes(answer[:4], "little")
-        header = json.loads(answer[4 : 4 + length])
-        assert len(answer) == 4 + length + sum(size for _, size in header["blocks"])
-        return header
+def fetch(bandit, cursor=""):
+    answer = bandit.get(f"/pool?since={cursor}")
+    length = int.from_bytes(answer[:4], "little")
+    header = json.loads(answer[4 : 4 + length])
+    assert len(answer) == 4 + length + sum(size for _, size in header["blocks"])
+    return header
 
-    first = fetch("")
+
+def test_the_pool_is_sent_only_when_it_has_changed(bandit):
+    first = fetch(bandit)
     assert first["whole"] and first["blocks"]
     bandit.observe({"arm": "a", "reward": 1, "trials": 100})
     bandit.put(holdout=0.2, floor=0.1)
-    second = fetch(first["cursor"])
+    second = fetch(bandit, first["cursor"])
     assert second["version"] > first["version"] and second["blocks"] and second["holdout"] == 0.2
-    assert fetch(second["cursor"])["blocks"] == []
+    assert fetch(bandit, second["cursor"])["blocks"] == []
+
+
+def test_events_between_refreshes_reach_every_replica_as_one_arms_block(serve, postgres):
+    database = postgres.database()
+    one, other = serve(database).bandit(), Bandit(serve(database), "shop")
+    one.observe(*({"arm": arm, "reward": 2000, "trials": 10_000} for arm in "abc"))
+
+    def rates(bandit):
+        return [arm["rate"] for arm in bandit.post("/compare", arms=["a", "b"])["arms"]]
+
+    def shifted():
+        """False if a full refresh came between, as one does every ten seconds."""
+        one.put(floor=one.get()["settings"]["floor"] + 0.01)
+        held, before = fetch(one), rates(one)
+        one.observe(*[{"arm": "a", "reward": 1}] * 30)
+        until(lambda: rates(other) == rates(one) != before)
+        after, update = rates(other), fetch(one, held["cursor"])
+        return not update["whole"] and (held, update, before, after)
+
+    held, update, before, after = until(shifted)
+    assert (update["version"], len(update["blocks"])) == (held["version"] + 1, 2)
+    # A click moves a rate by its surprise over the trials, and leaves the other arm alone.
+    assert after[0] - before[0] == pytest.approx(30 * 0.8 / 10_000, rel=0.25)
+    assert after[1] == pytest.approx(before[1], abs=2e-4)
 
 
 def test_a_catalog_lasts_and_the_log_keeps_the_features_of_the_time(bandit, server):

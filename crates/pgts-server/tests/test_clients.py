@@ -89,9 +89,11 @@ def test_personalizers_errors_have_the_codes_of_its_specification(serve, version
     for route, body, code in (
         ("/rank", {}, "InvalidRankRequest"),
         (f"/events/{event}/reward", {"value": 7}, "InvalidRewardRequest"),
+        (f"/events/{event}/reward", {"value": "1"}, "InvalidRewardRequest"),
         ("/events/nobody/activate", None, "ResourceNotFound"),
     ):
         assert server.request("POST", root + route, body)[1]["error"]["code"] == code
+    assert Bandit(server, "default").get()["refused"] == 2
 
 
 def test_personalizers_rest_routes_limit_nesting(serve):

@@ -1,15 +1,23 @@
-"""The routes' snapshot, and a stored database of each schema version."""
+"""The routes' snapshot, a stored database of each schema version, and an upgrade under traffic.
+
+UPDATE_EXPECT=1 writes the snapshot again, and PGTS_WRITE_FIXTURE=1 the newest schema's databases.
+Never write those again once their schema has been released.
+PGTS_RELEASED_COMMAND names the last release's binary, for the upgrade.
+"""
 
 import contextlib
 import gzip
 import json
 import os
+import random
 import re
+import signal
 import sqlite3
 from pathlib import Path
 
 import pytest
-from harness import Bandit, command
+from harness import COMMAND, Bandit, command, until
+from ledger import Ledger
 
 FIXTURES = Path(__file__).parent / "fixtures"
 NEWEST = len(list((FIXTURES.parents[1] / "migrations").glob("*.sql")))
@@ -74,9 +82,35 @@ def fill(bandit):
     return {"key": key["id"], "contents": contents(bandit), "waiting": waiting}
 
 
+def results(bandit):
+    state = bandit.get()
+    return {
+        "total": state["total"],
+        "unknown_features": state["diagnostics"]["unknown_features"],
+        "groups": bandit.get("/lift")["groups"],
+        "tests": bandit.get("/tests")["tests"],
+        **contents(bandit),
+    }
+
+
+def fill_with_orders(bandit):
+    """What schema 2 added to the log: amounts, ids and times of rewards, units and groups."""
+    bandit.put(reward_window="99y", retention="99y", draws=8, holdout=0.5)
+    bandit.put(outcome="amount", reward_aggregation="sum")
+    bandit.observe({"arm": "a", "context": {"likes": ["tech"], "query": [0.5, 2]}, "reward": 30})
+    for unit in range(6):
+        decision = bandit.decide(unit=unit % 4, context={"coupon": True})
+        bandit.reward(decision, 10 * unit, id="order")
+    bandit.close_windows()
+    bandit.post("/checkpoints")
+    bandit.reward(bandit.decide(id="open", unit=0), 7, id="order")
+    bandit.put(learn_early=True)
+    return results(bandit)
+
+
 def write_fixture(serve, database, stem, request):
     server = serve(database)
-    expected = fill(server.bandit())
+    expected = fill(server.bandit()) | {"orders": fill_with_orders(server.bandit("orders"))}
     server.stop()
     if database.startswith("sqlite"):
         stored = Path(database.removeprefix("sqlite://")).read_bytes()
@@ -93,11 +127,7 @@ def write_fixture(serve, database, stem, request):
 def test_a_stored_database_opens_whole_and_learns_on(serve, database, version, request):
     kind = database.partition(":")[0]
     stem = FIXTURES / f"{kind}-v{version}"
-    if (
-        os.environ.get("PGTS_WRITE_FIXTURE")
-        and version == NEWEST
-        and not stem.with_suffix(".gz").exists()
-    ):
+    if os.environ.get("PGTS_WRITE_FIXTURE") and version == NEWEST:
         write_fixture(serve, database, stem, request)
         pytest.skip("wrote the fixture")
     stored = gzip.decompress(stem.with_suffix(".gz").read_bytes())
@@ -115,17 +145,61 @@ def test_a_stored_database_opens_whole_and_learns_on(serve, database, version, r
     assert released_part(bandit.decide(id="waiting"), expected["waiting"]) == expected["waiting"]
     assert bandit.get()["settings"]["model"] == ("linear" if version == 1 else "auto")
     assert bandit.post("/decisions/deferred/activate") == {"status": "accepted"}
-    assert bandit.close_windows() == (45, 4.5)
+    totals = (45, 4.5)
+    if version > 1:
+        assert bandit.get("/arms")["arms"] == CATALOG
+        [key] = bandit.server.call("GET", "/v1/keys")["keys"]
+        assert key["id"] == expected["key"]
+        awaited = {"id": "awaited", "catalog": 1, "arm": "a", "propensity": 1}
+        bandit.post("/batch", decisions=[awaited])
+        totals = (46, 5.5)
+    assert bandit.close_windows() == totals
     assert bandit.decide()["model_version"] > expected["waiting"]["model_version"]
     assert bandit.post("/rollback", checkpoint=2)["learned"] == 40
     if version > 1:
-        assert bandit.get("/arms")["arms"] == CATALOG
-        assert [key["id"] for key in bandit.server.call("GET", "/v1/keys")["keys"]] == [
-            expected["key"]
-        ]
-        awaited = {"id": "awaited", "catalog": 1, "arm": "a", "propensity": 1}
-        bandit.post("/batch", decisions=[awaited])
-        assert bandit.close_windows() == (42, 4)
+        orders = Bandit(bandit.server, "orders")
+        assert released_part(results(orders), expected["orders"]) == expected["orders"]
+        assert orders.reward({"id": "open"}, 7, id="order") == "duplicate"
+        assert (orders.close_windows(), orders.get()["total"]) == ((8, 7), 187)
+        groups = orders.get("/lift")["groups"].values()
+        assert [sum(group[name] for group in groups) for name in ("decisions", "units")] == [7, 4]
+
+
+def test_the_last_releases_server_is_replaced_under_traffic(serve, database):
+    if not (released := os.environ.get("PGTS_RELEASED_COMMAND")):
+        pytest.skip("PGTS_RELEASED_COMMAND does not name the last release's binary")
+    server, rng = serve(database, program=released), random.Random(1)
+    news = server.bandit("news", half_life="30d", floor=0.03, max_rows=1000, draws=256)
+
+    def event():
+        # The release kept a category's first 100 values, and called the others "(other)".
+        context, arm = {"age": rng.uniform(18, 80), "city": f"c{rng.randrange(150)}"}, rng.random()
+        rate = context["age"] / 200 if arm < 0.5 else 0.25
+        return {"arm": "ab"[arm >= 0.5], "context": context, "reward": int(rng.random() < rate)}
+
+    def chances():
+        contexts = ({"age": age, "city": "c7"} for age in (20, 48, 52, 80))
+        decisions = (news.decide(CATALOG[:2], context=c, defer=True) for c in contexts)
+        return [decision["probabilities"]["a"] for decision in decisions]
+
+    totals = news.observe(*(event() for _ in range(4000)))
+    news.post("/checkpoints")
+    before, log = chances(), news.export("?as_sent=true")
+    assert before[0] < 0.1 and before[-1] > 0.9
+    with Ledger([server]) as ledger:
+        until(lambda: Bandit(server, "shop").get()["learned"] > 100)
+        server.stop(signal.SIGKILL)
+        server.program = COMMAND
+        server.start()
+        ledger.advance(200)
+    ledger.audit()
+    assert news.export("?as_sent=true") == [line | {"closed": True} for line in log]
+    # Two pools of 256 draws from one posterior: four standard errors at even odds.
+    assert chances() == pytest.approx(before, abs=4 * (2 * 0.25 / 256) ** 0.5)
+    assert (news.close_windows(), news.get()["settings"]["model"]) == (totals, "linear")
+    assert news.put(model="auto")["failure"] is None
+    assert news.observe(*(event() for _ in range(100)))[0] == 4100
+    assert chances()[0] < 0.1 and chances()[-1] > 0.9
 
 
 def test_a_newer_schema_is_refused(serve, tmp_path):

@@ -11,7 +11,7 @@ use pgts::serving::Snapshot;
 
 use super::delays;
 use super::model::Model;
-use super::pace::{Pace, RETRY};
+use super::pace::{Allowance, Pace, RETRY};
 use crate::error::{Error, Result};
 use crate::failures::Stage;
 use crate::service::Service;
@@ -109,6 +109,7 @@ struct Work {
     /// While there is one, the last good pool goes on serving.
     refresh_failure: Option<Error>,
     publishing: Pace,
+    allowance: Allowance,
     checkpointing: Pace,
     refreshing: Pace,
 }
@@ -157,6 +158,7 @@ impl Learner<'_> {
             weighing: Pace::default(),
             refresh_failure: None,
             publishing: pace(),
+            allowance: Allowance::default(),
             checkpointing: pace(),
             refreshing: pace(),
             model,
@@ -228,9 +230,10 @@ impl Learner<'_> {
                 work.model.refresh()?;
             }
         }
-        let start = Instant::now();
+        // The next turn is ten times this one's weighing away, and the log must not fall behind meanwhile.
+        let (limit, start) = (LEARNING.max(10 * start.elapsed()), Instant::now());
         while work.model.number < state.sealed
-            && start.elapsed() < LEARNING
+            && start.elapsed() < limit
             && !self.ended.load(Relaxed)
         {
             let dropped = work.model.learn_page(self.service, state.sealed)?;
@@ -245,6 +248,7 @@ impl Learner<'_> {
         let is_current = |(held, at): &(Snapshot, i64)| {
             (*at == number && pool.is(held) && !work.has_news)
                 || !work.publishing.is_due(PUBLISHING)
+                || !work.allowance.is_left(start)
         };
         if state.applied == state.revision && work.published.as_ref().is_some_and(is_current) {
             return Ok(());
@@ -256,6 +260,8 @@ impl Learner<'_> {
             .publication(earlier.as_ref().map(|(pool, _)| pool));
         if self.fenced(state, |db| pools::publish(db, state.id, &publication))? {
             (work.published, work.has_news) = (Some((pool, number)), false);
+            let bytes = publication.blocks.iter().map(|(_, block)| block.len());
+            work.allowance.spend(bytes.sum(), start);
             self.service.sync()?;
         }
         work.publishing = Pace::since(start);

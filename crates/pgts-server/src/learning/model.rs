@@ -20,7 +20,6 @@ use crate::time::{self, Micros, micros};
 pub struct Model {
     id: i64,
     bandit: Bandit,
-
     retractions: Retractions,
     /// The last entry of the log that it has passed.
     pub number: i64,
@@ -40,7 +39,6 @@ impl Model {
     pub fn new(id: i64, bandit: Bandit, number: i64) -> Self {
         Self {
             id,
-
             latest: bandit
                 .totals()
                 .period

@@ -6,6 +6,7 @@ use pgts::Bandit;
 use serde_json::json;
 
 use super::operator::{Operator, check_meaning, replace};
+use crate::database::Connection;
 use crate::error::{Error, Result, ensure};
 use crate::learning::Model;
 use crate::store::bandits::{self, State};
@@ -92,25 +93,36 @@ impl Operator<'_> {
         );
         let detail = json!({"since": seconds(range.start), "until": seconds(range.end)});
         self.revise(id, "retract", detail, |db, _| {
-        ensure!(
-            range.end <= db.now()? + MINUTE,
-            Invalid,
-            "`until` is in the future; to stop learning, pause the bandit"
-        );
-        let all = checkpoints::all(db, id)?;
-        let ancestors = || all.iter().filter(|checkpoint| checkpoint.ancestor);
-        let oldest = ancestors()
-            .next_back()
-            .ok_or_else(|| Error::damaged("the bandit has no checkpoint"))?;
-        let is_known = range.end > oldest.time || log::has_any(db, id, &range)?;
-        let base = ancestors().find(|checkpoint| is_known && checkpoint.latest < Some(range.start)).ok_or_else(|| {
-            let earliest = spelt(oldest.latest.filter(|latest| *latest >= range.start).unwrap_or(oldest.time));
-            Error::Conflict(format!("the range is older than every checkpoint that the model descends from; they reach back to {earliest}"))
-        })?;
-        checkpoints::disown_after(db, id, base.id)?;
+            ensure!(
+                range.end <= db.now()? + MINUTE,
+                Invalid,
+                "`until` is in the future; to stop learning, pause the bandit"
+            );
+            let base = checkpoint_before(db, id, &range)?;
+            checkpoints::disown_after(db, id, base)?;
             bandits::restart(db, id)?;
             lifts::restart(db, id)?;
             Retractions::add(db, id, &range)
         })
     }
+}
+
+/// The id of the newest checkpoint that the model descends from, and that has learnt nothing of a range.
+fn checkpoint_before(db: &mut Connection, bandit: i64, range: &Range<Micros>) -> Result<i64> {
+    let mut ancestors = checkpoints::all(db, bandit)?;
+    ancestors.retain(|checkpoint| checkpoint.ancestor);
+    let oldest = ancestors
+        .last()
+        .ok_or_else(|| Error::damaged("the bandit has no checkpoint"))?;
+    let is_known = range.end > oldest.time || log::has_any(db, bandit, range)?;
+    let base = ancestors
+        .iter()
+        .find(|checkpoint| is_known && checkpoint.latest < Some(range.start));
+    base.map(|base| base.id).ok_or_else(|| {
+        let latest = oldest.latest.filter(|latest| *latest >= range.start);
+        Error::Conflict(format!(
+            "the range is older than every checkpoint that the model descends from; they reach back to {}",
+            spelt(latest.unwrap_or(oldest.time))
+        ))
+    })
 }

@@ -8,7 +8,6 @@ use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
 use crate::arms::SentArm;
-
 use crate::error::{Error, Result};
 use crate::pools::Served;
 use crate::store::record::fresh_id;

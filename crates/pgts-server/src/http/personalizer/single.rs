@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use axum::Json;
-use axum::extract::State;
+use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use pgts::Arm;
 use serde::{Deserialize, Serialize};
@@ -14,8 +14,9 @@ use crate::arms::Offered;
 use crate::decide::{Decided, Question, decide};
 use crate::error::Result;
 use crate::http::Shared;
-use crate::http::extract::{Body, Id};
+use crate::http::extract::{self, Body, Id};
 use crate::http::refusal::{Answer, Refusal};
+use crate::limits;
 use crate::operations::DEFAULT;
 use crate::reward::Reward;
 
@@ -122,20 +123,18 @@ pub struct RewardRequest {
 pub async fn reward_event(
     State(service): Shared,
     Id(id): Id,
-    Body(request): Body<RewardRequest>,
+    request: Request,
 ) -> Answer<StatusCode> {
     let bandit = service.bandit(DEFAULT).await?.state.id;
-    service
-        .queue
-        .reward(
-            bandit,
-            vec![Reward {
-                decision: id,
-                reward: request.value,
-                ..Reward::default()
-            }],
-        )
-        .await?;
+    let sent = extract::parse(&extract::bytes(request, limits::BODY_BYTES).await?);
+    let rewards = sent.map(|RewardRequest { value }| {
+        vec![Reward {
+            decision: id,
+            reward: value,
+            ..Reward::default()
+        }]
+    });
+    service.queue.reward_if_valid(bandit, rewards).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
