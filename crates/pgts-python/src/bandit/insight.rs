@@ -56,9 +56,7 @@ pub fn settings(py: Python<'_>, bandit: &Bandit) -> PyResult<String> {
 
 #[pyfunction]
 pub fn diagnostics(py: Python<'_>, bandit: &Bandit) -> PyResult<String> {
-    let (state, waiting, delays) = bandit.without_gil(py, |engine| {
-        Ok((engine.diagnostics(), engine.waiting(), engine.delays()))
-    })?;
+    let state = bandit.without_gil(py, |engine| Ok(engine.diagnostics()))?;
     let fields = json!({
         "model_version": state.model_version,
         "pending_trials": state.pending_trials,
@@ -70,8 +68,8 @@ pub fn diagnostics(py: Python<'_>, bandit: &Bandit) -> PyResult<String> {
         "failure": state.failure,
         "unknown_features": state.unknown_features,
         "missing_features": state.missing_features,
-        "waiting": waiting,
-        "delays": delays,
+        "waiting": state.waiting,
+        "delays": state.delays,
     });
     Ok(fields.to_string())
 }

@@ -83,14 +83,25 @@ fn events_that_wait_for_a_refresh_leave_the_pool_only_slightly_behind() {
     let mut events = changing_world(4000, &mut stream(64, 0));
     rand::seq::SliceRandom::shuffle(events.as_mut_slice(), &mut stream(64, 1));
     let bandit = unshrunk(linear());
-    bandit.observe(&events[..3801]).unwrap();
-    events[3801..]
+    bandit.observe(&events[..3460]).unwrap();
+    let untracked = Bandit::from_bytes(&bandit.to_bytes()).unwrap();
+    events[3460..]
         .chunks(1)
         .for_each(|event| bandit.observe(event).unwrap());
-    assert_eq!(bandit.diagnostics().pending_trials, 199.0);
-    // Missing a twentieth of the data moves a mean by √(1/19) = 0.23 sd, as a standard error.
-    let gap = gap_of_scores(&bandit, &events);
-    assert!(gap.is_within(2.0 * 0.23, 4.0 * 0.23), "{gap:?}");
+    assert_eq!(bandit.diagnostics().pending_trials, 540.0);
+    // Missing these would move a mean by √(540/3460) = 0.4 sd, as a standard error, and leave
+    // spreads 7.5% too wide. Tracking mends the means alone.
+    let (gap, stale) = (
+        gap_of_scores(&bandit, &events),
+        gap_of_scores(&untracked, &events),
+    );
+    println!("tracked: {gap:.3?}; untracked: {stale:.3?}");
+    assert!(
+        gap.typical_mean < 0.2 && gap.typical_spread < 0.1,
+        "{gap:?}"
+    );
+    // The planted bug: a pool that stays as its last refresh left it.
+    assert!(stale.typical_mean > 0.2, "{stale:?}");
 }
 
 /// Rows of `trials` each. With very many, the count of successes is drawn from a normal.

@@ -6,7 +6,7 @@ use super::{arm, offer, one};
 use crate::format::{CHECKSUM, HEADER};
 use crate::random::{normal, stream};
 use crate::testing::click;
-use crate::{Bandit, Decision, Error, Model, Request, Span};
+use crate::{Bandit, Decision, Error, Model, Outcome, Request, Span};
 
 fn request(round: usize, x: f64) -> Request {
     let describe = |index: usize| {
@@ -53,6 +53,49 @@ fn veteran() -> Bandit {
             && learner.chance.arms.values().any(|arm| arm.folded.is_some())
     );
     drop(learner);
+    bandit
+}
+
+fn shop_request(round: usize) -> Request {
+    let rng = &mut stream(93, round as u64);
+    let item = |index: usize| {
+        let about = one("about", vec![index as f64, 1.0, -1.0]);
+        arm(index).with_features(about.with("tags", vec![format!("t{index}")]))
+    };
+    let context = one("x", normal(rng))
+        .with("y", normal(rng))
+        .with("likes", vec![format!("t{}", round % 3), "all".into()])
+        .with("query", vec![normal(rng), normal(rng), 1.0]);
+    Request::new([0, 1].map(item))
+        .context(context)
+        .time(round as f64)
+}
+
+fn sell(bandit: &Bandit, rounds: std::ops::Range<usize>) {
+    for round in rounds {
+        let (rng, decision) = (
+            &mut stream(94, round as u64),
+            bandit.choose(&shop_request(round)).unwrap(),
+        );
+        bandit.shown(&decision).unwrap();
+        if rng.random_bool(0.5) {
+            let amount = 20.0 * normal(rng).exp();
+            bandit.reward(decision.id(), amount, None).unwrap();
+        }
+    }
+}
+
+/// One with the parts that came with format 2: amounts, open windows, and every kind of term.
+fn shop() -> Bandit {
+    let builder = Bandit::builder().draws(8).max_rows(300).seed(93);
+    let bandit = builder
+        .outcome(Outcome::Amount)
+        .reward_window(20.0)
+        .build()
+        .unwrap();
+    sell(&bandit, 0..1100);
+    assert!(bandit.diagnostics().waiting > 0);
+    assert!(bandit.learner().chance.vocabularies.context.joint.is_some());
     bandit
 }
 
@@ -152,62 +195,79 @@ fn fixture(name: &str) -> PathBuf {
 }
 
 fn beliefs(bandit: &Bandit) -> Vec<f64> {
-    let estimates = bandit.predict(&request(251, 0.5), 0.5).unwrap();
+    let request = match bandit.settings().outcome {
+        Outcome::Rate => request(251, 0.5),
+        Outcome::Amount => shop_request(1100),
+    };
+    let estimates = bandit.predict(&request, 0.5).unwrap();
     let totals = bandit.totals();
     let counts = [
         totals.trials,
         totals.successes,
         bandit.diagnostics().rows as f64,
     ];
+    // In thousands, so that one tolerance serves amounts and rates.
+    let amounts = estimates.iter().filter(|each| each.value != each.rate);
     estimates
         .iter()
         .flat_map(|estimate| [estimate.rate, estimate.low, estimate.high])
         .chain(counts)
+        .chain(amounts.map(|estimate| estimate.value / 1000.0))
         .collect()
 }
 
 #[test]
-#[ignore = "makes the fixture of a new format version; never remake an old one"]
+#[ignore = "makes the fixtures of a new format version; never remake an old one"]
 fn write_fixture() {
-    let bandit = veteran();
-    let name = format!("model-v{}", bandit.to_bytes()[8]);
-    let mut expected = std::fs::File::create_new(fixture(&format!("{name}.json"))).unwrap();
-    serde_json::to_writer(&mut expected, &beliefs(&bandit)).unwrap();
-    bandit.save(fixture(&format!("{name}.pgts"))).unwrap();
+    for (bandit, suffix) in [(veteran(), ""), (shop(), "-amounts")] {
+        let name = format!("model-v{}{suffix}", bandit.to_bytes()[8]);
+        let mut expected = std::fs::File::create_new(fixture(&format!("{name}.json"))).unwrap();
+        serde_json::to_writer(&mut expected, &beliefs(&bandit)).unwrap();
+        bandit.save(fixture(&format!("{name}.pgts"))).unwrap();
+    }
+}
+
+/// Checks that a fixture predicts what it did when it was made.
+fn open_fixture(name: &str, model: Model) -> Bandit {
+    let path = fixture(&format!("{name}.pgts"));
+    let bandit = Bandit::resume(&path).unwrap();
+    let expected: Vec<f64> =
+        serde_json::from_slice(&std::fs::read(fixture(&format!("{name}.json"))).unwrap()).unwrap();
+    let found = beliefs(&bandit);
+    assert_eq!(
+        (found.len(), bandit.settings().model),
+        (expected.len(), model)
+    );
+    // Scores are summed in single precision.
+    assert!(
+        found
+            .iter()
+            .zip(&expected)
+            .all(|(a, b)| (a - b).abs() < 1e-6),
+        "{found:?}"
+    );
+    assert_eq!(
+        beliefs(&Bandit::from_bytes(&bandit.to_bytes()).unwrap()),
+        found
+    );
+    assert!(model == Model::Linear || bandit.to_bytes() == std::fs::read(&path).unwrap());
+    bandit
 }
 
 #[test]
 fn the_fixture_of_each_format_opens_whole() {
     for (name, model) in [("model-v1", Model::Linear), ("model-v2", Model::Auto)] {
-        let path = fixture(&format!("{name}.pgts"));
-        let bandit = Bandit::resume(&path).unwrap();
-        let expected: Vec<f64> =
-            serde_json::from_slice(&std::fs::read(fixture(&format!("{name}.json"))).unwrap())
-                .unwrap();
-        let found = beliefs(&bandit);
-        assert_eq!(
-            (found.len(), bandit.settings().model),
-            (expected.len(), model)
-        );
-        // Scores are summed in single precision.
-        assert!(
-            found
-                .iter()
-                .zip(&expected)
-                .all(|(a, b)| (a - b).abs() < 1e-6),
-            "{found:?}"
-        );
-        assert_eq!(
-            beliefs(&Bandit::from_bytes(&bandit.to_bytes()).unwrap()),
-            found
-        );
-        assert!(model == Model::Linear || bandit.to_bytes() == std::fs::read(&path).unwrap());
+        let bandit = open_fixture(name, model);
         run(&bandit, 251..300);
         bandit.upgrade().unwrap();
         run(&bandit, 300..350);
         assert_eq!(bandit.diagnostics().failure, None);
         assert!(bandit.choose(&offer(2).time(350.0)).is_ok());
     }
+    let bandit = open_fixture("model-v2-amounts", Model::Auto);
+    sell(&bandit, 1100..1200);
+    bandit.refresh_at(2000.0).unwrap();
+    assert_eq!(bandit.totals().trials, 1200.0);
 }
 
 #[test]
