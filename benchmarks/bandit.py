@@ -34,7 +34,10 @@ def settings(options: argparse.Namespace) -> None:
     changes = ["", ":draws=16", ":draws=256", ":floor=0.01", ":floor=0.05"]
     changes += [":exploration=0.25", ":exploration=1"]
     policies = [POOL + change for change in changes]
-    for flags in ["--data classification/shuttle.csv.gz --label Class", "--arms covertype/arms.csv"]:
+    for flags in [
+        "--data classification/shuttle.csv.gz --label Class",
+        "--arms covertype/arms.csv",
+    ]:
         print(flags)
         for result in simulate(f"{flags} --runs {options.runs}", policies, options.data):
             print(f"  {result['name']:30}{show(result):>16}{result['seconds']:8.2f} s a run")

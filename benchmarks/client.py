@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 import server_regret
-from peers_tasks import clicks
+from clicks_world import clicks
 from server import Bench
 from server_process import BANDIT, PGTS, Server, serve
 from server_traffic import ARMS, requests
@@ -57,7 +57,7 @@ def choose(options: argparse.Namespace) -> None:
 def regrets(options: argparse.Namespace, seed: int) -> list[float]:
     """Through four clients at a steady pace, and in one process with the same delay."""
     rng, rounds, window = np.random.default_rng(seed), options.rounds, 1.0
-    world = clicks(Path(), rng, rounds)
+    world = clicks(rng, rounds)
     clicked = (rng.random((rounds, 1)) < world.rates).astype(float)
     contexts = [{f"x{at}": x for at, x in enumerate(row)} for row in world.contexts.tolist()]
     served: list[int] = []

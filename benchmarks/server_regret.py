@@ -16,7 +16,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from peers_tasks import Array, clicks
+from clicks_world import Array, clicks
 from server_process import PGTS, call, serve
 
 import pgts
@@ -60,7 +60,7 @@ def in_process(
 
 def run(options: argparse.Namespace, seed: int) -> list[float]:
     rng = np.random.default_rng(seed)
-    world = clicks(Path(), rng, options.rounds)
+    world = clicks(rng, options.rounds)
     clicked = (rng.random((options.rounds, 1)) < world.rates).astype(float)
     contexts = [{f"x{at}": x for at, x in enumerate(row)} for row in world.contexts.tolist()]
     served, times = over_http(options, contexts, clicked)

@@ -1,6 +1,6 @@
 """The tables of what tasks_run.py has measured, and the picture of regret against time.
 
-    python benchmarks/tasks_report.py --picture docs/regret.png
+python benchmarks/tasks_report.py --picture docs/regret.png
 """
 
 import argparse
