@@ -27,7 +27,7 @@ pub struct Question {
 impl From<Request> for Question {
     fn from(request: Request) -> Self {
         Self {
-            context: request.features().clone(),
+            context: request.context_features().clone(),
             slots: request.slots(),
             offer: Some(request),
             ..Self::catalog()
@@ -49,7 +49,9 @@ fn look_up(catalog: &Catalog, named: &Arm) -> Result<Arm> {
 fn conforming(pool: &Snapshot, request: &Request) -> Option<Request> {
     let vectors = |request: &Request| {
         let sides = request.arms().iter().map(Arm::features);
-        let all = sides.chain([request.features()]).flat_map(Features::iter);
+        let all = sides
+            .chain([request.context_features()])
+            .flat_map(Features::iter);
         all.filter(|(_, value)| matches!(value, Value::Vector(_)))
             .count()
     };

@@ -123,7 +123,8 @@ impl Export {
                 .bandit
                 .pool()?
                 .request(&stored.context, &Request::new(stored.arms));
-            (stored.context, stored.arms) = (request.features().clone(), request.arms().into());
+            (stored.context, stored.arms) =
+                (request.context_features().clone(), request.arms().into());
         }
         let settings = &self.bandit.state.settings;
         let ranking = &stored.offer.ranking;

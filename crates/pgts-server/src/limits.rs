@@ -89,7 +89,7 @@ pub struct Lengths(HashMap<(bool, String), usize>);
 impl Lengths {
     pub fn check(&mut self, request: &Request) -> Result<()> {
         let of_arms = request.arms().iter().map(|arm| (true, arm.features()));
-        for (is_of_arm, features) in of_arms.chain([(false, request.features())]) {
+        for (is_of_arm, features) in of_arms.chain([(false, request.context_features())]) {
             for (name, value) in features.iter() {
                 if let Value::Vector(numbers) = value {
                     let length = numbers.len();

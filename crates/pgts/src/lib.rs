@@ -1,6 +1,7 @@
 //! Thompson sampling from the exact posterior of a logistic model.
 //!
 //! - [`Bandit`] is the one to deploy: named features, exact propensities and a flat cost.
+//! - [`serving`] has what a server or a binding needs beside it.
 //! - [`Regression`] is Bayesian logistic regression.
 //! - [`paper`] holds PG-TS as published, and the policies that it was compared with.
 

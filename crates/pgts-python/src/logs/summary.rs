@@ -1,7 +1,7 @@
 //! Training on a log that is in parts: each is summarised under one model, and the sum gives the next.
 
 use pgts::Bandit;
-use pgts::serving::Partial;
+use pgts::serving::LogSummary;
 use pyo3::prelude::*;
 
 use super::reading::Part;
@@ -22,8 +22,8 @@ pub fn summarise(py: Python<'_>, reading: Reading, model: Vec<u8>) -> PyResult<P
 
 #[pyfunction]
 pub fn merge_summaries(first: &[u8], second: &[u8]) -> PyResult<Vec<u8>> {
-    let mut sum = Partial::from_bytes(first).map_err(Raise::raise)?;
-    let merged = Partial::from_bytes(second).and_then(|more| sum.merge(&more));
+    let mut sum = LogSummary::from_bytes(first).map_err(Raise::raise)?;
+    let merged = LogSummary::from_bytes(second).and_then(|more| sum.merge(&more));
     merged.map(|()| sum.to_bytes()).map_err(Raise::raise)
 }
 
@@ -31,7 +31,7 @@ pub fn merge_summaries(first: &[u8], second: &[u8]) -> PyResult<Vec<u8>> {
 #[pyfunction]
 pub fn with_summary(py: Python<'_>, model: Vec<u8>, summary: Vec<u8>) -> PyResult<(Vec<u8>, f64)> {
     let next = move || -> Result<_, pgts::Error> {
-        let summary = Partial::from_bytes(&summary)?;
+        let summary = LogSummary::from_bytes(&summary)?;
         let next = Bandit::resume_from_bytes(&model)?.with_summary(&summary)?;
         Ok((next.to_bytes(), summary.log_loss()))
     };

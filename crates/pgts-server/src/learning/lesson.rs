@@ -37,7 +37,7 @@ impl Lesson {
         let mut request = Request::new([self.shown[slot].clone()]).context(self.context.clone());
         let dropped = pool.conform(&mut request);
         if dropped > 0 {
-            self.context = request.features().clone();
+            self.context = request.context_features().clone();
             self.shown[slot] = request.arms()[0].clone();
         }
         dropped

@@ -241,7 +241,7 @@ impl Model {
         let mut saved = self.saved();
         if self.waiting > 0 {
             let copy = Bandit::resume_from_bytes(&saved.file)?;
-            copy.observe_waiting(&[], &[])?;
+            serving::observe_waiting(&copy, &[])?;
             copy.refresh()?;
             saved.file = copy.to_bytes();
         }

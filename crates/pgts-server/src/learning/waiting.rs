@@ -1,6 +1,6 @@
 //! Learning from decisions whose windows are still open.
 
-use pgts::serving::{Snapshot, weigh_waiting};
+use pgts::serving::{Snapshot, observe_waiting, weigh_waiting};
 use pgts::{Bandit, Delays, Observation};
 
 use super::lesson::Lesson;
@@ -31,17 +31,17 @@ impl OpenWindows<'_> {
         let mut conforms = false;
         for _ in 0..=CONFLICTS {
             let (rows, count) = self.weigh(bandit, conforms)?;
-            match bandit.observe_waiting(&[], &rows) {
+            match observe_waiting(bandit, &rows) {
                 // The rows before this one settle the type that it differs from.
                 Err(pgts::Error::Observation { index, .. }) if index > 0 => {
-                    bandit.observe_waiting(&[], &rows[..index])?;
+                    observe_waiting(bandit, &rows[..index])?;
                 }
                 Err(_) if !conforms => {}
                 outcome => return Ok(outcome.map(|()| count)?),
             }
             conforms = true;
         }
-        bandit.observe_waiting(&[], &[])?;
+        observe_waiting(bandit, &[])?;
         Ok(0)
     }
 

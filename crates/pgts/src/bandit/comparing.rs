@@ -82,9 +82,9 @@ impl Pool {
         if context.listed().next().is_none() && records.iter().any(|record| record.trials > 0.0) {
             return Ok(compare_counts(arms, &records, outcome));
         }
-        let visitors = match request.features().is_empty() {
+        let visitors = match request.context_features().is_empty() {
             true => stand_ins(context),
-            false => vec![request.features().clone()],
+            false => vec![request.context_features().clone()],
         };
         let (draws, share) = (self.settings.draws, (visitors.len() as f64).recip());
         let [mut rewards, mut rates] = [(); 2].map(|()| vec![0.0; arms.len() * draws]);

@@ -92,15 +92,12 @@ impl Bandit {
         self.take_in(observations, None)
     }
 
-    /// Learns `closed` for good, and `waiting` until the next such call replaces them.
-    ///
-    /// A decision whose reward may yet come counts as a part of a trial, so the successes of a
-    /// waiting observation may exceed its trials. An error's index counts `closed` first.
-    pub fn observe_waiting(&self, closed: &[Observation], waiting: &[Observation]) -> Result<()> {
-        self.take_in(closed, Some(waiting))
-    }
-
-    fn take_in(&self, closed: &[Observation], waiting: Option<&[Observation]>) -> Result<()> {
+    /// Learns `closed` for good, and `waiting` until the next such rows replace them.
+    pub(super) fn take_in(
+        &self,
+        closed: &[Observation],
+        waiting: Option<&[Observation]>,
+    ) -> Result<()> {
         if self.settings().background {
             return self.core.post(closed, waiting);
         }

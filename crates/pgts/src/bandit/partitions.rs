@@ -8,9 +8,9 @@ use crate::settings::Span;
 
 /// What some events say under a bandit's present draws. See [`Bandit::summarise`].
 #[derive(Clone, Debug)]
-pub struct Partial(learn::Partial);
+pub struct LogSummary(learn::Partial);
 
-impl Partial {
+impl LogSummary {
     /// Adds another partition's summary, which must have been made under the same draws.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
         let mut sum = self.0.clone();
@@ -46,9 +46,9 @@ impl Bandit {
     /// Summarises one partition of a log, and changes nothing. The bandit should have learnt a
     /// sample of that log, from which it has its features and their shapes.
     ///
-    /// One pass of training [merges](Partial::merge) all the partitions' summaries, and gives the
+    /// One pass of training [merges](LogSummary::merge) all the partitions' summaries, and gives the
     /// sum to [`with_summary`](Self::with_summary). Repeat that until the log loss has settled.
-    pub fn summarise(&self, observations: &[Observation]) -> Result<Partial> {
+    pub fn summarise(&self, observations: &[Observation]) -> Result<LogSummary> {
         let (learner, pool) = (self.learner(), self.published.get());
         ensure!(
             !matches!(pool.settings.half_life, Some(Span::Events(_))),
@@ -60,11 +60,11 @@ impl Bandit {
             observations,
             &[],
         )?;
-        Ok(Partial(learner.summarise(&pool, observations)))
+        Ok(LogSummary(learner.summarise(&pool, observations)))
     }
 
     /// A bandit whose whole history is the summary, which must have been made under this one's draws.
-    pub fn with_summary(&self, summary: &Partial) -> Result<Self> {
+    pub fn with_summary(&self, summary: &LogSummary) -> Result<Self> {
         let copy = self.copy();
         let (mut learner, pool) = (copy.learner(), copy.published.get());
         learner.adopt(&summary.0, &pool)?;

@@ -1,5 +1,5 @@
 //! What a server or a binding needs beyond [`Bandit`]: pools that travel apart from their learner,
-//! and settings that change.
+//! holdouts, campaigns, windows that are kept elsewhere, and settings that change.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -13,7 +13,7 @@ use crate::learn::{Observation, check};
 use crate::random::fresh_seed;
 use crate::settings::Settings;
 
-pub use super::partitions::Partial;
+pub use super::partitions::LogSummary;
 pub use crate::decide::{Choice, Holdout, Row, Skew, choose_baseline};
 pub use crate::delay::{Arrivals, weigh_waiting};
 
@@ -118,6 +118,14 @@ pub fn try_observe(bandit: &Bandit, observations: &[Observation]) -> Result<Lear
     } else {
         Learning::Done
     })
+}
+
+/// Learns the rows that [`weigh_waiting`] made of open windows, in place of any earlier ones.
+///
+/// A decision whose reward may yet come counts as a part of a trial, so the successes of such a row
+/// may exceed its trials.
+pub fn observe_waiting(bandit: &Bandit, rows: &[Observation]) -> Result<()> {
+    bandit.take_in(&[], Some(rows))
 }
 
 /// The central interval of sorted draws that leaves out `tail` at each end.

@@ -1,12 +1,11 @@
 //! Decisions that wait for their rewards, joined by the bandit itself.
 
-use std::slice;
 use std::sync::{MutexGuard, PoisonError};
 
 use super::Bandit;
 use crate::decide::{Decision, Request};
 use crate::delay::{Receipt, Store};
-use crate::error::{Error, Result, ensure};
+use crate::error::{Error, Result};
 use crate::learn::Observation;
 use crate::schema::{check_time, limits};
 use crate::settings::Settings;
@@ -30,14 +29,19 @@ impl Bandit {
     /// # Ok::<(), pgts::Error>(())
     /// ```
     pub fn shown(&self, decision: &Decision) -> Result<()> {
-        let slot = |slot| Ok((decision.observation(slot, 0.0)?, None));
-        match decision.ranking().len() {
-            1 => self.observe_delayed(decision.id(), &[slot(0)?]),
-            count => self.observe_delayed(
-                decision.id(),
-                &(0..count).map(slot).collect::<Result<Vec<_>>>()?,
-            ),
-        }
+        let settings = self.settings();
+        let window = window(&settings)?;
+        let Some(time) = decision.time() else {
+            return Err(Error::Invalid(
+                "a decision that waits for its reward needs a time; give its request one".into(),
+            ));
+        };
+        let slots = (0..decision.ranking().len()).map(|slot| decision.observation(slot, 0.0));
+        let slots = slots.collect::<Result<Vec<_>>>()?;
+        self.core.admit(&slots)?;
+        let mut store = self.store();
+        store.open(decision.id(), time, &slots, window);
+        self.teach_if_due(&mut store, &settings, window)
     }
 
     /// Reports the reward of a decision that was [`shown`](Self::shown), for its first slot.
@@ -56,46 +60,6 @@ impl Bandit {
         time: Option<f64>,
     ) -> Result<Receipt> {
         self.add_reward(id, Some(arm), reward, time)
-    }
-
-    /// Takes a decision from a log, as [`shown`](Self::shown) and [`reward`](Self::reward) would
-    /// have: for each slot, one trial with its time, and when its reward came.
-    ///
-    /// A reward that came after the window is learnt as 0, and one with no time came at once.
-    /// After the last decision, call [`refresh_at`](Self::refresh_at) with the time of the log's end.
-    pub fn observe_delayed(&self, id: &str, slots: &[(Observation, Option<f64>)]) -> Result<()> {
-        let settings = self.settings();
-        let window = window(&settings)?;
-        let Some(time) = slots.first().and_then(|(event, _)| event.time) else {
-            return Err(Error::Invalid(
-                "a decision that waits for its reward needs a time; give its request one".into(),
-            ));
-        };
-        for (event, came) in slots {
-            came.map_or(Ok(()), check_time)?;
-            let trials = event.counts.trials;
-            ensure!(
-                trials == 1.0,
-                Invalid,
-                "only single events can wait for a reward, but this has {trials} trials"
-            );
-        }
-        match slots {
-            [(event, _)] => self.core.admit(slice::from_ref(event)),
-            _ => self
-                .core
-                .admit(&Vec::from_iter(slots.iter().map(|slot| slot.0.clone()))),
-        }?;
-        let slots = slots.iter().map(|(event, came)| {
-            let reward = event.total.unwrap_or(event.counts.successes);
-            (
-                event,
-                (reward > 0.0).then(|| (reward, came.unwrap_or(time) - time)),
-            )
-        });
-        let mut store = self.store();
-        store.open(id, time, slots, window);
-        self.teach_if_due(&mut store, &settings, window)
     }
 
     /// Tells the learner all that the waiting decisions show, at `time` if one is given.
@@ -148,7 +112,7 @@ impl Bandit {
             }
         }
         let [mut closed, mut waiting] = store.take_events(settings, limits::WAITING_BYTES);
-        if self.observe_waiting(&closed, &waiting).is_ok() {
+        if self.take_in(&closed, Some(&waiting)).is_ok() {
             return Ok(());
         }
         // The model can forget a feature that still waits, and then learn it as another type.
@@ -159,7 +123,7 @@ impl Bandit {
             let silent = Observation::new(event.arm.clone(), 0.0, 1.0).time(0.0);
             self.core.admit(&[silent.context(event.context.clone())])?;
         }
-        self.observe_waiting(&closed, &waiting)
+        self.take_in(&closed, Some(&waiting))
     }
 }
 

@@ -180,7 +180,7 @@ fn a_lead_is_split_as_a_known_model_has_it() {
         _ => 0.0,
     };
     let centres = |request: &Request| {
-        let [x, y, idle] = ["x", "y", "idle"].map(|name| number(request.features(), name));
+        let [x, y, idle] = ["x", "y", "idle"].map(|name| number(request.context_features(), name));
         let own = |arm: &Arm| {
             if arm.id() == "a" {
                 0.25 + 2.0 * x + x * y

@@ -59,18 +59,13 @@ impl Request {
     }
 
     /// The features of the context.
-    pub fn features(&self) -> &Features {
+    pub fn context_features(&self) -> &Features {
         &self.context
     }
 
     /// How many arms are to be ranked.
     pub fn slots(&self) -> usize {
         self.slots
-    }
-
-    /// Its time, if it has one.
-    pub fn seconds(&self) -> Option<f64> {
-        self.time
     }
 
     /// Says what any bandit would find wrong with the request, if anything. A bandit also refuses

@@ -42,9 +42,6 @@ impl Receipt {
     }
 }
 
-/// One slot of a decision, and its reward with that reward's delay, if it has one already.
-type Shown<'a> = (&'a Observation, Option<(f64, f64)>);
-
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Waiting {
     /// The key of the decision's id. A decision's slots are neighbours.
@@ -90,33 +87,18 @@ impl Store {
     }
 
     /// Opens a decision's window, unless it is open. The slots have been checked.
-    pub fn open<'a>(
-        &mut self,
-        id: &str,
-        time: f64,
-        slots: impl Iterator<Item = Shown<'a>>,
-        window: f64,
-    ) {
+    pub fn open(&mut self, id: &str, time: f64, slots: &[Observation], window: f64) {
         let id = key(id);
         if self.by_id.contains_key(&id) {
             return;
         }
-        for (shown, reward) in slots {
-            let (reward, delay) = match reward {
-                Some((reward, delay)) if delay <= window => (reward, delay.max(0.0) as f32),
-                late => {
-                    if late.is_some_and(|(reward, _)| reward > 0.0) {
-                        self.arrivals(window).add_late(1.0);
-                    }
-                    (0.0, -1.0)
-                }
-            };
+        for shown in slots {
             let row = self.rows.hold(shown);
             self.push(Waiting {
                 id,
                 time,
-                reward,
-                delay,
+                reward: 0.0,
+                delay: -1.0,
                 row,
             });
             self.patience = self.patience.saturating_sub(1);

@@ -25,7 +25,11 @@ fn share_by(age: f64, median: f64) -> f64 {
 }
 
 fn show(store: &mut Store, id: usize, time: f64, event: &Observation, reward: Option<(f64, f64)>) {
-    store.open(&id.to_string(), time, [(event, reward)].into_iter(), WEEK);
+    store.open(&id.to_string(), time, std::slice::from_ref(event), WEEK);
+    // Set in place, since a reward from the future would move the clock.
+    if let Some(((reward, delay), waiting)) = reward.zip(store.queue.back_mut()) {
+        (waiting.reward, waiting.delay) = (reward, delay as f32);
+    }
 }
 
 fn plain(arm: &str) -> Observation {
@@ -237,12 +241,7 @@ fn a_store_comes_back_whole_from_its_bytes_and_damage_never_panics() {
             .with("v", [id as f64 / 7.0, 1.0])
             .with("new", true);
         let slots = [plain("a").context(context), plain("b").slot(1)];
-        store.open(
-            &id.to_string(),
-            id as f64 * WEEK / 4.0,
-            slots.iter().map(|slot| (slot, None)),
-            WEEK,
-        );
+        store.open(&id.to_string(), id as f64 * WEEK / 4.0, &slots, WEEK);
         store
             .reward(&id.to_string(), Some("b"), 9.5, None, WEEK)
             .unwrap();

@@ -155,7 +155,7 @@ impl<'a> Weighing<'a> {
 }
 
 /// Turns events whose windows are still open into rows for
-/// [`Bandit::observe_waiting`](crate::Bandit::observe_waiting).
+/// [`observe_waiting`](crate::serving::observe_waiting).
 ///
 /// Each event needs its time, and counts for the share of rewards that have come by its age at
 /// `now`. Equal rows are merged. Past `max_rows`, those with no reward are sampled.

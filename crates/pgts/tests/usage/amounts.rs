@@ -238,10 +238,10 @@ fn a_wild_first_amount_spoils_no_estimate_whether_or_not_it_waits() {
             } else {
                 sale(offers[at % 2], rng)
             };
-            let event = Observation::new(arm(at % 2), amount, 1.0).time(at as f64);
+            let (shown, time) = (arm(at % 2), at as f64);
             match waits {
-                true => bandit.observe_delayed(&at.to_string(), &[(event, None)]),
-                false => bandit.observe(&[event]),
+                true => show_with_reward(&bandit, &Request::new([shown]).time(time), amount),
+                false => bandit.observe(&[Observation::new(shown, amount, 1.0).time(time)]),
             }
             .unwrap();
         }

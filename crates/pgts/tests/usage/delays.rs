@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use pgts::{Bandit, BanditBuilder, Observation, Outcome, Receipt, Span};
+use pgts::{Bandit, BanditBuilder, Outcome, Receipt, Span};
 use rand::RngExt;
 
 use super::*;
@@ -171,21 +171,24 @@ fn diagnostics_give_the_curve_and_the_share_that_the_window_misses() {
             .unwrap(),
         &mut stream(7),
     );
-    for second in (0..20_000).map(f64::from) {
-        let decision = bandit.choose(&offer(1).time(second)).unwrap();
-        // A fifth of the rewards take longer than the window, and the others up to ten minutes.
-        let delay = if rng.random_bool(0.2) {
-            2.0 * HOUR
-        } else {
-            rng.random_range(0.0..600.0)
-        };
-        let event = decision
-            .observations("0", rng.random_bool(0.3).into())
-            .unwrap()
-            .remove(0);
-        bandit
-            .observe_delayed(decision.id(), &[(event, Some(second + delay))])
-            .unwrap();
+    let mut coming = BTreeMap::<u32, Vec<String>>::new();
+    for second in 0..30_000 {
+        if second < 20_000 {
+            let decision = bandit.choose(&offer(1).time(second.into())).unwrap();
+            bandit.shown(&decision).unwrap();
+            // A fifth of the rewards take longer than the window, and the others up to ten minutes.
+            let delay = match rng.random_bool(0.2) {
+                true => 7200,
+                false => rng.random_range(0..=600),
+            };
+            if rng.random_bool(0.3) {
+                let ids = coming.entry(second + delay).or_default();
+                ids.push(decision.id().into());
+            }
+        }
+        for id in coming.remove(&second).unwrap_or_default() {
+            bandit.reward(&id, 1.0, Some(second.into())).unwrap();
+        }
     }
     let delays = bandit.diagnostics().delays.unwrap();
     assert!(
@@ -199,8 +202,7 @@ fn diagnostics_give_the_curve_and_the_share_that_the_window_misses() {
 }
 
 fn show(bandit: &Bandit, time: f64, reward: f64, context: Features) -> Result<(), pgts::Error> {
-    let event = Observation::new(arm(0), reward, 1.0).context(context);
-    bandit.observe_delayed(&time.to_string(), &[(event.time(time), None)])
+    show_with_reward(bandit, &offer(1).context(context).time(time), reward)
 }
 
 #[test]

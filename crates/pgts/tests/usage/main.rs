@@ -5,7 +5,7 @@ mod comparing;
 mod delays;
 mod shares;
 
-use pgts::{Arm, Features, Request, Value};
+use pgts::{Arm, Bandit, Features, Request, Value};
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 
@@ -38,4 +38,15 @@ fn offer(count: usize) -> Request {
 
 fn one(name: &str, value: impl Into<Value>) -> Features {
     Features::new().with(name, value)
+}
+
+/// Shows the request's one arm, and gives it any reward at once.
+fn show_with_reward(bandit: &Bandit, request: &Request, reward: f64) -> Result<(), pgts::Error> {
+    let decision = bandit.choose(request)?;
+    bandit.shown(&decision)?;
+    if reward > 0.0 {
+        let receipt = bandit.reward(decision.id(), reward, decision.time())?;
+        assert_eq!(receipt, pgts::Receipt::Accepted);
+    }
+    Ok(())
 }

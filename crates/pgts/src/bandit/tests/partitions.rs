@@ -4,7 +4,7 @@ use rand::RngExt;
 
 use super::{arm, one};
 use crate::random::{normal, stream};
-use crate::serving::Partial;
+use crate::serving::LogSummary;
 use crate::testing::click;
 use crate::{Bandit, Observation, Outcome, Request};
 
@@ -40,8 +40,9 @@ fn log(values: usize, outcome: Outcome) -> Vec<Observation> {
 }
 
 fn pass(bandit: &Bandit, events: &[Observation]) -> Bandit {
-    let sent =
-        |partition| Partial::from_bytes(&bandit.summarise(partition).unwrap().to_bytes()).unwrap();
+    let sent = |partition| {
+        LogSummary::from_bytes(&bandit.summarise(partition).unwrap().to_bytes()).unwrap()
+    };
     let mut summaries = events.chunks(events.len() / 3).map(sent);
     let mut sum = summaries.next().unwrap();
     summaries.for_each(|summary| sum.merge(&summary).unwrap());
