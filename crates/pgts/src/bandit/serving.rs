@@ -21,7 +21,7 @@ pub use crate::delay::{Arrivals, weigh_waiting};
 #[derive(Debug)]
 pub struct Snapshot {
     pub(super) pool: Arc<Pool>,
-    pub(super) seed: u64,
+    pub(crate) seed: u64,
     pub(super) decisions: AtomicU64,
 }
 
