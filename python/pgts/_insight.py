@@ -137,8 +137,9 @@ class ComparedArm:
 
     Attributes:
         rate, value: The chance of a reward, and the expected reward.
-        low, high: The 95% interval of the expected reward.
-        chance_best: The chance that it is the best arm, to within 0.01.
+        value_low, value_high: The 95% interval of the expected reward.
+        chance_best: The chance that it is the best arm. Its error is under 0.01, or about 0.02
+            once the bandit has learnt from contexts.
         expected_loss: What keeping only this arm would cost in each decision, on average.
         trials: How often it has been shown.
     """
@@ -146,8 +147,8 @@ class ComparedArm:
     arm: str
     rate: float
     value: float
-    low: float
-    high: float
+    value_low: float
+    value_high: float
     chance_best: float
     expected_loss: float
     trials: float

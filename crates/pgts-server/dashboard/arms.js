@@ -27,7 +27,8 @@ async function loadTests(name) {
   return { tests, chosen, result: chosen && (await call(routeOf(name, "/compare"), { method: "POST", body: { arms: chosen.arms } })) };
 }
 
-function testResult({ winner, can_stop: canStop, arms }, unit) {
+function testResult({ winner, can_stop: canStop, arms: compared }, unit) {
+  const arms = compared.map((arm) => ({ ...arm, low: arm.value_low, high: arm.value_high }));
   const sorted = arms.toSorted((a, b) => b.chance_best - a.chance_best);
   const leader = arms.reduce((a, b) => (b.expected_loss < a.expected_loss ? b : a)).arm;
   const answer = winner != null ? `“${winner}” has won: it is really better than the others.` : `No winner yet. “${leader}” leads, but that may be chance.`;

@@ -41,8 +41,8 @@ struct ComparedArm {
     rate: f64,
     /// Its expected reward in the reward's own unit, times the arm's value, between the ends of its 95% interval.
     value: f64,
-    low: f64,
-    high: f64,
+    value_low: f64,
+    value_high: f64,
     /// The chance that no other arm is better.
     chance_best: f64,
     /// What keeping only this arm is expected to lose in each decision.
@@ -69,15 +69,15 @@ pub async fn compare(
             .compare(&pool.checked_request(&context, &offered.request)?)?;
         let [lowest, highest] = bandit.state.settings.server.reward_range;
         let compared = |(found, arm): (pgts::ComparedArm, &pgts::Arm)| {
-            let [value, low, high] = [found.value, found.low, found.high]
+            let [value, value_low, value_high] = [found.value, found.value_low, found.value_high]
                 .map(|value| lowest * arm.value().unwrap_or(1.0) + value * (highest - lowest));
             let expected_loss = found.expected_loss * (highest - lowest);
             ComparedArm {
                 arm: found.arm,
                 rate: found.rate,
                 value,
-                low,
-                high,
+                value_low,
+                value_high,
                 chance_best: found.chance_best,
                 expected_loss,
                 trials: found.trials,

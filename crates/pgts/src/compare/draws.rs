@@ -66,8 +66,8 @@ pub(crate) fn compare_draws(
                 rates[at]
             },
             value,
-            low: quantile(&some, TAIL),
-            high: quantile(&some, 1.0 - TAIL),
+            value_low: quantile(&some, TAIL),
+            value_high: quantile(&some, 1.0 - TAIL),
             chance_best: wins.fold(0.0, |sum, share| sum + share) / SAMPLES as f64,
             expected_loss: pairs().map(|(sample, best)| best.0 - sample).sum::<f64>()
                 / SAMPLES as f64,

@@ -68,7 +68,9 @@ fn counts_give_the_chances_and_losses_of_draws_from_the_betas() {
                 "{arm:?} against {loss}"
             );
             assert!(
-                (share(&|draw| f64::from((arm.low..arm.high).contains(&draw[at]))) - 0.95).abs()
+                (share(&|draw| f64::from((arm.value_low..arm.value_high).contains(&draw[at])))
+                    - 0.95)
+                    .abs()
                     < 0.004
             );
         }

@@ -43,9 +43,9 @@ pub struct ComparedArm {
     /// Its expected reward, times the arm's own value if it has one.
     pub value: f64,
     /// The lower end of the 95% interval of `value`.
-    pub low: f64,
+    pub value_low: f64,
     /// Its upper end.
-    pub high: f64,
+    pub value_high: f64,
     /// The chance that no other arm has a higher value.
     pub chance_best: f64,
     /// What keeping only this arm is expected to lose in each decision, in the unit of `value`.

@@ -99,7 +99,8 @@ fn over_all_visitors_an_arm_gains_nothing_from_having_had_the_keen_ones() {
             assert_eq!(test.winner.as_deref(), Some("1"), "{test:?}");
             for (found, truth) in test.arms.iter().zip([0.14 / 3.0, 0.19 / 3.0]) {
                 assert!(
-                    (found.low..found.high).contains(&truth) && found.high - found.low < 0.01,
+                    (found.value_low..found.value_high).contains(&truth)
+                        && found.value_high - found.value_low < 0.01,
                     "{found:?}"
                 );
             }
