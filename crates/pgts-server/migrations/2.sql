@@ -12,7 +12,7 @@ CREATE TABLE pgts_outages (
 );
 
 ALTER TABLE pgts_bandits ADD COLUMN refused BIGINT NOT NULL DEFAULT 0; -- Rewards that were not valid.
-ALTER TABLE pgts_bandits ADD COLUMN early BIGINT NOT NULL DEFAULT 0; -- Its rows in pgts_early_rewards.
+ALTER TABLE pgts_bandits ADD COLUMN waiting_rewards BIGINT NOT NULL DEFAULT 0; -- Its rows in pgts_waiting_rewards.
 ALTER TABLE pgts_bandits ADD COLUMN catalog BIGINT NOT NULL DEFAULT 0; -- Today's version. 0 is none.
 ALTER TABLE pgts_bandits ADD COLUMN last_decision BIGINT; -- When a decision or an event was last stored.
 UPDATE pgts_bandits SET last_decision = COALESCE(
@@ -54,7 +54,7 @@ ALTER TABLE pgts_log ADD COLUMN arrived BIGINT;
 ALTER TABLE pgts_log ADD COLUMN reward_ids TEXT;
 
 -- Rewards from a batch that came before their decision.
-CREATE TABLE pgts_early_rewards (
+CREATE TABLE pgts_waiting_rewards (
     bandit BIGINT NOT NULL,
     decision TEXT NOT NULL,
     id TEXT NOT NULL, -- Empty if it has none.
@@ -62,7 +62,7 @@ CREATE TABLE pgts_early_rewards (
     reward TEXT NOT NULL,
     PRIMARY KEY (decision, bandit, id)
 ) {clustered};
-CREATE INDEX pgts_early_rewards_age ON pgts_early_rewards (bandit, stored);
+CREATE INDEX pgts_waiting_rewards_age ON pgts_waiting_rewards (bandit, stored);
 
 -- In the user's unit. Rows from before this version have none.
 ALTER TABLE pgts_traffic ADD COLUMN total DOUBLE PRECISION;

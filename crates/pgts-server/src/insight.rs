@@ -46,6 +46,8 @@ pub struct Insight {
     arm_count: usize,
     /// Whether arms have values, by which the estimated rewards are then multiplied.
     has_values: bool,
+    /// Whether requests have a context, so that the best arm may differ between them.
+    has_context: bool,
     /// The model's estimate of the reward as served over that of a uniform choice, less 1. It is
     /// null if rewards can be below 0.
     gain: Option<Interval>,
@@ -179,6 +181,7 @@ struct Sample {
     trials: f64,
     scores: usize,
     has_values: bool,
+    has_context: bool,
     arms: HashMap<String, ArmSample>,
     served: Means,
     uniform: Means,
@@ -213,6 +216,7 @@ impl Sample {
             sample.rates.add(trials, rates);
             sample.rewards.add(trials, rewards);
             self.has_values |= arm.value().is_some();
+            self.has_context |= stored.context.iter().next().is_some();
             if !first.probabilities.is_empty() || stored.offer.model_version.is_some() {
                 self.served.add(trials * chance, rewards);
                 self.uniform.add(trials / count as f64, rewards);
@@ -318,6 +322,7 @@ pub fn insight(
         arms,
         arm_count,
         has_values: sample.has_values,
+        has_context: sample.has_context,
         gain: sample
             .against_uniform(|served, uniform| served / uniform - 1.0)
             .filter(|_| settings.server.reward_range[0] >= 0.0),

@@ -25,7 +25,7 @@ pub const ID_CHARACTERS: usize = 256;
 /// Of one decision.
 pub const REWARD_IDS: usize = 1000;
 /// Rewards of one bandit that wait for their decisions.
-pub const EARLY_REWARDS: i64 = 1_000_000;
+pub const WAITING_REWARDS: i64 = 1_000_000;
 /// Sets of arms that are remembered, for each bandit.
 pub const TESTS: i64 = 100_000;
 pub const TEST_ARMS: usize = 32;

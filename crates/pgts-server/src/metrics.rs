@@ -42,9 +42,9 @@ const COUNTERS: [Reading; 6] = [
 
 const GAUGES: [Reading; 6] = [
     (
-        "early_rewards",
+        "waiting_rewards",
         "Rewards that wait for their decisions",
-        |state| state.early,
+        |state| state.waiting_rewards,
     ),
     (
         "pending",

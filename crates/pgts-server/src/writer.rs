@@ -12,7 +12,7 @@ use crate::reward::{Reward, Status};
 use crate::store::record::{CatalogUse, Record};
 use crate::store::rewards::{Join, Verdict};
 use crate::store::traffic::{self, Receipts};
-use crate::store::{bandits, catalogs, decisions, early_rewards};
+use crate::store::{bandits, catalogs, decisions, waiting_rewards};
 use crate::time::Micros;
 
 const WAITING_BYTES: usize = 64 << 20;
@@ -214,8 +214,8 @@ fn store(db: &mut Connection, bandit: i64, now: Micros, group: &Group) -> Result
     let awaited = records
         .iter()
         .zip(&are_new)
-        .filter(|(_, is_new)| **is_new && locked.early > 0);
-    let early = early_rewards::take(
+        .filter(|(_, is_new)| **is_new && locked.waiting_rewards > 0);
+    let waited = waiting_rewards::take(
         db,
         bandit,
         &awaited.map(|(record, _)| &*record.id).collect::<Vec<_>>(),
@@ -226,7 +226,7 @@ fn store(db: &mut Connection, bandit: i64, now: Micros, group: &Group) -> Result
         bandit,
         settings: &locked.settings,
         now,
-        early: locked.early - early.len() as i64,
+        waiting_rewards: locked.waiting_rewards - waited.len() as i64,
     };
     let activations = join.activate(
         &all()
@@ -235,17 +235,17 @@ fn store(db: &mut Connection, bandit: i64, now: Micros, group: &Group) -> Result
             .collect::<Vec<_>>(),
     )?;
     let rewards = join.reward(
-        &early
+        &waited
             .iter()
             .chain(all().flat_map(|changes| &changes.rewards))
             .collect::<Vec<_>>(),
     )?;
     let (waiting, refused, unmatched) = (
-        join.early,
+        join.waiting_rewards,
         all().map(|changes| changes.refused).sum(),
         all().map(|changes| changes.unmatched).sum(),
     );
-    early_rewards::count(db, bandit, waiting - locked.early)?;
+    waiting_rewards::count(db, bandit, waiting - locked.waiting_rewards)?;
     traffic::count(
         db,
         bandit,
@@ -260,7 +260,7 @@ fn store(db: &mut Connection, bandit: i64, now: Micros, group: &Group) -> Result
     let (mut are_new, mut activations, mut rewards) = (
         are_new.into_iter(),
         activations.into_iter(),
-        rewards.into_iter().skip(early.len()),
+        rewards.into_iter().skip(waited.len()),
     );
     let verdicts = |changes: &Changes| Verdicts {
         records: are_new.by_ref().take(changes.records.len()).collect(),

@@ -116,6 +116,8 @@ def test_changes_are_recorded_with_their_key_which_is_never_stored(serve, tmp_pa
         *((action, made["id"]) for action in actions),
     ]
     assert changes[2]["detail"] == {"floor": 0.1}
+    page = server.call("GET", f"/v1/audit?until={changes[3]['time']}&limit=2")["changes"]
+    assert page == [changes[2], changes[1]]
     assert [key["label"] for key in server.call("GET", "/v1/keys")["keys"]] == ["deploys"]
     server.stop()
     assert not any(made["key"][5:].encode() in file.read_bytes() for file in tmp_path.iterdir())

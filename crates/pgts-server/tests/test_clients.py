@@ -46,6 +46,16 @@ def test_microsofts_client_works_unchanged(server):
         personalizer(server, "wrong").rank(RANK)
 
 
+def test_personalizers_arrays_are_vectors_and_sets(serve):
+    server = serve()
+    context = [{"user": {"embedding": [0.5, -1], "likes": ["tech", "food"]}}]
+    personalizer(server).rank(RANK | {"contextFeatures": context})
+    bandit = Bandit(server, "default")
+    assert bandit.close_windows() == (1, 0)
+    [line] = bandit.export()
+    assert [value for _, value in sorted(line["context"].items())] == [[0.5, -1], ["tech", "food"]]
+
+
 def test_microsofts_client_fills_and_rewards_several_slots(server):
     client, bandit = personalizer(server), Bandit(server, "default")
     bandit.put(holdout=0.5)

@@ -149,6 +149,27 @@ def test_one_bandits_failure_to_seal_stops_no_other(serve, tmp_path):
     until(lambda: bandit.get()["failure"] is None)
 
 
+def test_old_units_and_rewards_with_no_decision_leave(serve, tmp_path):
+    server, path = serve(), tmp_path / "pgts.db"
+    bandit = server.bandit(holdout=0.5)
+    shared = {"arms": ["a"], "arm": "a", "propensity": 1, "group": "bandit", "holdout": 0.5}
+    bandit.post(
+        "/batch",
+        decisions=[{"id": str(n), "unit": n, **shared} for n in range(2500)],
+        rewards=[{"decision": f"lost{n}", "reward": 1} for n in range(2500)],
+    )
+    bandit.close_windows()
+    until(lambda: bandit.get("/lift")["groups"]["bandit"]["units"] == 2500)
+    server.stop()
+    run_sql(path, "UPDATE pgts_units SET time = 0", "UPDATE pgts_waiting_rewards SET stored = 0")
+    server.start()
+    until(lambda: bandit.get()["unmatched"] == 2500)
+    assert bandit.get()["waiting_rewards"] == 0
+    assert bandit.get("/lift")["groups"]["bandit"]["units"] == 2500
+    with contextlib.closing(sqlite3.connect(path)) as db:
+        assert db.execute("SELECT COUNT(*) FROM pgts_units").fetchone() == (0,)
+
+
 def test_a_backup_made_under_traffic_is_restored(serve, tmp_path):
     server, copy = serve(), tmp_path / "copy.db"
     with Ledger([server]) as ledger:

@@ -122,7 +122,7 @@ def test_a_decision_is_looked_up_at_each_stage(bandit):
     bandit.reward(decision, 7)
     bandit.close_windows()
     found = bandit.get("/decisions/x")
-    assert (found["status"], found["reward"], found["context"]) == ("learnt", 7, {"device": "ios"})
+    assert (found["status"], found["reward"], found["context"]) == ("learned", 7, {"device": "ios"})
     assert found["reward_time"] > found["time"]
     assert bandit.get("/decisions/hidden")["status"] == "not_shown"
     bandit.get("/decisions/nobody", status=404)

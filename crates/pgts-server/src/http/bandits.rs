@@ -45,7 +45,7 @@ pub struct Bandit {
     /// Rewards that were not valid.
     refused: i64,
     /// A batch's rewards that wait for their decisions.
-    early_rewards: i64,
+    waiting_rewards: i64,
     recent: Receipts,
     /// The database's clock, in seconds since 1970.
     time: f64,
@@ -124,7 +124,7 @@ impl Bandit {
         };
         Ok(Self {
             refused: state.refused,
-            early_rewards: state.early,
+            waiting_rewards: state.waiting_rewards,
             recent: traffic::recent(db, state.id, now)?,
             time: seconds(now),
             last_decision: state.last_decision.map(seconds),

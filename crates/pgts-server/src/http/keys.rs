@@ -108,7 +108,7 @@ pub struct AuditOptions {
     /// Only the changes to the bandit of this name.
     bandit: Option<String>,
     /// Only those before this time. The last one's `time` gives the next page.
-    before: Option<String>,
+    until: Option<String>,
     /// How many to list. Without this, 100.
     #[param(maximum = 10000)]
     limit: Option<usize>,
@@ -140,7 +140,7 @@ pub async fn get_audit(
 ) -> Answer<Json<Audit>> {
     let AuditOptions {
         bandit,
-        before,
+        until,
         limit,
     } = options;
     if !caller.may_use(bandit.as_deref().unwrap_or_default()) {
@@ -150,8 +150,8 @@ pub async fn get_audit(
         ));
     }
     bandit.as_deref().map_or(Ok(()), limits::check_name)?;
-    let (before, limit) = (
-        before.map_or(Ok(Micros::MAX), |text| Time::Text(text).micros())?,
+    let (until, limit) = (
+        until.map_or(Ok(Micros::MAX), |text| Time::Text(text).micros())?,
         limit.unwrap_or(100),
     );
     limits::check_count("changes", limit, limits::ITEMS)?;
@@ -159,7 +159,7 @@ pub async fn get_audit(
         .blocking(move |service| {
             service
                 .database
-                .read(|db| audit::before(db, before, bandit.as_deref(), limit as i64))
+                .read(|db| audit::before(db, until, bandit.as_deref(), limit as i64))
         })
         .await?;
     let change = |audit::Change {

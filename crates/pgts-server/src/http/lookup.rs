@@ -97,7 +97,7 @@ impl Explanation {
 enum Stage {
     Waiting,
     Closed,
-    Learnt,
+    Learned,
     NotShown,
     Retracted,
 }
@@ -135,7 +135,7 @@ pub async fn get_decision(
                 None => Stage::Waiting,
                 Some(_) if !progress.active => Stage::NotShown,
                 Some(number) if number > state.number => Stage::Closed,
-                Some(_) => Stage::Learnt,
+                Some(_) => Stage::Learned,
             },
             context: &stored.context,
             arms: &stored.arms,

@@ -30,6 +30,12 @@ const TIMING: Duration = Duration::from_secs(5);
 /// A learner that is behind still publishes this often.
 const LEARNING: Duration = Duration::from_secs(1);
 
+/// How often open windows are read again while nothing happens to them but that they age.
+fn ageing(state: &State) -> Duration {
+    let window = state.settings.server.reward_window.micros();
+    Duration::from_micros(window as u64 / 1000).clamp(PUBLISHING, REFRESHING)
+}
+
 /// The leader's hold on a learner, which ends when this is dropped.
 pub struct Handle {
     states: SyncSender<State>,
@@ -105,6 +111,8 @@ struct Work {
     /// The counts of rewards and closed decisions that the delay curve is as of.
     timed: (i64, i64),
     timing: Pace,
+    /// The counts of decisions and rewards that the open windows were weighed at, by today's curve.
+    weighed: Option<(i64, i64)>,
     weighing: Pace,
     /// While there is one, the last good pool goes on serving.
     refresh_failure: Option<Error>,
@@ -155,6 +163,7 @@ impl Learner<'_> {
             has_news: false,
             timed: (0, 0),
             timing: Pace::default(),
+            weighed: None,
             weighing: Pace::default(),
             refresh_failure: None,
             publishing: pace(),
@@ -195,20 +204,23 @@ impl Learner<'_> {
 
     fn time_rewards(&self, work: &mut Work, state: &State) -> Result<()> {
         let (start, counts) = (Instant::now(), (state.rewards + state.late, state.sealed));
+        let has_changed = counts != work.timed;
         // Open decisions age, so while there are any the curve moves by itself.
-        let has_moved = counts.0 > 0 && (counts != work.timed || state.oldest.is_some());
-        if has_moved
-            && work.timing.is_due(if state.settings.server.learn_early {
-                PUBLISHING
-            } else {
-                TIMING
-            })
-        {
+        let has_moved = counts.0 > 0 && (has_changed || state.oldest.is_some());
+        let period = match (state.settings.server.learn_early, has_changed) {
+            (true, true) => PUBLISHING,
+            (true, false) => ageing(state),
+            (false, _) => TIMING,
+        };
+        if has_moved && work.timing.is_due(period) {
             let delays = self
                 .service
                 .database
                 .read(|db| delays::estimate(db, state))?;
             work.has_news |= delays != work.model.delays;
+            if has_changed {
+                work.weighed = None;
+            }
             (work.model.delays, work.timed, work.timing) = (delays, counts, Pace::since(start));
         }
         Ok(())
@@ -218,14 +230,17 @@ impl Learner<'_> {
     fn learn(&self, work: &mut Work, state: &State, is_urgent: bool) -> Result<()> {
         let start = Instant::now();
         if work.model.waiting > 0 || (state.settings.server.learn_early && state.oldest.is_some()) {
-            if !is_urgent && !work.weighing.is_due(PUBLISHING) {
+            let counts = Some((state.decisions, state.rewards));
+            let is_quiet = work.weighed == counts && work.model.number >= state.sealed;
+            let period = if is_quiet { ageing(state) } else { PUBLISHING };
+            if !is_urgent && !work.weighing.is_due(period) {
                 return Ok(());
             }
             let earlier = work.model.waiting;
             work.model.learn_waiting(self.service, state)?;
             work.is_stale |= work.model.waiting + earlier > 0;
             work.has_news |= work.model.waiting != earlier;
-            work.weighing = Pace::since(start);
+            (work.weighed, work.weighing) = (counts, Pace::since(start));
             if is_urgent {
                 work.model.refresh()?;
             }

@@ -5,38 +5,48 @@ use std::time::{Duration, Instant};
 use crate::database::Database;
 use crate::error::Result;
 use crate::store::bandits::{self, State};
-use crate::store::{catalogs, checkpoints, early_rewards, lifts, log, pools, sightings, traffic};
+use crate::store::{catalogs, checkpoints, lifts, log, pools, sightings, traffic, waiting_rewards};
 use crate::time::DAY;
 
 const LOG: Duration = Duration::from_secs(1);
 const THE_REST: Duration = Duration::from_secs(10);
 
-/// When each part was last done.
+/// When each part was last finished.
 #[derive(Default)]
 pub struct Pruning {
     log: Option<Instant>,
+    visitors: Option<Instant>,
     rest: Option<Instant>,
 }
 
-fn take_turn(last: &mut Option<Instant>, period: Duration) -> bool {
-    let is_due = last.is_none_or(|last| last.elapsed() >= period);
-    if is_due {
-        *last = Some(Instant::now());
+/// Does a part if it is due. Returns whether it has more to do, and then it stays due.
+fn take_turn(
+    last: &mut Option<Instant>,
+    period: Duration,
+    part: impl FnOnce() -> Result<bool>,
+) -> Result<bool> {
+    if last.is_some_and(|last| last.elapsed() < period) {
+        return Ok(false);
     }
-    is_due
+    *last = Some(Instant::now());
+    let has_more = part()?;
+    if has_more {
+        *last = None;
+    }
+    Ok(has_more)
 }
 
 impl Pruning {
     /// Returns whether more is waiting.
     pub fn run(&mut self, database: &Database, state: &State) -> Result<bool> {
-        let has_more = take_turn(&mut self.log, LOG) && prune_log(database, state.id)?;
-        if has_more {
-            self.log = None;
-        }
-        if take_turn(&mut self.rest, THE_REST) {
-            prune_the_rest(database, state)?;
-        }
-        Ok(has_more)
+        let log = take_turn(&mut self.log, LOG, || prune_log(database, state.id))?;
+        let visitors = take_turn(&mut self.visitors, THE_REST, || {
+            prune_visitors(database, state)
+        })?;
+        take_turn(&mut self.rest, THE_REST, || {
+            prune_the_rest(database, state).map(|()| false)
+        })?;
+        Ok(log || visitors)
     }
 }
 
@@ -60,23 +70,33 @@ fn prune_log(database: &Database, bandit: i64) -> Result<bool> {
     })
 }
 
-fn prune_the_rest(database: &Database, state: &State) -> Result<()> {
+/// Units and rewards that wait, which come as fast as decisions do.
+fn prune_visitors(database: &Database, state: &State) -> Result<bool> {
     let (bandit, settings) = (state.id, &state.settings.server);
     let now = database.read(|db| db.now())?;
-    let before = now - settings.retention.micros();
-    database.write(|db| {
-        lifts::prune(db, bandit, before)?;
-        sightings::prune(db, bandit, before)
+    let units = database.write(|db| {
+        lifts::lock(db, bandit)?;
+        lifts::prune(db, bandit, now - settings.retention.micros())
     })?;
-    database.write(|db| {
+    let rewards = database.write(|db| {
         bandits::lock(db, bandit)?;
-        traffic::prune(db, bandit, now, before)?;
-        catalogs::prune(db, bandit, before)?;
-        early_rewards::expire(
+        waiting_rewards::expire(
             db,
             bandit,
             now,
             now - settings.reward_window.micros().max(DAY),
         )
+    })?;
+    Ok(units.max(rewards) >= log::PRUNED)
+}
+
+fn prune_the_rest(database: &Database, state: &State) -> Result<()> {
+    let (bandit, now) = (state.id, database.read(|db| db.now())?);
+    let before = now - state.settings.server.retention.micros();
+    database.write(|db| sightings::prune(db, bandit, before))?;
+    database.write(|db| {
+        bandits::lock(db, bandit)?;
+        traffic::prune(db, bandit, now, before)?;
+        catalogs::prune(db, bandit, before)
     })
 }

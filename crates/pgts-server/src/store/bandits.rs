@@ -35,7 +35,7 @@ row! {
         /// When the oldest window that is still open was opened.
         pub oldest: Option<Micros>,
         pub refused: i64,
-        pub early: i64,
+        pub waiting_rewards: i64,
         pub catalog: i64,
         pub last_decision: Option<Micros>,
         pub replaced: Micros,
@@ -58,7 +58,7 @@ macro_rules! select_state {
             "SELECT id, name, settings, paused, decisions, events, rewards, late, unmatched, sealed,
                 generation, revision, applied, version, number, time,
                 (SELECT MIN(opened) FROM pgts_pending p WHERE p.bandit = b.id),
-                refused, early, catalog, last_decision, replaced,
+                refused, waiting_rewards, catalog, last_decision, replaced,
                 (SELECT l.number FROM pgts_lifts l WHERE l.bandit = b.id),
                 (SELECT MIN(cause) FROM pgts_failures f WHERE f.bandit = b.id)", $($more,)?
             " FROM pgts_bandits b JOIN pgts_models m ON m.bandit = b.id WHERE name IS NOT NULL ",
@@ -98,7 +98,7 @@ row! {
     pub struct Locked {
         pub settings: Settings,
         pub sealed: i64,
-        pub early: i64,
+        pub waiting_rewards: i64,
     }
 }
 
@@ -124,7 +124,7 @@ impl FromCells for Settings {
 pub fn lock(db: &mut Connection, id: i64) -> Result<Option<Locked>> {
     db.first(
         locking!(
-            "SELECT settings, sealed, early FROM pgts_bandits WHERE id = $1 AND name IS NOT NULL"
+            "SELECT settings, sealed, waiting_rewards FROM pgts_bandits WHERE id = $1 AND name IS NOT NULL"
         ),
         params![id],
     )
@@ -195,7 +195,7 @@ pub fn clear_away(db: &mut Connection, id: i64) -> Result<()> {
         "DELETE FROM pgts_log WHERE bandit = $1 AND number IN (SELECT number FROM pgts_log WHERE bandit = $1 LIMIT 1000)",
         "DELETE FROM pgts_decisions WHERE bandit = $1 AND id IN (SELECT id FROM pgts_decisions WHERE bandit = $1 LIMIT 1000)",
         "DELETE FROM pgts_model_files WHERE bandit = $1 AND id = (SELECT MIN(id) FROM pgts_model_files WHERE bandit = $1)",
-        "DELETE FROM pgts_early_rewards WHERE bandit + 0 = $1 AND decision IN (SELECT decision FROM pgts_early_rewards WHERE bandit = $1 LIMIT 1000)",
+        "DELETE FROM pgts_waiting_rewards WHERE bandit + 0 = $1 AND decision IN (SELECT decision FROM pgts_waiting_rewards WHERE bandit = $1 LIMIT 1000)",
         "DELETE FROM pgts_units WHERE bandit + 0 = $1 AND unit IN (SELECT unit FROM pgts_units WHERE bandit = $1 LIMIT 1000)",
         "DELETE FROM pgts_catalogs WHERE bandit = $1 AND version IN (SELECT version FROM pgts_catalogs WHERE bandit = $1 LIMIT 20)",
         "DELETE FROM pgts_tests WHERE bandit = $1",

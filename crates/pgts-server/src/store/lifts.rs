@@ -1,5 +1,6 @@
 //! The sums behind the lift, and each unit's part in them.
 
+use super::log::PRUNED;
 use crate::database::{Connection, bulk, locking, params, row};
 use crate::error::Result;
 use crate::time::Micros;
@@ -82,10 +83,12 @@ pub fn store_units<'a>(
     )
 }
 
-/// Forgets some units that have not been seen since a time. Their part in the sums stays.
-pub fn prune(db: &mut Connection, bandit: i64, before: Micros) -> Result<()> {
-    db.run(
-        "DELETE FROM pgts_units WHERE bandit + 0 = $1 AND unit IN (SELECT unit FROM pgts_units WHERE bandit = $1 AND time < $2 ORDER BY time LIMIT 5000)",
-        params![bandit, before],
-    )
+/// Forgets some units that have not been seen since a time, and returns how many. Their part in the
+/// sums stays.
+pub fn prune(db: &mut Connection, bandit: i64, before: Micros) -> Result<i64> {
+    let count = db.execute(
+        "DELETE FROM pgts_units WHERE bandit + 0 = $1 AND unit IN (SELECT unit FROM pgts_units WHERE bandit = $1 AND time < $2 ORDER BY time LIMIT $3)",
+        params![bandit, before, PRUNED],
+    )?;
+    Ok(count as i64)
 }

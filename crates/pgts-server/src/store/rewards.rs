@@ -4,8 +4,8 @@
 use foldhash::HashMap;
 
 use super::decisions::{self, Progress};
-use super::early_rewards;
 use super::traffic::{self, Receipts};
+use super::waiting_rewards;
 use crate::arms::SentArm;
 use crate::database::{Connection, Json, bulk, from_json, params, row, to_json};
 use crate::error::{Error, Result, ensure};
@@ -74,7 +74,7 @@ pub struct Join<'a> {
     pub settings: &'a Settings,
     pub now: Micros,
     /// How many rewards wait for their decisions.
-    pub early: i64,
+    pub waiting_rewards: i64,
 }
 
 impl Join<'_> {
@@ -178,8 +178,8 @@ impl Join<'_> {
                 None if !reward.may_wait => Err(decisions::unknown(&reward.decision)),
                 None => match self.check_room() {
                     Err(refusal) => Err(refusal),
-                    Ok(()) if early_rewards::keep(self.db, self.bandit, self.now, reward)? => {
-                        self.early += 1;
+                    Ok(()) if waiting_rewards::keep(self.db, self.bandit, self.now, reward)? => {
+                        self.waiting_rewards += 1;
                         Ok(Status::Waiting)
                     }
                     Ok(()) => Ok(Status::Duplicate),
@@ -189,9 +189,9 @@ impl Join<'_> {
     }
 
     fn check_room(&self) -> Verdict<()> {
-        let limit = limits::EARLY_REWARDS;
+        let limit = limits::WAITING_REWARDS;
         ensure!(
-            self.early < limit,
+            self.waiting_rewards < limit,
             NotFound,
             "its decision is unknown, and {limit} rewards already wait for theirs"
         );

@@ -1,5 +1,6 @@
 //! Rewards that wait for their decision. The caller holds the bandit's lock.
 
+use super::log::PRUNED;
 use super::traffic::{self, Receipts};
 use crate::database::{Connection, Json, bulk, params, to_json};
 use crate::error::Result;
@@ -10,7 +11,7 @@ use crate::time::Micros;
 pub fn keep(db: &mut Connection, bandit: i64, now: Micros, reward: &Reward) -> Result<bool> {
     let id = reward.id.as_deref().unwrap_or_default();
     let count = db.execute(
-        "INSERT INTO pgts_early_rewards (bandit, decision, id, stored, reward) VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING",
+        "INSERT INTO pgts_waiting_rewards (bandit, decision, id, stored, reward) VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING",
         params![bandit, &*reward.decision, id, now, &*to_json(reward)],
     )?;
     Ok(count > 0)
@@ -19,12 +20,12 @@ pub fn keep(db: &mut Connection, bandit: i64, now: Micros, reward: &Reward) -> R
 /// Takes out the rewards of these decisions, in the order in which they happened.
 pub fn take(db: &mut Connection, bandit: i64, decisions: &[&str]) -> Result<Vec<Reward>> {
     let mut found: Vec<(Micros, Json<Reward>)> = db.find(
-        bulk!("SELECT stored, reward FROM pgts_early_rewards WHERE bandit + 0 = $1 AND decision" in keys),
+        bulk!("SELECT stored, reward FROM pgts_waiting_rewards WHERE bandit + 0 = $1 AND decision" in keys),
         bandit,
         decisions.iter().map(|id| params![*id]),
     )?;
     db.change(
-        bulk!("DELETE FROM pgts_early_rewards WHERE bandit + 0 = $1 AND decision" in keys),
+        bulk!("DELETE FROM pgts_waiting_rewards WHERE bandit + 0 = $1 AND decision" in keys),
         bandit,
         found.iter().map(|(_, reward)| params![&*reward.0.decision]),
     )?;
@@ -37,17 +38,17 @@ pub fn count(db: &mut Connection, bandit: i64, change: i64) -> Result<()> {
         return Ok(());
     }
     db.run(
-        "UPDATE pgts_bandits SET early = early + $2 WHERE id = $1",
+        "UPDATE pgts_bandits SET waiting_rewards = waiting_rewards + $2 WHERE id = $1",
         params![bandit, change],
     )
 }
 
-/// Gives up on some that were stored before a time, and counts them as unmatched.
-pub fn expire(db: &mut Connection, bandit: i64, now: Micros, before: Micros) -> Result<()> {
+/// Gives up on some that were stored before a time, and counts them as unmatched. Returns how many.
+pub fn expire(db: &mut Connection, bandit: i64, now: Micros, before: Micros) -> Result<i64> {
     let unmatched = db.execute(
-        "DELETE FROM pgts_early_rewards WHERE bandit + 0 = $1 AND decision IN
-         (SELECT decision FROM pgts_early_rewards WHERE bandit = $1 AND stored < $2 ORDER BY stored LIMIT 1000)",
-        params![bandit, before],
+        "DELETE FROM pgts_waiting_rewards WHERE bandit + 0 = $1 AND decision IN
+         (SELECT decision FROM pgts_waiting_rewards WHERE bandit = $1 AND stored < $2 ORDER BY stored LIMIT $3)",
+        params![bandit, before, PRUNED],
     )? as i64;
     count(db, bandit, -unmatched)?;
     traffic::count(
@@ -58,5 +59,6 @@ pub fn expire(db: &mut Connection, bandit: i64, now: Micros, before: Micros) -> 
             unmatched,
             ..Receipts::default()
         },
-    )
+    )?;
+    Ok(unmatched)
 }
