@@ -1,11 +1,15 @@
 //! Teaching a bandit from a log.
 
+use std::sync::mpsc;
+use std::thread;
+
+use pgts::serving::with_threads;
 use pgts::{Bandit, Request};
 use serde::Serialize;
 
 use crate::logs::{Feeder, Log, Progress, Summary, spelt};
 use crate::text::{counted, grouped};
-use crate::{Hint, Result, hinted};
+use crate::{Error, Hint, Result, hinted};
 
 /// The most events that give a first guess at the rates of those that are still waiting.
 const PILOT_EVENTS: usize = 50_000;
@@ -55,10 +59,11 @@ impl Outcome {
 }
 
 /// Returns a copy of `start` that has learnt every slot of every event, and has a fresh pool.
-/// `start` itself never changes.
+/// `start` itself never changes. It uses as many threads as the current rayon pool has, and the
+/// result does not depend on their number.
 ///
 /// `progress` is often told the share that is done. If it returns `false`, the result is
-/// [`Error::Cancelled`](crate::Error::Cancelled).
+/// [`Error::Cancelled`].
 pub fn train(
     start: &Bandit,
     log: &Log,
@@ -117,7 +122,46 @@ fn taught(
     pilot: Option<&Bandit>,
 ) -> Result<(Bandit, f64)> {
     let bandit = Bandit::resume_from_bytes(&start.to_bytes())?;
-    let mut feeder = Feeder::expecting(log.survey.rows / step);
+    let feeder = Feeder::expecting(log.survey.rows / step, start);
+    let threads = rayon::current_num_threads();
+    let waiting = if threads == 1 {
+        read(log, progress, step, pilot, feeder, |mut batch| {
+            batch.feed(&bandit)
+        })
+    } else {
+        // The next batch is read while this one is learnt.
+        let (sender, batches) = mpsc::sync_channel::<Feeder<'_>>(0);
+        let learn = || {
+            batches
+                .into_iter()
+                .try_for_each(|mut batch| batch.feed(&bandit))
+        };
+        thread::scope(|scope| {
+            let send = move |batch| sender.send(batch).map_err(|_| Error::Cancelled);
+            let reader = scope.spawn(|| read(log, progress, step, pilot, feeder, send));
+            let learnt = with_threads(threads, learn);
+            let waiting = reader
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            learnt.and(waiting)
+        })
+    }?;
+    let state = bandit.diagnostics();
+    if state.pending_trials > 0.0 || state.failure.is_some() {
+        with_threads(threads, || bandit.refresh())?;
+    }
+    Ok((bandit, waiting))
+}
+
+/// Hands `learn` the observations of [`taught`] in batches, and counts the trials that are waiting.
+fn read<'a>(
+    log: &'a Log,
+    progress: Progress<'_>,
+    step: usize,
+    pilot: Option<&Bandit>,
+    mut feeder: Feeder<'a>,
+    mut learn: impl FnMut(Feeder<'a>) -> Result<()>,
+) -> Result<f64> {
     let (mut seen, mut waiting) = (0, 0.0);
     log.each(progress, |event, origin| {
         seen += 1;
@@ -136,14 +180,10 @@ fn taught(
             feeder.push(observation, &event, origin);
         }
         if feeder.is_full() {
-            feeder.feed(&bandit)?;
+            learn(feeder.take())?;
         }
         Ok(())
     })?;
-    feeder.feed(&bandit)?;
-    let state = bandit.diagnostics();
-    if state.pending_trials > 0.0 || state.failure.is_some() {
-        bandit.refresh()?;
-    }
-    Ok((bandit, waiting))
+    learn(feeder)?;
+    Ok(waiting)
 }

@@ -2,7 +2,7 @@
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-use pgts::serving::Snapshot;
+use pgts::serving::{Snapshot, with_threads};
 use pgts::{Bandit, Request};
 
 use super::output::Layout;
@@ -73,7 +73,8 @@ impl Campaign {
         let request = arms.clone().context(pgts::Features::new()).top(1);
         let pool = match options.draws {
             Some(draws) if draws != model.settings().draws => {
-                Snapshot::of(&model.with_draws(draws)?)
+                let threads = rayon::current_num_threads();
+                Snapshot::of(&with_threads(threads, || model.with_draws(draws))?)
             }
             _ => Snapshot::of(model),
         };

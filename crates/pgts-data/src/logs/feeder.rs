@@ -22,14 +22,17 @@ pub struct Feeder<'a> {
     observations: Vec<Observation>,
     origins: Vec<Origin<'a>>,
     features: usize,
+    /// The observations that came before these.
     fed: usize,
     is_gradual: bool,
 }
 
 impl<'a> Feeder<'a> {
-    /// For about this many observations. If they fill several batches, those start small and grow.
-    pub fn expecting(observations: usize) -> Self {
+    /// For about this many observations. If they fill several batches, those start small beside
+    /// what the bandit has learnt, and grow.
+    pub(crate) fn expecting(observations: usize, bandit: &Bandit) -> Self {
         Self {
+            fed: bandit.totals().trials as usize,
             is_gradual: observations > MAX_OBSERVATIONS,
             ..Self::default()
         }
@@ -46,10 +49,20 @@ impl<'a> Feeder<'a> {
     pub fn is_full(&self) -> bool {
         let room = match self.fed {
             _ if !self.is_gradual => MAX_OBSERVATIONS,
-            0 => FIRST_OBSERVATIONS,
+            ..FIRST_OBSERVATIONS => FIRST_OBSERVATIONS,
             fed => ((GROWTH * fed as f64) as usize).min(MAX_OBSERVATIONS),
         };
         self.observations.len() >= room || self.features >= MAX_FEATURES
+    }
+
+    /// Hands over what was held back, for another thread to feed.
+    pub(crate) fn take(&mut self) -> Self {
+        let next = Self {
+            fed: self.fed.saturating_add(self.observations.len()),
+            is_gradual: self.is_gradual,
+            ..Self::default()
+        };
+        std::mem::replace(self, next)
     }
 
     /// Has the bandit learn all that was held back. A refusal names the line that caused it.
@@ -64,7 +77,6 @@ impl<'a> Feeder<'a> {
                     (cause, [only]) => only.error(cause),
                     (other, _) => other.into(),
                 });
-        self.fed += self.observations.len();
         self.observations.clear();
         self.origins.clear();
         self.features = 0;

@@ -16,6 +16,7 @@ use crate::settings::Settings;
 pub use super::partitions::LogSummary;
 pub use crate::decide::{Choice, Holdout, Row, Skew, choose_baseline};
 pub use crate::delay::{Arrivals, weigh_waiting};
+pub use crate::posterior::chains::with_threads;
 
 /// A pool by itself. It decides, with a random stream of its own, but cannot learn.
 #[derive(Debug)]

@@ -25,6 +25,20 @@ fn a_log_longer_than_a_batch_is_learnt_whole() {
 }
 
 #[test]
+fn threads_change_no_byte_of_the_model() {
+    let row = |nth: usize| format!("a{},{},{}\n", nth % 3, u8::from(nth % 7 == 0), nth % 1999);
+    let rows: String = (0..51_000).map(row).collect();
+    let opened = open(format!("arm,reward,x\n{rows}"), "context=x").unwrap();
+    let [one, three] = [1, 3].map(|threads| {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
+        pool.unwrap().install(|| trained(&opened.log).to_bytes())
+    });
+    assert!(one == three);
+    let stopped = train(&Bandit::new(), &opened.log, |share| share < 0.3);
+    assert!(matches!(stopped, Err(pgts_data::Error::Cancelled)));
+}
+
+#[test]
 fn counts_train_the_model_that_their_events_do() {
     let events = open(
         format!("arm,reward\n{}", "a,1\na,0\nb,0\na,0\n".repeat(50)),

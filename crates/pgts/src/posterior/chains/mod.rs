@@ -29,5 +29,6 @@ pub(crate) use likelihood::{ln_sigmoid, surprise};
 pub(crate) use noise::Noise;
 pub(crate) use root::Root;
 pub(crate) use sparse::{Entry, Sparse, Wide};
+pub use threads::with_threads;
 pub(crate) use threads::{for_each, in_parallel_if, map};
 pub(crate) use update::Plan;

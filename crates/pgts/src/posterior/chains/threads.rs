@@ -18,14 +18,26 @@ fn pool() -> Option<&'static ThreadPool> {
         std::process::id(),
     );
     if held.is_none_or(|(owner, _)| owner != process) {
-        let builder = ThreadPoolBuilder::new().start_handler(|_| IS_WORKER.set(true));
-        let pool = builder
-            .build()
-            .ok()
-            .filter(|pool| pool.current_num_threads() > 1);
+        let pool = workers(0).filter(|pool| pool.current_num_threads() > 1);
         *held = Some((process, pool.map(|pool| &*Box::leak(Box::new(pool)))));
     }
     held.and_then(|(_, pool)| pool)
+}
+
+/// With `threads` 0 there is one for each core.
+fn workers(threads: usize) -> Option<ThreadPool> {
+    let builder = ThreadPoolBuilder::new().num_threads(threads);
+    builder.start_handler(|_| IS_WORKER.set(true)).build().ok()
+}
+
+/// Runs `work` so that its refreshes use this many threads.
+///
+/// Otherwise a large refresh uses every core, or only one if it is called from a rayon pool.
+pub fn with_threads<T: Send>(threads: usize, work: impl FnOnce() -> T + Send) -> T {
+    match workers(threads) {
+        Some(pool) => pool.install(work),
+        None => work(),
+    }
 }
 
 /// Runs `work` so that the loops below may use other threads, if it is large enough to gain.
