@@ -86,16 +86,47 @@ pub(super) fn items(text: &str) -> Option<Vec<String>> {
     let first = inner.split_whitespace().next().unwrap_or_default();
     let is_spaced = !inner.contains(',') && first.parse::<f64>().is_ok();
     let is_gap = |c: char| c == ',' || (is_spaced && c.is_whitespace());
-    while let Some(mark) = rest.chars().next() {
-        let (item, after) = match mark {
-            '"' | '\'' => rest[1..].split_once(mark)?,
-            _ => Some(rest.split_once(is_gap).unwrap_or((rest, "")))
-                .filter(|parts| !parts.0.contains(['[', ']']))?,
+    while !rest.is_empty() {
+        // Python prints NumPy's scalars as `np.float32(0.5)` and `np.str_('a')`.
+        let scalar = rest.strip_prefix("np.").and_then(|call| {
+            let (kind, inner) = call.split_once('(')?;
+            let is_name = kind.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+            is_name.then_some(inner)
+        });
+        let start = scalar.unwrap_or(rest);
+        let (item, after) = if start.starts_with(['"', '\'']) {
+            let (item, after) = unquoted(start)?;
+            (
+                item,
+                scalar.map_or(Some(after), |_| after.strip_prefix(')'))?,
+            )
+        } else {
+            let (item, after) = match scalar {
+                Some(inner) => inner.split_once(')')?,
+                None => rest.split_once(is_gap).unwrap_or((rest, "")),
+            };
+            (!item.contains(['[', ']'])).then(|| (item.trim().into(), after))?
         };
-        items.push(item.trim().into());
+        items.push(item);
         rest = after.trim_start_matches(|c: char| c == ',' || c.is_whitespace());
     }
     Some(items)
+}
+
+/// The text between a leading quote and its partner, without escapes, and what follows.
+fn unquoted(text: &str) -> Option<(String, &str)> {
+    let (mut chars, mut item) = (text.chars(), String::new());
+    let mark = chars.next()?;
+    loop {
+        match chars.next()? {
+            '\\' => match chars.next()? {
+                escaped @ ('\\' | '"' | '\'') => item.push(escaped),
+                other => item.extend(['\\', other]),
+            },
+            end if end == mark => return Some((item, chars.as_str())),
+            plain => item.push(plain),
+        }
+    }
 }
 
 /// 1 for a word that means yes, and 0 for one that means no.

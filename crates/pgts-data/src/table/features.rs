@@ -231,7 +231,9 @@ impl FeatureColumns {
                 if let Some(lists) = &mut feature.lists {
                     let items = cell::items(text);
                     *lists += if items.is_some() { 1 } else { -1 };
-                    let first = items.iter().flatten().next();
+                    // A vector with a null in it is a fault, and does not make the column words.
+                    let is_null = |item: &&String| cell::is_absent(item) || *item == "None";
+                    let first = items.iter().flatten().find(|item| !is_null(item));
                     feature.has_words |= first.is_some_and(|first| {
                         first.parse::<f64>().is_err() || text.contains(['"', '\''])
                     });

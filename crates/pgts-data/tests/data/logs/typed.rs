@@ -191,6 +191,9 @@ fn printed_lists_are_read_for_a_model_that_takes_them() {
         (r#"['New York', "it's"]"#, json!(["New York", "it's"])),
         ("['New York' 'Oslo']", json!(["New York", "Oslo"])),
         ("[New York, Oslo]", json!(["New York", "Oslo"])),
+        (r"[Oslo, 'it\'s', 'a\\']", json!(["Oslo", "it's", "a\\"])),
+        ("[np.str_('a (b)'), np.str_('c')]", json!(["a (b)", "c"])),
+        ("[np.float32(0.5), np.int64(-1)]", json!([0.5, -1.0])),
         ("['7', '9']", json!(["7", "9"])),
         ("[0.5, -1]", json!([0.5, -1.0])),
         ("[ 5.e-01 -1.   ]", json!([0.5, -1.0])),
@@ -205,11 +208,15 @@ fn printed_lists_are_read_for_a_model_that_takes_them() {
         );
         assert_eq!(events(&table, "context=x")[0]["context"]["x"], printed);
     }
-    let shortened = "arm,reward,x\na,1,[0.1 0.2 ... 0.9]\n";
-    assert_refused(
-        open(shortened, "context=x auto"),
-        "line 2: column `x` must hold a vector",
-    );
+    for damaged in ["[0.1 0.2 ... 0.9]", "[NULL, 0.2]", "[None, 0.2]"] {
+        assert_refused(
+            open(
+                format!("arm,reward,x\na,1,\"{damaged}\"\n"),
+                "context=x auto",
+            ),
+            "line 2: column `x` must hold a vector",
+        );
+    }
 }
 
 #[test]
