@@ -145,6 +145,10 @@ def reading(
     sources = [source(part, name, True) for part, name in zip(parts, names, strict=True)]
     arms = options.get("arm_features")
     described = None if arms is None else source(arms, "arm_features", False)
+    # Arrow does not say that a pandas `category` of numbers holds codes.
+    frames = [table for table in (*sources, described) if isinstance(table, Selected)]
+    coded = [name for frame in frames for name in frame.categorical]
+    settings["categorical"] = [*dict.fromkeys([*settings["categorical"], *coded])]
     return Reading(sources=sources, arm_features=described, **settings)
 
 

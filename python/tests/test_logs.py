@@ -91,6 +91,14 @@ def test_ids_lists_counts_and_arm_features():
         assert totals.arm_features["price"].categories is None
 
 
+def test_a_pandas_category_of_numbers_holds_codes():
+    log = pd.DataFrame({"arm": "a", "reward": [0, 1], "zone": pd.Categorical([7, 8])})
+    arms = pd.DataFrame({"arm": ["a"], "shop": pd.Categorical([3])})
+    totals = pgts.train(log, context=["zone"], arm_features=arms).totals()
+    assert totals.context_features["zone"].categories == ["7", "8"]
+    assert totals.arm_features["shop"].categories == ["3"]
+
+
 def test_bad_rows_are_named_or_counted(log):
     bad = log.assign(propensity=log.propensity.mask(log.index == 4, 0))
     with pytest.raises(ValueError, match="the log, row 5: the propensity is 0"):
