@@ -95,11 +95,10 @@ pub fn progress(task: &'static str) -> impl Fn(f64) -> bool + Sync {
         let seconds = bar.elapsed().as_secs();
         let due = seconds / SECONDS_BETWEEN_LINES;
         if !is_terminal && lines.fetch_max(due, Relaxed) < due {
-            let _ = writeln!(
-                io::stderr(),
-                "{task}: {:.0}% after {seconds} s",
-                100.0 * share
-            );
+            // A task whose length is not known yet stays at 0.
+            let done = (share > 0.0).then(|| format!("{:.0}%", 100.0 * share));
+            let done = done.as_deref().unwrap_or("still running");
+            let _ = writeln!(io::stderr(), "{task}: {done} after {seconds} s");
         }
         true
     }
