@@ -148,7 +148,7 @@ impl<'a> Terms<'a> {
         if !self.eligible.contains(&true) {
             return Err(row.error(hinted!(
                 "no arm is eligible; offer one that every row may get, or leave such rows out with {}",
-                Hint::switch("skip_bad_rows")
+                Hint::switch("skip_bad_lines")
             )));
         }
         Ok(())
