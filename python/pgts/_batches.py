@@ -20,11 +20,6 @@ ByArm: TypeAlias = Mapping[Any, float]
 Names: TypeAlias = str | Iterable[str]
 
 
-def is_described(arms: Arms) -> bool:
-    """Whether the arms come with their features, even if those are none, and not as bare ids."""
-    return isinstance(arms, Catalog) or has_names(arms)
-
-
 def offered(arms: Arms) -> list[str] | dict[str, Any]:
     """A list of ids, or each id's plain features, for arms that the native module cannot read."""
     pairs: Iterable[tuple[str | None, Any]]

@@ -81,7 +81,9 @@ def test_it_follows_the_pool_and_the_catalog_by_itself(server):
         until(lambda: client.choose(ARMS, IOS).probabilities["b"] > 0.95)
         stock(1)
         named, whole, own = client.choose(["b", "a"]), client.choose(), client.choose({"a": {}})
+        assert client.choose(["b", "a"]).arms == named.arms
         stock(2)
+        assert client.choose(["b", "a"]).arms["a"] == {"price": 2}
         valued = client.choose(values={"a": 0, "b": 0, "c": 1})
         with pytest.raises(ValueError, match='"z" is not in the catalog'):
             client.choose(["z"])

@@ -71,6 +71,19 @@ def test_with_no_pool_it_serves_the_baseline_and_logs_that(server):
     assert (slot["arm"], slot["propensity"]) == ("c", 1)
 
 
+def test_arms_that_were_named_before_the_catalog_came_are_logged_with_its_features(server):
+    server.call("PUT", "/arms", {"arms": [{"id": arm, "features": {"price": 2}} for arm in ARMS]})
+    server.kill()
+    with pgts.Client(server.url, "shop", key=KEY) as client:
+        named, described = client.choose(["a"]), client.choose({"a": {}})
+        whole = client.choose(baseline="b")
+        server.start()
+        client.flush()
+    log = server.close_windows()
+    logged = [log[decision.id]["arms"][0]["features"] for decision in (named, described, whole)]
+    assert logged == [{"price": 2}, {}, {"price": 2}]
+
+
 def test_a_full_queue_drops_clicks_and_silence_alike(server):
     client, other = (pgts.Client(server.url, "shop", key=KEY, max_queue=300) for _ in range(2))
     server.kill()

@@ -1,6 +1,7 @@
 //! Events as the bodies of `POST /batch`, and sending one.
 
 use std::collections::HashMap;
+use std::mem::discriminant;
 
 use pgts::{Arm, Features, Slot};
 use serde::{Deserialize, Serialize, Serializer};
@@ -63,13 +64,13 @@ struct Logged<'a> {
 
 /// An arm with no `features` key is the catalog's.
 fn bare(arm: &Arm) -> Value {
+    if [arm.value(), arm.min_share(), arm.max_share()] == [None; 3] {
+        return arm.id().into();
+    }
     let mut fields = serde_json::to_value(arm).expect("an arm holds only text and numbers");
     let pairs = fields.as_object_mut().expect("an arm is an object");
     pairs.remove("features");
-    match pairs.len() {
-        1 => arm.id().into(),
-        _ => fields,
-    }
+    fields
 }
 
 fn offer(made: &Made) -> Vec<u8> {
@@ -120,6 +121,7 @@ impl<'a> Packer<'a> {
     fn offer(&mut self, made: &'a Made) -> usize {
         if let Some((last, index)) = self.last
             && std::ptr::eq(last.decision.arms(), made.decision.arms())
+            && discriminant(&last.naming) == discriminant(&made.naming)
         {
             return index;
         }

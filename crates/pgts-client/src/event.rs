@@ -83,8 +83,8 @@ impl Reward {
 pub(crate) enum Naming {
     /// With their features.
     Described,
-    /// By their ids, in this version of the catalog.
-    Named(u64, Request),
+    /// By their ids, in this version of the catalog. With none, the server uses its latest.
+    Named(Option<u64>, Request),
     /// As the whole of this version of the catalog.
     Whole(u64),
 }

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use arc_swap::ArcSwapOption;
 use pgts::serving::{Blocks, Snapshot};
-use pgts::{Arm, Catalog};
+use pgts::{Arm, Catalog, Request};
 use serde::Deserialize;
 
 use crate::error::{Error, Result, ensure};
@@ -64,6 +65,8 @@ pub(crate) struct Published {
     pub pool: Arc<Snapshot>,
     /// With its version.
     pub catalog: Option<(u64, Catalog)>,
+    /// The latest arms that were named by their ids, and the same with the catalog's features.
+    pub looked_up: Arc<ArcSwapOption<(Request, Request)>>,
     pub holdout: f64,
     pub salt: String,
     pub settings: Settings,
@@ -136,6 +139,7 @@ impl Published {
             version: header.version,
             pool,
             catalog,
+            looked_up: Arc::default(),
             holdout: header.holdout,
             salt: header.salt,
             settings: header.settings,

@@ -44,6 +44,19 @@ fn look_up(catalog: &Catalog, named: &Arm) -> Result<Arm> {
     Ok(named.max_share().into_iter().fold(arm, Arm::with_max_share))
 }
 
+/// Most calls name the same arms as the last, which then cost nothing to look up or to pack.
+fn described(published: &Published, catalog: &Catalog, named: &Request) -> Result<Request> {
+    if let Some((last, found)) = published.looked_up.load().as_deref()
+        && std::ptr::eq(last.arms(), named.arms())
+    {
+        return Ok(found.clone());
+    }
+    let arms = named.arms().iter().map(|arm| look_up(catalog, arm));
+    let found = Request::new(arms.collect::<Result<Vec<_>>>()?);
+    (published.looked_up).store(Some((named.clone(), found.clone()).into()));
+    Ok(found)
+}
+
 /// The request without its features whose type is not the one that was learnt, if it has any.
 /// As on the server, a vector that does not fit stays an error.
 fn conforming(pool: &Snapshot, request: &Request) -> Option<Request> {
@@ -112,15 +125,17 @@ impl Question {
     }
 
     fn resolve(&mut self, published: Option<&Published>) -> Result<(Request, Naming)> {
-        let catalog = published.and_then(|published| published.catalog.as_ref());
+        let catalog = published.and_then(|held| Some((held, held.catalog.as_ref()?)));
         Ok(match (self.offer.take(), catalog) {
-            (Some(offer), Some((version, catalog))) if self.by_name => {
-                let arms = offer.arms().iter().map(|named| look_up(catalog, named));
-                let arms: Vec<Arm> = arms.collect::<Result<_>>()?;
-                (Request::new(arms), Naming::Named(*version, offer))
+            (Some(offer), Some((held, (version, catalog)))) if self.by_name => {
+                let request = described(held, catalog, &offer)?;
+                (request, Naming::Named(Some(*version), offer))
+            }
+            (Some(offer), None) if self.by_name && published.is_none() => {
+                (offer.clone(), Naming::Named(None, offer))
             }
             (Some(offer), _) => (offer, Naming::Described),
-            (None, Some((version, catalog))) => (catalog.into(), Naming::Whole(*version)),
+            (None, Some((_, (version, catalog)))) => (catalog.into(), Naming::Whole(*version)),
             (None, None) => {
                 ensure!(
                     published.is_none(),
@@ -132,7 +147,8 @@ impl Question {
                     .clone()
                     .ok_or(Error::Unavailable(cause.into()))?;
                 self.slots = 1;
-                (Request::new([Arm::new(baseline)]), Naming::Described)
+                let offer = Request::new([Arm::new(baseline)]);
+                (offer.clone(), Naming::Named(None, offer))
             }
         })
     }

@@ -55,11 +55,11 @@ impl Client {
             };
         };
         let request = offer(arms, rules)?;
-        let has_features = request.arms().iter().any(|arm| !arm.features().is_empty());
-        let is_described = has_features
+        let is_described = arms.is_exact_instance_of::<Catalog>()
             || arms.is_exact_instance_of::<PyDict>()
+            || request.arms().iter().any(|arm| !arm.features().is_empty())
             || (!arms.is_exact_instance_of::<PyList>()
-                && package!(arms.py(), "_batches", "is_described", (arms,))?.is_truthy()?);
+                && package!(arms.py(), "_frames", "has_names", (arms,))?.is_truthy()?);
         Ok(match is_described {
             true => request.into(),
             false => Question::from(request).by_name(),
