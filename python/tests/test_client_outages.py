@@ -14,19 +14,24 @@ ARMS = ["a", "b", "c"]
 
 
 def test_all_that_was_flushed_is_learnt_once_through_twenty_kills(server):
-    done, made = threading.Event(), [{}, {}, {}, {}]
+    done, made, quota = threading.Event(), [{}, {}, {}, {}], 0
     clients = [pgts.Client(server.url, "shop", key=KEY, poll=0.1) for _ in range(2)]
 
     def visit(thread):
         rng = random.Random(thread)
         while not done.wait(0.004):
+            if len(made[thread]) >= quota:
+                continue
             decision = clients[thread % 2].choose(ARMS, {"thread": thread})
             made[thread][decision.id] = reward = int(rng.random() < 0.3)
             # The other client reports the click, so some arrive before their decisions.
             assert not reward or clients[1 - thread % 2].reward(decision.id, 1)
 
     def wait_for_more(count):
+        """The visitors go on for a while after that, but never bury a slow machine's server."""
+        nonlocal quota
         before = [len(each) for each in made]
+        quota = max(before) + count + 30
         until(lambda: all(len(each) >= n + count for each, n in zip(made, before, strict=True)))
 
     with ThreadPoolExecutor(4) as pool:
