@@ -51,6 +51,8 @@ struct Faults {
     skipped: usize,
     first: Option<Error>,
     respelt: Respelt,
+    /// How many rows at the end start as a spreadsheet's row of sums does.
+    last_totals: usize,
 }
 
 impl Faults {
@@ -59,6 +61,7 @@ impl Faults {
         self.first = self.first.take().or(later.first);
         later.respelt.append(&mut self.respelt);
         self.respelt = later.respelt;
+        self.last_totals = later.last_totals;
     }
 }
 
@@ -206,6 +209,11 @@ impl Campaign {
                 visit(row, number, &terms).map_err(|cause| row.error(printable(&cause.to_string())))
             });
             number += 1;
+            faults.last_totals = if row.is_total() {
+                faults.last_totals + 1
+            } else {
+                0
+            };
             match done {
                 Err(fault) if self.options.skip_bad_rows => {
                     faults.skipped += 1;
@@ -230,6 +238,9 @@ impl Campaign {
         };
         let mut warnings = self.warnings.clone();
         warnings.extend(Spellings::warnings(&faults.respelt));
+        if faults.last_totals == 1 {
+            warnings.push("the last row looks like a total, not data".into());
+        }
         warnings.extend(faults.first.map(|fault| {
             let count = counted(faults.skipped, "bad row");
             format!("skipped {count}; the first was {fault}")

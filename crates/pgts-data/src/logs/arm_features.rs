@@ -7,8 +7,11 @@ use pgts::{Arm, Features};
 
 use super::{Input, Options};
 use crate::Result;
-use crate::table::{FeatureColumns, Reader};
+use crate::table::{FeatureColumns, Reader, essence};
 use crate::text::{grouped, printable, quoted};
+
+/// The ids among which another spelling of a missing one is sought.
+const COMPARED: usize = 100;
 
 pub(crate) struct ArmFeatures {
     path: String,
@@ -38,12 +41,20 @@ impl ArmFeatures {
             &names,
             &options.typing(&options.known_arm_features),
         )?;
+        let mut total = None;
         while let Some(row) = reader.next_row()? {
+            total = row.is_total().then(|| (row.place(), total.is_some()));
             columns.count(row);
+        }
+        if let Some((place, false)) = total {
+            return Err(reader.total_error(place));
         }
         let (mut reader, mut by_id) = (Reader::new(input)?, IndexMap::default());
         while let Some(row) = reader.next_row()? {
             let id = row.scalar_text(key)?;
+            if id.is_empty() {
+                return Err(row.cell_error(key, "has no value"));
+            }
             if by_id.insert(id.to_owned(), columns.read(row)?).is_some() {
                 return Err(row.error(format!("arm {} has a row already", quoted(id))));
             }
@@ -67,12 +78,24 @@ impl ArmFeatures {
         self.by_id.iter().map(arm).collect()
     }
 
+    fn why_unlisted(&self, id: &str) -> String {
+        let (cause, wanted) = (
+            format!("arm {} has no row in {}", quoted(id), self.path),
+            essence(id),
+        );
+        // With bad lines skipped this may be asked for every line.
+        let mut first = self.by_id.keys().take(COMPARED);
+        match first.find(|listed| essence(listed) == wanted) {
+            Some(alike) => format!("{cause}, whose {} is spelt differently", quoted(alike)),
+            None => cause,
+        }
+    }
+
     /// The arms, with the table's features on top of their own.
     pub(crate) fn join(&self, arms: &[Arm]) -> Result<Arc<[Arm]>, String> {
         let join = |arm: &Arm| {
             let listed = self.by_id.get(arm.id());
-            let listed = listed
-                .ok_or_else(|| format!("arm {} has no row in {}", quoted(arm.id()), self.path))?;
+            let listed = listed.ok_or_else(|| self.why_unlisted(arm.id()))?;
             let both = arm.features().iter().chain(listed.iter());
             Ok(arm
                 .clone()

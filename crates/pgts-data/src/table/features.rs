@@ -357,10 +357,14 @@ impl FeatureColumn {
             Reading::Numbers | Reading::Open(0..) => {
                 let number = row.as_number(column).ok_or_else(|| {
                     let (objection, hint) = (row.objection(column), Hint::option("categorical"));
-                    row.cell_error(
-                        column,
-                        hinted!("{objection}; correct it, or name the column in {}", hint),
-                    )
+                    let cause = match reading {
+                        Reading::Numbers => {
+                            format!("{objection}; the model has learnt this column as numbers")
+                                .into()
+                        }
+                        _ => hinted!("{objection}; correct it, or name the column in {}", hint),
+                    };
+                    row.cell_error(column, cause)
                 });
                 into.set(name, number?);
             }

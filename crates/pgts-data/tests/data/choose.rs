@@ -245,7 +245,10 @@ fn a_bad_row_is_named_or_is_left_out_on_request() {
     let model = model(0.0);
     let terms = json!({"id": "key", "eligible": "offers", "values": {"mail": "margin"}});
     for (row, cause) in [
-        ("b,high,none,1", "column `need` holds `high`"),
+        (
+            "b,high,none,1",
+            "column `need` holds `high`, which is not a finite number; the model has learnt",
+        ),
         (",1,none,1", "column `key` has no value"),
         ("b,1,,1", "no arm is eligible"),
         ("b,1,gift,1", "the eligible arm `gift` is not on offer"),
@@ -306,7 +309,7 @@ fn a_table_that_is_unlike_the_training_data_gets_warnings() {
     let shown = Observation::new(Arm::new("none"), 5.0, 50.0).context(context);
     model.observe(&[shown]).unwrap();
     model.refresh().unwrap();
-    let table = file("shop,likes\n11.0,Sci-Fi\n");
+    let table = file("key,shop,likes\na,11.0,Sci-Fi\nTotal,,\n");
     let report = choose(&model, &table, json!({"id": null})).unwrap().1;
     let all = report.warnings.join("\n");
     for expected in [
@@ -315,6 +318,7 @@ fn a_table_that_is_unlike_the_training_data_gets_warnings() {
         "such as `11.0`",
         "such as `sci`",
         "not for its `11`",
+        "the last row looks like a total",
     ] {
         assert!(all.contains(expected), "{all}");
     }

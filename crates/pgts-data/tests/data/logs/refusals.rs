@@ -1,7 +1,9 @@
+use pgts_data::logs::Log;
+
 use super::formats::{DSJSON, JSONL, R6A, VW};
 use super::tables::{COLUMNS, TABLE};
-use super::{assert_warns, gzip, open};
-use crate::assert_refused;
+use super::{assert_warns, gzip, open, options};
+use crate::{assert_refused, file};
 
 const LOGS: [(&str, &str); 5] = [
     (TABLE, COLUMNS),
@@ -211,5 +213,22 @@ fn what_is_wrong_with_a_whole_log_is_said() {
     ];
     for (text, words, message) in cases {
         assert_refused(open(text, words), message);
+    }
+}
+
+#[test]
+fn what_is_wrong_with_a_table_of_arms_is_said() {
+    let log = file("arm,reward\n101,1\n");
+    for (rows, message) in [
+        ("101.0,3\n", "whose `101.0` is spelt differently"),
+        ("101,3\n,4\n", "line 3: column `arm` has no value"),
+        (
+            "101,3\nTotal,3\n",
+            "line 3: the last row looks like a total",
+        ),
+    ] {
+        let (arms, mut options) = (file(format!("arm,price\n{rows}")), options(""));
+        options.arm_features = Some((&arms).into());
+        assert_refused(Log::open([&log], &options), message);
     }
 }
