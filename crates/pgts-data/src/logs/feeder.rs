@@ -77,6 +77,10 @@ impl<'a> Feeder<'a> {
                     (cause, [only]) => only.error(cause),
                     (other, _) => other.into(),
                 });
+        // Otherwise the next batch would race with the refresh, and the model would vary.
+        if bandit.settings().background {
+            bandit.settle();
+        }
         self.observations.clear();
         self.origins.clear();
         self.features = 0;

@@ -26,7 +26,7 @@ fn a_log_longer_than_a_batch_is_learnt_whole() {
 
 #[test]
 fn threads_change_no_byte_of_the_model() {
-    let row = |nth: usize| format!("a{},{},{}\n", nth % 3, u8::from(nth % 7 == 0), nth % 1999);
+    let row = |nth: usize| format!("a{},{},{}\n", nth % 3, u8::from(nth % 7 == 0), nth % 499);
     let rows: String = (0..51_000).map(row).collect();
     let opened = open(format!("arm,reward,x\n{rows}"), "context=x").unwrap();
     let [one, three] = [1, 3].map(|threads| {
@@ -34,6 +34,13 @@ fn threads_change_no_byte_of_the_model() {
         pool.unwrap().install(|| trained(&opened.log).to_bytes())
     });
     assert!(one == three);
+    let start = Bandit::builder().seed(1).background(true).build().unwrap();
+    let models = [
+        train(&start, &opened.log, |_| true).unwrap().0,
+        Bandit::resume_from_bytes(&one).unwrap(),
+    ];
+    let [aside, plain] = models.map(|model| model.coefficients(0.9).unwrap());
+    assert_eq!(aside, plain);
     let stopped = train(&Bandit::new(), &opened.log, |share| share < 0.3);
     assert!(matches!(stopped, Err(pgts_data::Error::Cancelled)));
 }
