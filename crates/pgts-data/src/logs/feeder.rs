@@ -1,13 +1,13 @@
 //! Hands a bandit its observations in batches, which is cheaper and folds more accurately.
 
-use pgts::{Bandit, Observation};
+use pgts::{Bandit, Features, Observation, Value};
 
 use super::{Event, Origin};
 use crate::Result;
 
 /// A batch ends at whichever comes first, so that its memory is bounded.
 const MAX_OBSERVATIONS: usize = 50_000;
-const MAX_FEATURES: usize = 2_000_000;
+const MAX_BYTES: usize = 128 << 20;
 
 /// A bandit follows growth by up to this share in one step. After more it starts its chains again,
 /// which costs about seven times as much.
@@ -21,7 +21,7 @@ const FIRST_OBSERVATIONS: usize = 10_000;
 pub struct Feeder<'a> {
     observations: Vec<Observation>,
     origins: Vec<Origin<'a>>,
-    features: usize,
+    bytes: usize,
     /// The observations that came before these.
     fed: usize,
     is_gradual: bool,
@@ -42,7 +42,7 @@ impl<'a> Feeder<'a> {
     pub fn push(&mut self, observation: Observation, event: &Event, origin: Origin<'a>) {
         self.observations.push(observation);
         self.origins.push(origin);
-        self.features += event.context.iter().len() + event.arm().features().iter().len();
+        self.bytes += bytes_of(&event.context) + bytes_of(event.arm().features());
     }
 
     /// Whether it is time to [`feed`](Self::feed).
@@ -52,7 +52,7 @@ impl<'a> Feeder<'a> {
             ..FIRST_OBSERVATIONS => FIRST_OBSERVATIONS,
             fed => ((GROWTH * fed as f64) as usize).min(MAX_OBSERVATIONS),
         };
-        self.observations.len() >= room || self.features >= MAX_FEATURES
+        self.observations.len() >= room || self.bytes >= MAX_BYTES
     }
 
     /// Hands over what was held back, for another thread to feed.
@@ -83,7 +83,17 @@ impl<'a> Feeder<'a> {
         }
         self.observations.clear();
         self.origins.clear();
-        self.features = 0;
+        self.bytes = 0;
         learnt
     }
+}
+
+/// About the memory that features take, if no other event shares them.
+fn bytes_of(features: &Features) -> usize {
+    let items = |value: &Value| match value {
+        Value::List(items) => 24 * items.len(),
+        Value::Vector(numbers) => size_of_val(&**numbers),
+        _ => 0,
+    };
+    features.iter().map(|(_, value)| 72 + items(value)).sum()
 }

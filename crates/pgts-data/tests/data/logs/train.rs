@@ -1,7 +1,8 @@
 //! Training.
 
-use pgts::{Arm, Bandit, Request, Span};
-use pgts_data::logs::Log;
+use pgts::{Arm, Bandit, Features, Request, Span};
+use pgts_data::Place;
+use pgts_data::logs::{Event, Feeder, Log, Origin};
 use pgts_data::train::train;
 
 use super::formats::JSONL;
@@ -155,4 +156,24 @@ fn a_category_may_have_any_number_of_values() {
     let rows: String = (0..2000).map(row).collect();
     let opened = open(format!("arm,reward,city\n{rows}"), "context=city").unwrap();
     assert_eq!(trained(&opened.log).totals().trials, 2000.0);
+}
+
+#[test]
+fn long_vectors_fill_a_batch_sooner() {
+    let origin = Origin {
+        path: "log".as_ref(),
+        place: Place::File,
+    };
+    let room = |length: usize| {
+        let (mut feeder, mut pushed) = (Feeder::default(), 0);
+        let mut event = Event::new([Arm::new("a")].into(), 0, 1.0);
+        event.context = Features::new().with("v", vec![0.5; length]);
+        while !feeder.is_full() {
+            feeder.push(event.observation(0, 1.0, 1.0), &event, origin);
+            pushed += 1;
+        }
+        pushed
+    };
+    assert_eq!(room(8), 50_000);
+    assert!(room(4096) * 4096 * size_of::<f64>() <= 128 << 20);
 }
