@@ -22,6 +22,9 @@ const CAP_GROWS_FROM: f64 = 2000.0;
 
 const REMEMBERED: usize = 255;
 
+/// A size that this many of the remembered amounts have reached is not wild, nor is twice that.
+const RECURRING: usize = 3;
+
 /// Until this many sales, earlier ones are cut again as the median settles.
 const EARLY: u64 = 16;
 
@@ -122,8 +125,23 @@ impl Sizes {
         self.revise_rows(factor);
     }
 
+    /// The largest size that keeps coming, such as that of a few customers who buy in bulk.
+    fn recurring(&self) -> f64 {
+        let mut recent = self.recent.clone();
+        match recent.len().checked_sub(RECURRING) {
+            Some(at) => *recent.select_nth_unstable_by(at, f64::total_cmp).1,
+            None => 0.0,
+        }
+    }
+
     /// Multiplies the earlier sales' units by `factor`, and cuts them again.
     fn revise_rows(&mut self, factor: f64) {
+        // Equal events share a row, so only the remembered amounts tell how many of one are wild.
+        let cap = CAP * self.median;
+        let wild = match self.part.weight.successes <= self.recent.len() as f64 {
+            true => self.recent.iter().filter(|&&units| units > cap).count() as f64,
+            false => f64::INFINITY,
+        };
         for history in self.part.arms.values_mut() {
             for row in history
                 .rows
@@ -132,8 +150,9 @@ impl Sizes {
             {
                 let Counts { successes, trials } = row.counts;
                 let mut revised = trials + (factor - 1.0) * (trials - successes);
-                if successes <= EARLY as f64 {
-                    revised = revised.min(successes * (1.0 + CAP * self.median));
+                if successes <= EARLY as f64 && revised > successes * (1.0 + cap) {
+                    let cut = successes.min(wild);
+                    revised = successes + cut * cap + (successes - cut) * self.median;
                 }
                 row.counts.trials = revised;
                 for weight in [&mut history.weight, &mut self.part.weight] {
@@ -177,7 +196,10 @@ impl Sizes {
             * usual
             * (self.sales as f64 / CAP_GROWS_FROM).max(1.0).sqrt()
             * tally.successes.max(1.0);
-        let units = units.min(cap);
+        let units = match units > cap {
+            true => units.min(cap.max(2.0 * self.recurring())),
+            false => units,
+        };
         if let Some(earlier) = earlier.filter(|weight| has_news && weight.successes >= 3.0) {
             let error = (units / mean_units(earlier) - 1.0).powi(2)
                 / (tally.successes.recip() + earlier.successes.recip());

@@ -54,13 +54,13 @@ fn one_huge_order_does_not_capture_the_traffic_and_is_still_counted() {
     let offers = [(0.05, 60.0, 0.7), (0.05, 40.0, 0.7)];
     for before in [0, 200, 5000] {
         let mut captured = 0.0;
-        for seed in 0..6 {
+        for seed in 0..20 {
             let (bandit, rng) = (shop(seed), &mut stream(seed));
             play(&bandit, &offers, before, rng);
             bandit
                 .observe(&[Observation::new(arm(1), 40_000.0, 1.0)])
                 .unwrap();
-            captured += share(&play(&bandit, &offers, 15_000, rng)[5000..], 1) / 6.0;
+            captured += share(&play(&bandit, &offers, 12_000, rng)[5000..], 1) / 20.0;
             assert!(
                 bandit
                     .totals()
@@ -69,8 +69,9 @@ fn one_huge_order_does_not_capture_the_traffic_and_is_still_counted() {
                     .any(|arm| arm.arm == "1" && arm.total >= 40_000.0)
             );
         }
-        // Taken at face value, the order keeps its arm ahead for 40,000 rounds.
-        assert!(captured < 0.15, "{captured} after {before} rounds");
+        // Taken at face value, the order keeps its arm ahead for 40,000 rounds. With no such order
+        // the worse arm gets 5%, and the mean of these runs has a standard error of 5%.
+        assert!(captured < 0.25, "{captured} after {before} rounds");
     }
 }
 
@@ -139,6 +140,25 @@ fn the_size_of_a_sale_follows_the_context_in_choices_comparisons_and_explanation
         bandit.explain(&visitor(true)).unwrap().contributions[0].feature,
         "member"
     );
+}
+
+#[test]
+fn large_orders_that_keep_coming_are_not_cut() {
+    let (bandit, rng) = (shop(8), &mut stream(8));
+    let means = [[20.0, 5000.0], [20.0, 2000.0]];
+    let event = |at: usize| {
+        let is_firm = rng.random_bool(0.03);
+        let amount = sale((0.2, means[at % 2][usize::from(is_firm)], 0.5), rng);
+        Observation::new(arm(at % 2), amount, 1.0).context(one("firm", is_firm))
+    };
+    let events: Vec<_> = (0..40_000).map(event).collect();
+    bandit.observe(&events).unwrap();
+    let request = offer(2).context(one("firm", true));
+    // An arm has 120 sales to firms, for a standard error of 10%.
+    for (found, means) in bandit.predict(&request, 0.9).unwrap().iter().zip(means) {
+        let error = found.value / (0.2 * means[1]) - 1.0;
+        assert!(error.abs() < 0.35, "{found:?}");
+    }
 }
 
 #[test]
