@@ -8,7 +8,7 @@ use crate::error::{Result, ensure};
 use crate::linalg::{add_scaled, mean};
 use crate::posterior::sigmoids;
 use crate::schema::{Arm, Features, limits};
-use crate::settings::Outcome;
+use crate::settings::{Outcome, amount_of};
 
 impl Bandit {
     /// Reads a test among the request's arms: in its context or, with none, over all visitors.
@@ -120,7 +120,9 @@ impl Pool {
         }
         match self.settings.outcome {
             Outcome::Rate => sigmoids(&mut rewards),
-            Outcome::Amount => rewards.iter_mut().for_each(|score| *score = score.exp()),
+            Outcome::Amount => rewards
+                .iter_mut()
+                .for_each(|score| *score = amount_of(*score)),
         }
         Ok(rewards)
     }

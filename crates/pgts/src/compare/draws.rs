@@ -9,7 +9,7 @@ use crate::linalg::{add_scaled, dot, mean, scale, variance};
 use crate::posterior::sigmoid;
 use crate::random::{normal, stream};
 use crate::schema::Arm;
-use crate::settings::Outcome;
+use crate::settings::{Outcome, amount_of};
 
 /// Half of them mirror the others. The standard error of a chance is then at most 0.003.
 const SAMPLES: usize = 32_768;
@@ -32,7 +32,7 @@ pub(crate) fn compare_draws(
     };
     let to_reward = |score: f64| match outcome {
         Outcome::Rate => sigmoid(score),
-        Outcome::Amount => score.exp(),
+        Outcome::Amount => amount_of(score),
     };
     let scores = rewards
         .iter()

@@ -15,6 +15,7 @@ use crate::posterior::chains::{Entry, LANES, Lanes, Wide, level, ln_sigmoid};
 use crate::posterior::sigmoids;
 use crate::random::{normal, stream};
 use crate::schema::{Arm, Features, pair};
+use crate::settings::amount_of;
 
 const NORMALS: usize = 4096;
 
@@ -432,7 +433,7 @@ impl Pool {
         }
         let mut scores = Scores::default();
         self.score(request, false, &mut scores)?;
-        Ok(scores.to_vec().into_iter().map(f64::exp).collect())
+        Ok(scores.to_vec().into_iter().map(amount_of).collect())
     }
 
     /// Each arm's score under the posterior mean.

@@ -125,8 +125,9 @@ impl Framer<'_> {
     /// A frame for a number that a summary relies on. Its columns must keep their meaning.
     fn kept(&mut self, old: &NumberFrame, new: NumberFrame, id: u32, rows: usize) -> NumberFrame {
         if old.gain == 0.0 {
+            let is_near = (new.centre - old.centre).abs() * new.gain <= DRIFTED;
             return NumberFrame {
-                centre: old.centre,
+                centre: if is_near { old.centre } else { new.centre },
                 marker: old.marker,
                 ..new
             };
@@ -148,19 +149,23 @@ impl Framer<'_> {
             };
         }
         let reach = DRIFTED / old.gain;
+        // Among a few kept rows, wild values can set the new bounds, which the old gain must bear.
+        let bearable = |x: f64| x.clamp(old.centre - 10.0 * reach, old.centre + 10.0 * reach);
         let bounds = (
-            new.bounds.0.min(old.bounds.0.max(old.centre - reach)),
-            new.bounds.1.max(old.bounds.1.min(old.centre + reach)),
+            bearable(new.bounds.0).min(old.bounds.0.max(old.centre - reach)),
+            bearable(new.bounds.1).max(old.bounds.1.min(old.centre + reach)),
         );
-        NumberFrame {
+        let mut kept = NumberFrame {
             bounds,
-            knots: if old.curve.is_empty() {
-                new.knots
-            } else {
-                old.knots.clone()
-            },
             ..old.clone()
+        };
+        // A curve is flat beyond its knots, so a number that has left them needs a new one.
+        let span = old.knots[0]..=old.knots[old.knots.len() - 1];
+        if old.curve.is_empty() || (!span.contains(&new.centre) && rows >= 100) {
+            self.dismiss(std::mem::take(&mut kept.curve));
+            kept.knots = new.knots;
         }
+        kept
     }
 
     fn number(&mut self, id: u32, feature: &Feature, values: Vec<(f64, f64)>) -> Shape {

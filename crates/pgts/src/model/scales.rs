@@ -10,6 +10,9 @@ use crate::settings::PriorScales;
 const SMALLEST: f64 = 0.01;
 const LARGEST: f64 = 20.0;
 
+/// However alike the arms have been, the next may differ, and its own events must be able to say so.
+const SMALLEST_OF_ARMS: f64 = 0.1;
+
 /// The standard deviations of a log scale around its family's, of that around its default, and of
 /// the offset that the arms' own families share.
 const SPREAD: f64 = 1.0;
@@ -211,7 +214,10 @@ impl Scales {
         for (group, log_sd, precision, shift) in factors {
             let family = families[&family_of(group).key()];
             let precision = precision + 1.0 / spread;
-            let next = toward(log_sd, (shift + family.1 / family.0 / spread) / precision);
+            let mut next = toward(log_sd, (shift + family.1 / family.0 / spread) / precision);
+            if group.arm.is_none() && group.context == Term::CONSTANT {
+                next = next.max(SMALLEST_OF_ARMS.ln());
+            }
             largest = largest.max((next - log_sd).abs() * precision.min(25.0).sqrt());
             let learnt = self.groups.entry(group.key()).or_insert(Learnt {
                 log_sd,

@@ -58,6 +58,12 @@ pub(crate) fn check_amount(name: &str, amount: f64) -> Result<()> {
     Ok(())
 }
 
+/// The amount with this logarithm. Wild data can put a draw past any amount that is accepted.
+#[inline]
+pub(crate) fn amount_of(score: f64) -> f64 {
+    score.exp().min(MAX_MAGNITUDE)
+}
+
 /// A stretch of a bandit's life.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

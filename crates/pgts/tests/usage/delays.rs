@@ -259,6 +259,10 @@ fn waiting_decisions_age_under_a_half_life_whatever_one_time_says() {
 fn a_feature_that_is_forgotten_while_it_waits_may_come_back_as_another_type() {
     let (bandit, mut accepted) = (forgetful(HOUR), 0.0);
     for at in 0..3000 {
+        // These refreshes do not read the waiting decisions again.
+        if at == 1500 {
+            (0..10).for_each(|_| bandit.retire(&[]).unwrap());
+        }
         let context = match at {
             ..10 => one("zip", at),
             1500.. => one("zip", "SW1"),

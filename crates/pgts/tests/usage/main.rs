@@ -3,6 +3,7 @@
 mod amounts;
 mod comparing;
 mod delays;
+mod endurance;
 mod shares;
 
 use pgts::{Arm, Bandit, Features, Request, Value};
