@@ -111,7 +111,7 @@ def test_events_between_refreshes_reach_every_replica_as_one_arms_block(serve, p
         """False if a full refresh came between, as one does every ten seconds."""
         one.put(floor=one.get()["settings"]["floor"] + 0.01)
         held, before = fetch(one), rates(one)
-        one.observe(*[{"arm": "a", "reward": 1}] * 30)
+        one.observe(*[{"arm": "a", "reward": 1}] * 60)
         until(lambda: rates(other) == rates(one) != before)
         after, update = rates(other), fetch(one, held["cursor"])
         return not update["whole"] and (held, update, before, after)
@@ -119,7 +119,7 @@ def test_events_between_refreshes_reach_every_replica_as_one_arms_block(serve, p
     held, update, before, after = until(shifted)
     assert (update["version"], len(update["blocks"])) == (held["version"] + 1, 2)
     # A click moves a rate by its surprise over the trials, and leaves the other arm alone.
-    assert after[0] - before[0] == pytest.approx(30 * 0.8 / 10_000, rel=0.25)
+    assert after[0] - before[0] == pytest.approx(60 * 0.8 / 10_000, rel=0.25)
     assert after[1] == pytest.approx(before[1], abs=2e-4)
 
 
