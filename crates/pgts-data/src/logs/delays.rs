@@ -64,7 +64,11 @@ impl Arrivals {
                 let count = event.weight * slot.successes;
                 self.longest.add(came - shown);
                 self.by_delay[bin(came - shown)] += count;
-                self.by_horizon[bin(self.end.max(came) - shown)] += count;
+                let horizon = match event.is_closed {
+                    true => BINS - 1,
+                    false => bin(self.end.max(came) - shown),
+                };
+                self.by_horizon[horizon] += count;
             }
         }
     }

@@ -50,6 +50,8 @@ pub struct Event {
     pub group: Option<Group>,
     /// The cells that [`Options::keep`](super::Options::keep) names, spelt as ids are.
     pub kept: Vec<Option<Arc<str>>>,
+    /// Whether the log says that no reward is still to come.
+    pub is_closed: bool,
 }
 
 /// One place of a ranking, or the only choice.
@@ -104,6 +106,7 @@ impl Event {
             unit: None,
             group: None,
             kept: Vec::new(),
+            is_closed: false,
         }
     }
 

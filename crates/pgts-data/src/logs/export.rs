@@ -44,6 +44,8 @@ struct Line<'a> {
     weight: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reward_time: Option<f64>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    closed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     unit: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -85,6 +87,7 @@ pub(super) fn write<'a>(event: &'a Event, out: &mut impl Write) -> io::Result<()
             .then_some(rewarded.successes),
         weight: Some(event.weight).filter(|&weight| weight != 1.0),
         reward_time: rewarded.reward_time,
+        closed: event.is_closed,
         unit: event.unit.as_deref(),
         group: event.group,
     };

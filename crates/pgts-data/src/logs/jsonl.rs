@@ -35,6 +35,7 @@ struct Line<'a> {
     successes: Option<f64>,
     weight: Option<f64>,
     reward_time: Option<Time>,
+    closed: Option<bool>,
     unit: Option<Node<'a>>,
     group: Option<Node<'a>>,
 }
@@ -148,6 +149,7 @@ impl<'a> Jsonl<'a> {
             )
             .into());
         }
+        event.is_closed = line.closed.unwrap_or(false);
         event.unit = line.unit.and_then(|unit| unit.id());
         event.group = line.group.and_then(|name| group(&name.id()?));
         if self.options.unit.is_some() || !self.options.keep.is_empty() {

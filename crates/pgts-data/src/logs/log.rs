@@ -99,13 +99,16 @@ impl Log {
 
     fn find_delays(&mut self, end: f64, progress: Progress<'_>) -> Result<()> {
         let (mut arrivals, mut successes) = (Arrivals::new(end, self.options().window()), 0.0);
+        let mut has_closed = false;
         self.each(&|_| progress(0.0), |event, _| {
             arrivals.add(&event);
+            has_closed |= event.is_closed;
             successes += event.shown.successes;
             Ok(())
         })?;
         let delays = arrivals.finish();
         if let Some((first, last)) = self.survey.period
+            && !has_closed
             && delays.maturity(last) < 0.99
             && end - first < 1.5 * delays.window
         {
@@ -136,7 +139,8 @@ impl Log {
 
     /// The share of its rewards that an event can have had by the log's [end](Self::end).
     pub fn maturity(&self, event: &Event) -> f64 {
-        let timed = self.delays.as_ref().zip(event.time);
+        let shown = event.time.filter(|_| !event.is_closed);
+        let timed = self.delays.as_ref().zip(shown);
         timed.map_or(1.0, |(delays, shown)| delays.maturity(shown))
     }
 
