@@ -36,11 +36,8 @@ def test_a_batch_is_safe_to_send_again_and_a_reward_may_come_first(bandit):
         duplicates = [receipt[part]["duplicates"] for part in batch]
         assert (duplicates, receipt["refused"]) == ([3, 1, 2], [])
         assert bandit.close_windows() == (2, 0.75)
-    assert [bandit.get()[count] for count in ("rewards", "waiting_rewards", "unmatched")] == [
-        2,
-        0,
-        0,
-    ]
+    state = bandit.get()
+    assert (state["rewards"], state["waiting_rewards"], state["unmatched"]) == (2, 0, 0)
 
 
 def test_a_bad_item_is_refused_with_its_cause_and_blocks_nothing(bandit):

@@ -114,7 +114,9 @@ def test_personalizers_rest_routes_limit_nesting(serve):
     assert "recursion limit" in server.call("POST", "/personalizer/v1.0/rank", deep, status=400)
 
 
-def test_schemathesis_finds_no_500_and_no_breach_of_the_schema(server, tmp_path):
+def test_schemathesis_finds_no_500_and_no_breach_of_the_schema(server, database, tmp_path):
+    # The checks of a request are the same on both, and PostgreSQL is the fussier about values.
+    phases = "examples" if database.startswith("sqlite") else "examples,coverage,fuzzing"
     parts = ["status_code", "content_type", "response_schema", "response_headers"]
     conformance = [f"{part}_conformance" for part in parts]
     checks = ",".join(["not_a_server_error", "negative_data_rejection", *conformance])
@@ -128,7 +130,7 @@ def test_schemathesis_finds_no_500_and_no_breach_of_the_schema(server, tmp_path)
             f"{server.url}/openapi.json",
             f"--header=Authorization: Bearer {KEY}",
             f"--checks={checks}",
-            "--phases=examples,coverage,fuzzing",
+            f"--phases={phases}",
             "--max-examples=15",
             "--seed=1",
             "--no-color",
@@ -167,7 +169,8 @@ def test_the_demos_export_is_replayed_evaluated_and_trained_on(server, tmp_path)
     assert trials == 600 and successes > 0
     log, model = tmp_path / "log.jsonl", tmp_path / "model.pgts"
     log.write_bytes(bandit.get("/export"))
-    command("train", log, "--format=jsonl", "--model", model)
+    assert "too short" not in command("train", log, "--format=jsonl", "--model", model).stderr
+    assert command("convert", log, "--format=jsonl").stdout.count('"closed":true') == 600
     for more in (["replay"], ["evaluate", "--policy=uniform"], ["evaluate", "--model", model]):
         assert json.loads(command(*more, log, "--format=jsonl", "--json").stdout)["events"] == 600
     state = server.call("PUT", "/v1/bandits/default/model", model.read_bytes())

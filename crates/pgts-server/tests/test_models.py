@@ -210,5 +210,6 @@ def test_unknown_and_missing_features_are_counted_by_name(bandit, server):
     found = bandit.get()["diagnostics"]
     assert found["unknown_features"] == {'dev"ice': 2}
     assert found["missing_features"] == {"device": 2, "arm.price": 2}
+    assert found["recently_skewed"] == ["arm.price", 'dev"ice', "device"]
     line = rb'pgts_skewed_features_total{bandit="shop",kind="unknown",feature="dev\"ice"} 2'
     assert line in server.call("GET", "/metrics")

@@ -170,6 +170,16 @@ def test_old_units_and_rewards_with_no_decision_leave(serve, tmp_path):
         assert db.execute("SELECT COUNT(*) FROM pgts_units").fetchone() == (0,)
 
 
+def test_skew_stops_being_recent_and_keeps_its_count(serve, tmp_path):
+    bandit = serve().bandit()
+    bandit.observe(CLICKS | {"trials": 1000})
+    bandit.decide(context={"typo": 1})
+    assert bandit.get()["diagnostics"]["recently_skewed"] == ["typo"]
+    run_sql(tmp_path / "pgts.db", "UPDATE pgts_skew SET latest = latest - 3601000000")
+    until(lambda: not bandit.get()["diagnostics"]["recently_skewed"])
+    assert bandit.get()["diagnostics"]["unknown_features"] == {"typo": 1}
+
+
 def test_a_backup_made_under_traffic_is_restored(serve, tmp_path):
     server, copy = serve(), tmp_path / "copy.db"
     with Ledger([server]) as ledger:

@@ -1,6 +1,6 @@
 //! Making, reading and deleting bandits.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -22,7 +22,7 @@ use crate::service::Service;
 use crate::settings::Settings;
 use crate::store::bandits;
 use crate::store::traffic::{self, Receipts};
-use crate::time::seconds;
+use crate::time::{HOUR, seconds};
 
 /// How long a change waits for the learner to apply it. It is stored in any case.
 const APPLYING: Duration = Duration::from_secs(10);
@@ -84,6 +84,8 @@ struct Findings {
     unknown_features: BTreeMap<String, i64>,
     /// For each feature that nearly every event has had, the requests that lacked it.
     missing_features: BTreeMap<String, i64>,
+    /// The features of either kind that a request of the last hour added to.
+    recently_skewed: BTreeSet<String>,
 }
 
 /// Written without a fraction if it has none, so that clients can read it as an integer.
@@ -118,6 +120,7 @@ impl Bandit {
                 .map(|skew| (skew.name.0.clone(), skew.requests))
                 .collect()
         };
+        let recent = skew.iter().filter(|skew| skew.latest > now - HOUR);
         let total = match state.settings.has_amounts() {
             true => summary.total,
             false => state.settings.unscaled(summary.successes, summary.trials),
@@ -150,6 +153,7 @@ impl Bandit {
                 model: summary.diagnostics,
                 unknown_features: named("unknown"),
                 missing_features: named("missing"),
+                recently_skewed: recent.map(|skew| skew.name.0.clone()).collect(),
             },
         })
     }

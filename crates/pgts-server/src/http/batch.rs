@@ -370,6 +370,8 @@ pub async fn add_batch(
         extract::bytes(request, limits::BODY_BYTES).await?,
     );
     let read = move |service: &Service| {
+        // Whoever lost the body on the way would take a 200 to mean that it was stored.
+        ensure!(!body.is_empty(), Invalid, "the batch has no body");
         let batch: Batch = parse(&body)?;
         let longest = [
             &batch.offers,
@@ -380,12 +382,7 @@ pub async fn add_batch(
         .map(Vec::len)
         .into_iter()
         .fold(0, usize::max);
-        ensure!(
-            longest <= limits::ITEMS,
-            TooLarge,
-            "{longest} items in one list are past the limit of {}",
-            limits::ITEMS
-        );
+        limits::check_count("items in one list", longest, limits::ITEMS)?;
         let mut reader = Reader {
             service,
             bandit: &bandit,

@@ -23,7 +23,6 @@ pub struct ServerSettings {
     /// The lowest and highest reward, which are learnt as 0 and 1. Amounts have no range.
     #[schema(min_items = 2, max_items = 2)]
     pub reward_range: [f64; 2],
-    #[schema(inline)]
     pub reward_aggregation: Aggregation,
     /// How long the log and the checkpoints are kept.
     #[schema(value_type = String)]
@@ -80,7 +79,10 @@ impl PartialSchema for Settings {
     fn schema() -> RefOr<Schema> {
         let mut schema = ServerSettings::schema();
         if let RefOr::T(Schema::Object(object)) = &mut schema {
-            object.properties.extend(
+            // Beside a default, the derived schema would call this string an object.
+            let properties = &mut object.properties;
+            properties.insert("reward_aggregation".into(), Aggregation::schema());
+            properties.extend(
                 model::table().map(|setting| (setting.name.into(), model::schema(setting).into())),
             );
         }

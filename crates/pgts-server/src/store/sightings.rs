@@ -41,6 +41,7 @@ row! {
         pub kind: String,
         pub name: Json<String>,
         pub requests: i64,
+        pub latest: Micros,
     }
 }
 
@@ -62,7 +63,7 @@ pub fn add_skew(
 /// That of every bandit, the commonest first.
 pub fn skew(db: &mut Connection) -> Result<Vec<(i64, Skew)>> {
     db.all(
-        "SELECT bandit, kind, name, requests FROM pgts_skew ORDER BY requests DESC, name",
+        "SELECT bandit, kind, name, requests, latest FROM pgts_skew ORDER BY requests DESC, name",
         params![],
     )
 }
