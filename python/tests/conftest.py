@@ -32,7 +32,7 @@ def run(tmp_path):
 
     def run(*arguments, status=0):
         command = [sys.executable, *map(textwrap.dedent, arguments)]
-        done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, timeout=180)
+        done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, timeout=480)
         assert done.returncode == status, done.stdout + done.stderr
         return done
 

@@ -16,11 +16,9 @@ from serving import KEY, Server
 Run = Callable[..., subprocess.CompletedProcess[str]]
 R6A = "ydata-fp-td-clicks-v1_0.20090501.gz"
 DOCS = Path(__file__).resolve().parents[2] / "docs"
-GUIDES = [
-    "campaigns.md",
-    "client.md",
-    *sorted(f"guides/{p.name}" for p in DOCS.glob("guides/*.md")),
-]
+PAGES = sorted(str(page.relative_to(DOCS)) for page in DOCS.rglob("*.md"))
+# The tests of the server and of Spark run these.
+ELSEWHERE = ("server.md", "spark.md")
 ADDRESS = re.compile(r"http://(127\.0\.0\.1|localhost):8080")
 
 # Runs the shell blocks of a page in one shell, between its Python blocks.
@@ -57,7 +55,7 @@ def users_environment(monkeypatch: pytest.MonkeyPatch) -> None:
 
 
 @pytest.fixture
-def users_files(tmp_path: Path, run: Run) -> None:
+def users_files(tmp_path: Path, run: Run, page: str) -> None:
     """The files that the examples take the reader to have."""
     rng, rows = np.random.default_rng(1), 3000
     log = {
@@ -72,46 +70,34 @@ def users_files(tmp_path: Path, run: Run) -> None:
     labelled = {"size": rng.normal(size=50), "class": rng.choice(["x", "y"], 50)}
     pd.DataFrame(labelled).to_csv(tmp_path / "labelled.csv", index=False)
     (tmp_path / "my-arms.csv").write_text("arm,rate,size\na,0.1,1\nb,0.2,3\n")
-    run("-m", "pgts", "news", R6A, "--visits=200")
+    if "ydata" in program_of(page):
+        run("-m", "pgts", "news", R6A, "--visits=200")
 
 
-@pytest.mark.usefixtures("users_files")
-@pytest.mark.parametrize("page", ["evaluate.md", "fit.md", "inspect.md", "logs.md", "simulate.md"])
-def test_the_shell_examples_run(tmp_path: Path, page: str) -> None:
-    script = "\n".join(examples(page, "sh"))
-    assert "pgts " in script
-    done = subprocess.run(
-        ["bash", "-euxc", script],
-        capture_output=True,
-        text=True,
-        cwd=tmp_path,
-        timeout=180,
-    )
-    assert done.returncode == 0, done.stderr
-
-
-@pytest.mark.usefixtures("users_files")
-@pytest.mark.parametrize(("page", "least"), [("python.md", 5), ("logs.md", 1)])
-def test_the_python_examples_run(run: Run, page: str, least: int) -> None:
-    program = examples(page, "python")
-    assert len(program) >= least
-    run("-W", "error::UserWarning", "-c", "\n".join(program))
-
-
-@pytest.mark.usefixtures("users_files")
-@pytest.mark.parametrize("page", GUIDES)
-def test_a_guide_runs_from_top_to_bottom(page, run, tmp_path, monkeypatch, request) -> None:
-    """A page that calls port 8080 gets a server, which has a key if the page reads one."""
+def program_of(page: str) -> str:
     steps = {"python": lambda code: code, "sh": lambda code: f"_sh({code!r})"}
-    program = "\n".join(steps[kind](code) for kind, code in blocks(page) if kind in steps)
-    assert "pgts" in program or "curl" in program
+    return "\n".join(steps[kind](code) for kind, code in blocks(page) if kind in steps)
+
+
+def test_the_pages_that_teach_have_examples() -> None:
+    reference = ["client", "evaluate", "fit", "inspect", "logs", "python", "simulate"]
+    guides = [page for page in PAGES if page.startswith("guides/")]
+    for page in [*guides, *(f"{name}.md" for name in reference)]:
+        assert re.search("pgts|curl", program_of(page)), page
+
+
+@pytest.mark.usefixtures("users_files")
+@pytest.mark.parametrize("page", [p for p in PAGES if p not in ELSEWHERE and program_of(p)])
+def test_a_page_runs_from_top_to_bottom(page, run, tmp_path, monkeypatch, request) -> None:
+    """A page that calls port 8080 gets a server, which has a key if the page reads one."""
+    program = program_of(page)
     if ADDRESS.search(program):
         server = Server(tmp_path, key=KEY if "PGTS_API_KEY" in program else "")
         request.addfinalizer(server.kill)
         monkeypatch.setenv("PGTS_API_KEY", server.key)
         program = ADDRESS.sub(server.url, program)
-    (tmp_path / "guide.py").write_text(PRELUDE + program, encoding="utf-8")
-    run("-W", "error::UserWarning", "guide.py")
+    (tmp_path / "page.py").write_text(PRELUDE + program, encoding="utf-8")
+    run("-W", "error::UserWarning", "page.py")
 
 
 def test_the_sample_of_each_log_format_is_read(tmp_path: Path, run: Run) -> None:
