@@ -39,7 +39,7 @@ class CampaignOptions(TypedDict, total=False):
             there is an id column, and otherwise comes from the bandit's random stream.
         keep: Columns to copy into the result.
         keep_context: Whether to copy the context's columns too.
-        skip_bad_rows: Whether to leave out and count bad rows, in place of raising `ValueError`.
+        skip_bad_lines: Whether to leave out and count bad rows, in place of raising `ValueError`.
         threads: By default, every core.
     """
 
@@ -51,7 +51,7 @@ class CampaignOptions(TypedDict, total=False):
     seed: Seed
     keep: Names
     keep_context: bool
-    skip_bad_rows: bool
+    skip_bad_lines: bool
     threads: int
 
 
@@ -107,7 +107,7 @@ def plan(bandit: Bandit, arms: Arms, id: str | None, options: CampaignOptions) -
         draws=count("draws", given["draws"]) if "draws" in given else None,
         keep=strings("keep", given.get("keep", ())),
         keep_context=flag("keep_context", given.get("keep_context", False)),
-        skip_bad_rows=flag("skip_bad_rows", given.get("skip_bad_rows", False)),
+        skip_bad_rows=flag("skip_bad_lines", given.get("skip_bad_lines", False)),
     )
     return Plan(catalog, native, thread_count(given.get("threads")))
 

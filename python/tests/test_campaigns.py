@@ -71,7 +71,7 @@ def test_bad_rows_and_empty_frames(trained):
     with pytest.raises(ValueError, match=r"row 1: .*age"):
         trained.choose_frame(ARMS, frame)
     with pytest.warns(UserWarning, match="1 bad row"):
-        assert trained.choose_frame(ARMS, frame, skip_bad_rows=True)["id"].to_pylist() == [0, 2]
+        assert trained.choose_frame(ARMS, frame, skip_bad_lines=True)["id"].to_pylist() == [0, 2]
     with pytest.raises(TypeError, match="'capcity'"):
         trained.choose_frame(ARMS, frame, capcity={"a": 1})
     assert len(trained.choose_frame(ARMS, pa.table(frame)[:0])) == 0

@@ -1,6 +1,7 @@
 """Spark gives what one machine gives. The executors are real processes."""
 
 import os
+import re
 import shutil
 import signal
 import sys
@@ -9,10 +10,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from serving import free_port
 from test_docs import examples
 
 import pgts
-from pgts.spark import _train
+from pgts.spark import _pricing, _train
 
 ARMS = ["a", "b", "c"]
 ROWS = 24_000
@@ -38,6 +40,10 @@ def spark(lacking, tmp_path_factory):
             .config("spark.ui.showConsoleProgress", "false")
             .config("spark.sql.shuffle.partitions", "2")
             .config("spark.locality.wait", "0")
+            .config("spark.task.maxFailures", "2")
+            .config("spark.plugins", "org.apache.spark.sql.connect.SparkConnectPlugin")
+            .config("spark.connect.grpc.binding.address", "127.0.0.1")
+            .config("spark.connect.grpc.binding.port", free_port())
             .getOrCreate()
         )
         yield session
@@ -52,6 +58,7 @@ def make_log(seed):
     odds = -2 + (arm == "b") * (device == "ios") + (arm == "c") * (age - 50) / 30
     clicked = rng.random(ROWS) < 1 / (1 + np.exp(-odds))
     columns = {"customer": 2**60 + np.arange(ROWS), "at": np.arange(ROWS), "arm": arm}
+    columns["visitor"] = rng.integers(0, 2000, ROWS)
     columns |= {"device": device, "age": age, "propensity": 1 / 3, "reward": clicked.astype(int)}
     return pd.DataFrame(columns | {"spent": clicked * rng.gamma(2, np.where(arm == "a", 30, 10))})
 
@@ -61,7 +68,7 @@ def log_loss(bandit, log):
 
 
 # One test, so that however the tests are shared out, only one cluster starts.
-def test_spark(spark, tmp_path, subtests, monkeypatch):
+def test_spark(spark, tmp_path, subtests, monkeypatch, run):
     log = make_log(1)
     (folder := tmp_path / "log").mkdir()
     for part in range(3):
@@ -70,13 +77,14 @@ def test_spark(spark, tmp_path, subtests, monkeypatch):
     frame = spark.read.parquet(str(folder))
     assert frame.rdd.getNumPartitions() == 3
     bandit = pgts.train(log[:3000], floor=0.1, **COLUMNS)
+    monkeypatch.setattr(_pricing, "PRICED_ROWS", 5000)
     for check in (decisions, capacities, evaluation, bad_rows):
         with subtests.test(check.__name__):
             check(frame, log, bandit)
     with subtests.test("training"):
         training(frame, log, monkeypatch)
-    with subtests.test("the manual"):
-        manual(frame, tmp_path / "offers")
+    with subtests.test("the manual, under Spark Connect"):
+        manual(spark.conf.get("spark.connect.grpc.binding.port"), run, tmp_path)
     with subtests.test("a killed executor"):
         killed_executor(frame, log, bandit, tmp_path / "killed")
 
@@ -95,7 +103,10 @@ def capacities(frame, log, bandit):
     rows = frame.selectExpr("*", "age < 70 AS may")
     options = {"eligible": {"c": "may"}, "capacity": {"b": 3000}}
     found = collected(pgts.spark.choose(rows, bandit, ARMS, id="customer", **options))
-    assert abs((found.arm == "b").sum() - 3000) < 4 * 3000**0.5
+    local = bandit.choose_frame(ARMS, log.assign(may=log.age < 70), "customer", **options)
+    # Only the row that the price leaves indifferent may go either way.
+    assert (found.arm != local["arm"].to_pandas()).sum() <= 1
+    assert (found.arm == "b").sum() in (2999, 3000, 3001)
     assert not ((found.arm == "c") & (log.age >= 70)).any()
     # If propensities are true, the weights of an arm's rows add up to the rows that could get it.
     for arm, could in {"a": ROWS, "b": ROWS, "c": (log.age < 70).sum()}.items():
@@ -111,12 +122,13 @@ def assert_same(found, expected):
 
 def evaluation(frame, log, bandit):
     # The first partition holds no event of this period.
-    options = {"time": "at", "since": 10_000, "against": pgts.Always("b")}
+    options = {"time": "at", "since": 10_000, "against": pgts.Always("b"), "unit": "visitor"}
     found = pgts.spark.evaluate(frame, bandit, **options)
     assert_same(found, pgts.evaluate(log, bandit, **options))
 
 
 def bad_rows(frame, log, bandit):
+    from pyspark.ml.functions import array_to_vector
     from pyspark.sql import functions
 
     bad = frame.withColumn("reward", functions.expr("IF(at % 10000 = 7, 2, reward)"))
@@ -124,8 +136,19 @@ def bad_rows(frame, log, bandit):
         pgts.spark.evaluate(bad, bandit, arms=ARMS)
     found = pgts.spark.evaluate(bad, bandit, arms=ARMS, skip_bad_lines=True)
     assert (found.events, found.skipped) == (ROWS - 3, 3)
+    odd = frame.selectExpr(
+        "customer", "UPPER(device) AS device", "IF(at % 10000 = 7, DOUBLE('inf'), age) AS age"
+    )
+    with pytest.warns(UserWarning) as notes:
+        pgts.spark.choose(odd, bandit, ARMS, "customer", skip_bad_lines=True)
+    said = " ".join(str(note.message) for note in notes)
+    assert "IOS" in said and re.search("skipped 3 bad rows.*age", said)
     with pytest.raises(ValueError, match="no column 'item'"):
         pgts.spark.train(frame, arm="item")
+    with pytest.raises(ValueError, match=r"'age'.*vector_to_array"):
+        pgts.spark.train(
+            frame.withColumn("age", array_to_vector(functions.array("age"))), **COLUMNS
+        )
 
 
 def training(frame, log, monkeypatch):
@@ -139,10 +162,21 @@ def training(frame, log, monkeypatch):
     assert log_loss(trained, later) < 1.005 * log_loss(local, later) < log_loss(sampled, later)
 
 
-def manual(frame, offers):
+def manual(port, run, folder):
+    """In a process of its own, since one process cannot have both kinds of session."""
     [example] = examples("spark.md", "python")
-    exec(example.replace('"offers"', repr(str(offers))), {"log": frame, "customers": frame})
-    assert len(pd.read_parquet(offers)) == ROWS
+    start = (
+        "from pyspark.sql import SparkSession\n"
+        f"spark = SparkSession.builder.remote('sc://127.0.0.1:{port}').getOrCreate()\n"
+        f"log = customers = spark.read.parquet({str(folder / 'log')!r})\n"
+    )
+    refused = (
+        "try: pgts.spark.train(log, reward='age')\n"
+        "except ValueError as error: print('refused:', error)"
+    )
+    program = start + example.replace('"offers"', repr(str(folder / "offers"))) + refused
+    assert re.search(r"^better .*\nrefused: .*reward", run("-c", program).stdout)
+    assert len(pd.read_parquet(folder / "offers")) == ROWS
 
 
 def killed_executor(frame, log, bandit, mark):

@@ -2,28 +2,23 @@
 
 import json
 import re
+import warnings
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any, Unpack
 
 from pgts import _campaign, _native
+from pgts._advice import python_terms
 from pgts._arguments import wrong_type
 from pgts._bandit import Bandit
 from pgts._batches import Arms
 from pgts._campaign import CampaignOptions, Plan
 from pgts._logs import Model, as_bandit
-from pgts.spark._partitions import (
-    Batches,
-    SparkFrame,
-    column,
-    is_sampled,
-    on_one_executor,
-    pieces,
-    select,
-)
+from pgts.spark._deciding import run
+from pgts.spark._partitions import Batches, SparkFrame, add_up, pieces, select
+from pgts.spark._pricing import priced
 
-# The prices that meet capacities are found on about this many rows.
-PRICED_ROWS = 200_000
+# So many rows show whether the frame is like what the model has learnt from.
+CHECKED_ROWS = 1000
 
 
 def choose(
@@ -35,7 +30,8 @@ def choose(
         bandit: A `Bandit` or a model file. It decides as it is at the time of this call.
         id: A column of keys. A row's decision follows from its key and the seed alone, however the
             frame is partitioned and whichever tasks are retried.
-        options: See `CampaignOptions`. A `capacity` is priced at once, on a sample.
+        options: See `CampaignOptions`. A `capacity` is priced at once, and bad rows that are to be
+            skipped are counted at once. Both take further passes over the frame.
 
     Returns:
         A Spark frame with the columns id, arm, propensity and model_version, and any that are kept.
@@ -50,43 +46,38 @@ def choose(
     options.setdefault("threads", 1)
     plan, saved = _campaign.plan(model, arms, id, options), model.to_bytes()
     rows = select(frame, plan.options.columns(), _native.context_names(model))
+    if id not in rows.columns:
+        raise ValueError(f"the id {id!r} is a field of a struct; select it as a column first")
     if plan.options.capacities:
-        plan = _priced(rows, saved, plan, id)
+        plan = priced(rows, saved, plan, id)
+    for note in _warnings(rows, saved, plan):
+        warnings.warn(python_terms(note), stacklevel=2)
     # The engine says which columns the result has, and of which types.
     empty = to_arrow_schema(rows.schema).empty_table()
-    result = from_arrow_schema(pyarrow.table(_run(model, empty, plan)[0]).schema)
+    result = from_arrow_schema(pyarrow.table(run(model, empty, plan)[0]).schema)
 
     def decide(batches: Batches) -> Iterator[Any]:
         copy = Bandit.from_bytes(saved, resume=True)
         for piece in pieces(batches):
-            yield from pyarrow.table(_run(copy, piece, plan)[0]).to_batches()
+            yield from pyarrow.table(run(copy, piece, plan)[0]).to_batches()
 
     return rows.mapInArrow(decide, result)
 
 
-def _run(bandit: Bandit, piece: Any, plan: Plan) -> tuple[Any, str]:
-    """An error names its row by the key, since a place in a partition tells nothing."""
-    try:
-        return _campaign.run(bandit, piece, plan)
-    except ValueError as error:
-        if (found := re.match(r"row (\d+)(: .*)", str(error), re.S)) is None:
-            raise
-        key = piece[plan.options.id][int(found[1])].as_py()
-        raise ValueError(f"the row whose {plan.options.id} is {key!r}{found[2]}") from None
+def _warnings(rows: SparkFrame, saved: bytes, plan: Plan) -> list[str]:
+    """What one machine would warn of. Rows that are skipped are counted over the whole frame."""
 
+    def work(tables: Iterator[Any]) -> Iterator[bytes]:
+        bandit = Bandit.from_bytes(saved, resume=True)
+        for piece in tables:
+            report = json.loads(run(bandit, piece, plan)[1])
+            yield json.dumps([report["skipped"], report["warnings"]]).encode()
 
-def _priced(rows: SparkFrame, saved: bytes, plan: Plan, id: str) -> Plan:
-    """The plan with prices in place of its capacities."""
-    total, options = rows.count(), plan.options
+    def add(first: bytes, second: bytes) -> bytes:
+        a, b = json.loads(first), json.loads(second)
+        return json.dumps([a[0] + b[0], a[1] if a[0] else b[1] or a[1]]).encode()
 
-    def price(sample: Any) -> bytes:
-        share = sample.num_rows / total
-        capacities = {arm: round(most * share) for arm, most in options.capacities.items()}
-        scaled = replace(plan, options=replace(options, capacities=capacities))
-        return _run(Bandit.from_bytes(saved, resume=True), sample, scaled)[1].encode()
-
-    sample = rows.where(is_sampled([id], min(1, PRICED_ROWS / max(total, 1))))
-    report = on_one_executor(sample, [column(id)], price)
-    found = [] if report is None else json.loads(report)["arms"]
-    prices = options.prices | {of["arm"]: of["price"] for of in found if of["price"]}
-    return replace(plan, options=replace(options, capacities={}, prices=prices))
+    checked = rows if plan.options.skip_bad_rows else rows.limit(CHECKED_ROWS)
+    skipped, notes = json.loads(add_up(checked, work, add) or "[0, []]")
+    count = f"skipped {skipped:,} bad rows; one was: "
+    return [re.sub(r"^skipped .*?row \d+: ", count, note) for note in notes]

@@ -36,7 +36,15 @@ def select(frame: SparkFrame, names: Iterable[str], optional: Iterable[str] = ()
         if holder(name, present) is None:
             raise ValueError(f"the frame has no column {name!r}; it has {listed(list(present))}")
     wanted = {holder(name, present) for name in (*names, *optional)}
-    return frame.select(*(column(name) for name in present if name in wanted))
+    rows = frame.select(*(column(name) for name in present if name in wanted))
+    for field in rows.schema:
+        # Arrow would give its storage, which for a sparse vector means something else.
+        if hasattr(field.dataType, "sqlType"):
+            raise ValueError(
+                f"column {field.name!r} has the type {type(field.dataType).__name__}; "
+                "make it an array, as with pyspark.ml.functions.vector_to_array"
+            )
+    return rows
 
 
 def is_sampled(names: Iterable[str], share: float) -> Any:

@@ -50,8 +50,10 @@ def train(
         rare = min(ROWS_OF_AN_ARM, SAMPLE_ROWS / len(counts))
         counts.pop(None, None)
         shares = {arm: min(1.0, SAMPLE_ROWS / total + rare / n) for arm, n in counts.items()}
-        sample = _sampled(rows, how, shares, number)
-        bandit, notes = _refined(_train_whole(sample, how, start, number)[0], rows, how, max_passes)
+        first, early = _train_whole(_sampled(rows, how, shares, number), how, start, number)
+        bandit, notes = _refined(first, rows, how, max_passes)
+        # The passes count the bad rows of the whole log.
+        notes += [f"in a sample of the log: {n}" for n in early if not n.startswith("skipped ")]
     for note in notes:
         warnings.warn(python_terms(note), stacklevel=2)
     return bandit
