@@ -93,7 +93,7 @@ def plan(bandit: Bandit, arms: Arms, id: str | None, options: CampaignOptions) -
 
     values, has_lists = each("values", lambda _, of: of), isinstance(given.get("eligible"), str)
     fixed = {arm: 1.0 if isinstance(value, str) else value for arm, value in values.items()}
-    catalog = _native.Catalog(arms, fixed or None)
+    catalog = _native.Catalog(arms, values=fixed or None)
     # Without keys every table has the same row numbers, so each needs a seed of its own.
     seed = given["seed"] if "seed" in given else _native.next_seed(bandit) if id is None else 0
     native = Options(

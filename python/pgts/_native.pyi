@@ -136,8 +136,8 @@ class Catalog:
     def __new__(
         cls,
         arms: Arms,
-        values: ByArm | None = None,
         *,
+        values: ByArm | None = None,
         min_share: ByArm | None = None,
         max_share: ByArm | None = None,
     ) -> Self: ...

@@ -121,7 +121,7 @@ pub struct Catalog(pub pgts::Catalog);
 #[pymethods]
 impl Catalog {
     #[new]
-    #[pyo3(signature = (arms, values=None, *, min_share=None, max_share=None))]
+    #[pyo3(signature = (arms, *, values=None, min_share=None, max_share=None))]
     fn new<'py>(
         arms: &Bound<'py, PyAny>,
         values: Option<&Bound<'py, PyAny>>,
