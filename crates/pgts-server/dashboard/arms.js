@@ -27,12 +27,13 @@ async function loadTests(name) {
   return { tests, chosen, result: chosen && (await call(routeOf(name, "/compare"), { method: "POST", body: { arms: chosen.arms } })) };
 }
 
-function testResult({ winner, can_stop: canStop, arms: compared }, unit) {
+function testResult({ winner, can_stop: canStop, arms: compared }, unit, hasContext) {
   const arms = compared.map((arm) => ({ ...arm, low: arm.value_low, high: arm.value_high }));
   const sorted = arms.toSorted((a, b) => b.chance_best - a.chance_best);
   const leader = arms.reduce((a, b) => (b.expected_loss < a.expected_loss ? b : a)).arm;
   const answer = winner != null ? `“${winner}” has won: it is really better than the others.` : `No winner yet. “${leader}” leads, but that may be chance.`;
-  const advice = canStop ? `Little is left to gain, so you can stop and keep “${winner ?? leader}”.` : "It is worth running on.";
+  const ending = canStop ? `Little is left to gain, so you can stop and keep “${winner ?? leader}”.` : "It is worth running on.";
+  const advice = hasContext ? "That is for one arm shown to everybody. The bandit chooses for each visitor, which may earn more than any one arm." : ending;
   const bar = intervalBars(arms);
   const row = (arm) => [arm.arm, unit.mean(arm.value), between(unit.mean, arm), bar(arm), share(arm.chance_best), unit.mean(arm.expected_loss)];
   return [
@@ -41,7 +42,7 @@ function testResult({ winner, can_stop: canStop, arms: compared }, unit) {
   ];
 }
 
-function showTests({ settings }, { tests, chosen, result }) {
+function showTests({ settings }, { tests, chosen, result }, hasContext) {
   const { tests: search } = place();
   const ids = (test) => test.arms.map((arm) => arm.id ?? arm);
   const row = (test) => {
@@ -56,5 +57,5 @@ function showTests({ settings }, { tests, chosen, result }) {
     tests.length ? grid(560, ["Arms", "Decisions", "Last offered"], tests.slice(0, LISTED_TESTS).map(row)) : paragraph("empty", `No test has an arm with “${search}”.`),
     tests.length > LISTED_TESTS && paragraph("note", `These are the latest ${LISTED_TESTS}. Search to find an older one.`),
   );
-  show("test", result && testResult(result, unitOf(settings, chosen.arms.some((arm) => arm.value != null))));
+  show("test", result && testResult(result, unitOf(settings, chosen.arms.some((arm) => arm.value != null)), hasContext));
 }

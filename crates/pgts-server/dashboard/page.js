@@ -66,7 +66,7 @@ async function load() {
     if (insight) showTraffic(bandit, insight);
     if (insight) showArms(bandit, insight);
     if (lift) showLift(bandit, lift);
-    if (tests) showTests(bandit, tests);
+    if (tests) showTests(bandit, tests, insight?.has_context);
     showDelays(bandit);
     showState(bandit);
     showActions(bandit, audit);
