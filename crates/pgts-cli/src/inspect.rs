@@ -57,7 +57,7 @@ fn print(
     terminal::summary(&arms, &inspection.arms_table(top))?;
     if !inspection.importance.is_empty() {
         let features = format!(
-            "Features, by the reward per decision that knowing them adds ({}):",
+            "Features, by the reward per decision that a wrong value would lose ({}):",
             some(inspection.importance.len())
         );
         terminal::summary(&features, &inspection.importance_table(top))?;

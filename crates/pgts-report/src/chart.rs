@@ -117,7 +117,11 @@ impl Chart {
         let heights = || points().flat_map(|point| point[1..].iter().copied());
         let is_cut = heights().any(|height| height < least || height > most);
         let across = x.scale(points().map(|point| point[0]), ticks);
-        let up = y.scale(heights().map(|height| height.clamp(least, most)), ticks);
+        let shown = || heights().map(|height| height.clamp(least, most));
+        // An axis that starts just above 0 would be read as starting at it.
+        let top = shown().fold(0.0, f64::max);
+        let zero = shown().any(|height| height < top / 3.0).then_some(0.0);
+        let up = y.scale(shown().chain(zero), ticks);
         let to_x = |value| (1e4 * across.share(value)).round() / 100.0;
         let to_y = |value| (1e4 * (1.0 - up.share(value))).round() / 100.0;
         for point in series.iter_mut().flat_map(|series| &mut series.points) {
@@ -187,6 +191,15 @@ mod tests {
         assert!(drawn(&[[1.0, 2.0, 1.0, 3.0]]).contains("<circle"));
         let empty = drawn(&[[1.0, f64::NAN, 0.0, 1.0]]);
         assert!(empty.contains("No clicks.") && !empty.contains("<svg"));
+    }
+
+    #[test]
+    fn an_axis_that_would_start_near_zero_starts_at_it() {
+        let has_zero = |low: f64| {
+            let chart = drawn(&[[0.0, 1.0, low, 1.2], [2.0, 1.0, 0.9, 1.1]]);
+            chart.contains("%\">0</text>")
+        };
+        assert!(has_zero(0.1) && !has_zero(0.8));
     }
 
     #[test]

@@ -6,6 +6,17 @@ use crate::chart::colour;
 
 /// A cell with more characters may break across lines.
 const LONGEST_FIGURE: usize = 26;
+/// So may a longer word of a heading.
+const LONGEST_WORD: usize = 14;
+
+/// In letters. From the scripts of East Asia on, Unicode's characters are about two wide.
+fn width(text: &str) -> usize {
+    text.chars().map(|c| 1 + usize::from(c >= '\u{2e80}')).sum()
+}
+
+fn longest_word(heading: &str) -> usize {
+    heading.split(' ').map(width).max().unwrap_or(0)
+}
 
 /// A table of results. The first column names the rows and the rest are figures.
 #[derive(Debug, Template)]
@@ -63,7 +74,7 @@ impl Cell {
     }
 
     fn wraps(&self) -> bool {
-        self.text.chars().count() > LONGEST_FIGURE
+        width(&self.text) > LONGEST_FIGURE
     }
 
     /// About how many pixels it needs.
@@ -71,8 +82,7 @@ impl Cell {
         match self.look {
             Look::Bar(_) | Look::Interval(_) => 130,
             _ if self.wraps() => 150,
-            // Wide scripts take twice the room, and more bytes too.
-            _ => 9 * self.text.len(),
+            _ => 9 * width(&self.text),
         }
     }
 
@@ -88,7 +98,7 @@ impl Cell {
     pub fn shaded(text: String, strength: f64) -> Self {
         Self {
             text,
-            look: Look::Shaded((60.0 * strength) as u8),
+            look: Look::Shaded((40.0 * strength) as u8),
         }
     }
 
@@ -118,9 +128,9 @@ impl Grid {
     /// In fewer pixels than this, the style sheet sets each row as a card.
     fn least_width(&self) -> usize {
         let column = |(at, heading): (usize, &String)| {
-            let word = heading.split(' ').map(str::len).max().unwrap_or(0).min(12);
+            let word = longest_word(heading).min(LONGEST_WORD);
             let cells = self.rows.iter().filter_map(|row| row.get(at));
-            20 + cells.map(Cell::least_width).fold(8 * word, usize::max)
+            20 + cells.map(Cell::least_width).fold(9 * word, usize::max)
         };
         // Rounded up to the step of the template.
         self.header.iter().enumerate().map(column).sum::<usize>() + 49

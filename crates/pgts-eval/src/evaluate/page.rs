@@ -6,6 +6,17 @@ use pgts_report::{Cell, Grid, Report};
 use super::result::{Contrast, EvaluationResult, Verdict};
 use crate::{Rate, calibration};
 
+const ESTIMATES: &str = "IPS weighs each reward by the policy's probability of the shown arm over the log's, SNIPS divides that \
+    by the mean weight, and the doubly robust estimate corrects a reward model by it. ";
+
+/// A policy's name for a heading or a cell, where backticks would show as they are.
+fn titled(name: &str) -> String {
+    match name.strip_suffix('`').and_then(|name| name.split_once('`')) {
+        Some((words, id)) => format!("{words}“{id}”"),
+        None => name.into(),
+    }
+}
+
 impl EvaluationResult {
     /// A few sentences on what was evaluated.
     pub fn description(&self) -> String {
@@ -39,7 +50,7 @@ impl EvaluationResult {
             .chain((!self.is_against_the_log).then_some((self.against.as_str(), self.baseline)));
         let row = |(name, rate): (&str, Rate)| {
             vec![
-                name.into(),
+                titled(name).into(),
                 self.rewards.show(rate.value).into(),
                 self.rewards.show_interval(rate).into(),
             ]
@@ -78,8 +89,8 @@ impl EvaluationResult {
         Some(Grid::new(
             [
                 "slot",
-                &self.policy,
-                &self.against,
+                &titled(&self.policy),
+                &titled(&self.against),
                 "difference",
                 "95% interval",
             ],
@@ -111,7 +122,7 @@ impl EvaluationResult {
         report(std::slice::from_ref(self))
     }
 
-    fn contrast_cells(&self) -> Vec<Cell> {
+    fn contrast_cells(&self, has_needs: bool) -> Vec<Cell> {
         let verdict = match self.verdict {
             Verdict::Better => "better",
             Verdict::Worse => "worse",
@@ -119,16 +130,16 @@ impl EvaluationResult {
         };
         let is_guess = self.snips.value.is_nan();
         let cells = [
-            self.policy.clone(),
+            titled(&self.policy),
             self.rewards
                 .show(self.direct.filter(|_| is_guess).unwrap_or(self.snips.value)),
             self.rewards.show_difference(self.difference.value),
             self.rewards.show_difference_interval(self.difference),
             verdict.into(),
-            self.events_needed
-                .map_or_else(String::new, |events| grouped(events as usize)),
         ];
-        cells.map(Cell::from).into()
+        let needed = self.events_needed.map(|events| grouped(events as usize));
+        let needed = has_needs.then(|| needed.unwrap_or_default());
+        cells.into_iter().chain(needed).map(Cell::from).collect()
     }
 }
 
@@ -136,21 +147,22 @@ fn contrast_header(results: &[EvaluationResult]) -> Vec<&'static str> {
     let noun = results
         .first()
         .map_or("estimate", |first| first.rewards.noun());
-    vec![
-        "policy",
-        noun,
-        "difference",
-        "95% interval",
-        "verdict",
-        "events needed",
-    ]
+    let mut header = vec!["policy", noun, "difference", "95% interval", "verdict"];
+    header.extend(has_needs(results).then_some("events needed"));
+    header
+}
+
+fn has_needs(results: &[EvaluationResult]) -> bool {
+    results.iter().any(|result| result.events_needed.is_some())
 }
 
 /// Several policies, each against the same rival on the same log.
 pub fn table(results: &[EvaluationResult]) -> Grid {
     Grid::new(
         contrast_header(results),
-        results.iter().map(EvaluationResult::contrast_cells),
+        results
+            .iter()
+            .map(|result| result.contrast_cells(has_needs(results))),
     )
 }
 
@@ -174,7 +186,8 @@ fn drawn_table(results: &[EvaluationResult]) -> Grid {
         .filter(|end| end.is_finite())
         .fold(0.0, |reach, end| end.abs().max(reach));
     let row = |result: &EvaluationResult| {
-        let (Rate { value, low, high }, mut cells) = (result.difference, result.contrast_cells());
+        let Rate { value, low, high } = result.difference;
+        let mut cells = result.contrast_cells(has_needs(results));
         let is_drawn = reach > 0.0 && (value + low + high).is_finite();
         cells.insert(
             4,
@@ -233,15 +246,15 @@ pub fn report(results: &[EvaluationResult]) -> Report {
         }
     };
     report = report.section(
-        format!("Against {}", first.against.replace('`', "")),
+        format!("Against {}", titled(&first.against)),
         note,
         drawn_table(results),
     );
-    for result in results {
-        let name = result.policy.replace('`', "");
+    for (nth, result) in results.iter().enumerate() {
+        let name = titled(&result.policy);
         let weights = format!(
-            "IPS weighs each reward by the policy's probability of the shown arm over the log's, SNIPS divides that by the mean weight, \
-             and the doubly robust estimate corrects a reward model by it. The weights average {}, and are worth {} of the policy's own.{}",
+            "{}The weights average {}, and are worth {} of the policy's own.{}",
+            if nth == 0 { ESTIMATES } else { "" },
             significant(result.mean_weight),
             counted(result.effective_sample_size.round() as usize, "event"),
             result.note

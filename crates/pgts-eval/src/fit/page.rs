@@ -218,12 +218,7 @@ impl FitResult<'_> {
                 let points = draws
                     .step_by(self.draws.div_ceil(TRACE_POINTS))
                     .map(|(nth, value)| (nth as f64, value));
-                // Every second colour: neighbours are too alike for thin lines.
-                Series::line(
-                    &format!("chain {}", chain + 1),
-                    2 * chain + chain / 5,
-                    points,
-                )
+                Series::line(&format!("chain {}", chain + 1), chain, points)
             };
             let series = (0..self.chains.min(MAX_TRACED_CHAINS)).map(chain).collect();
             Chart::panel(

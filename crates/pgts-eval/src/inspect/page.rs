@@ -58,6 +58,12 @@ impl Inspection {
         )
     }
 
+    /// The features that clearly change which arm wins.
+    fn deciding(&self) -> impl Iterator<Item = &String> {
+        let clear = self.importance.iter().filter(|one| one.worth.low > 0.0);
+        clear.map(|one| &one.feature)
+    }
+
     /// Which arm is best, and what decides that, in plain words.
     pub fn conclusion(&self) -> String {
         let Some(best) = self.arms.first() else {
@@ -70,13 +76,7 @@ impl Inspection {
             self.rewards().show(best.value),
             whole_percent(best.chance_best)
         );
-        let clear: Vec<_> = self
-            .importance
-            .iter()
-            .filter(|one| one.worth.low > 0.0)
-            .take(5)
-            .map(|one| &one.feature)
-            .collect();
+        let clear: Vec<_> = self.deciding().take(5).collect();
         match (self.importance.len(), clear.len()) {
             (0, _) => single,
             (_, 0) => format!("{single} No feature clearly changes which arm wins."),
@@ -130,16 +130,10 @@ impl Inspection {
                 .map_or(0.0, |first| first.worth.value),
         );
         let row = |one: &Importance| {
-            let (effect, between) = match &one.effect {
-                Some(Effect { from, to, ratio }) => (
-                    format!(
-                        "×{:.2} ({:.2} to {:.2})",
-                        ratio.value, ratio.low, ratio.high
-                    ),
-                    format!("{from} → {to}"),
-                ),
-                None => Default::default(),
-            };
+            let effect = one.effect.as_ref().map(|Effect { from, to, ratio }| {
+                let Rate { value, low, high } = ratio;
+                format!("×{value:.2} ({low:.2} to {high:.2}) from {from} to {to}")
+            });
             let bar = is_drawn.then(|| {
                 Cell::bar(if top > 0.0 {
                     one.worth.value / top
@@ -151,8 +145,7 @@ impl Inspection {
                 rewards.show_difference(one.worth.value),
                 rewards.show_difference_interval(one.worth),
                 whole_percent(one.changes),
-                effect,
-                between,
+                effect.unwrap_or_default(),
             ];
             [one.feature.as_str().into()]
                 .into_iter()
@@ -164,8 +157,7 @@ impl Inspection {
             "worth",
             "95% interval",
             "changes the winner",
-            "moves all arms",
-            "between",
+            "moves the arms' mean",
         ];
         Grid::new(
             ["feature"]
@@ -254,7 +246,7 @@ impl Inspection {
         if !self.importance.is_empty() {
             let note = format!(
                 "A feature's worth is the reward per decision that would be lost if each visitor were given another's value of it. \
-                 A feature may also move all arms alike, which changes no choice.{}",
+                 A feature may also move the mean of all arms, which by itself changes no choice.{}",
                 some(REPORTED_FEATURES, self.importance.len())
             );
             report = report.section(
@@ -268,30 +260,24 @@ impl Inspection {
             }
         }
         for curve in self.curves.iter().take(REPORTED_CURVES) {
-            let note = "The leading arms, if every sampled context had this value and kept its other features.";
-            report = match curve
-                .values
-                .iter()
-                .map(|level| {
-                    if let Level::Number(number) = level {
-                        Some(*number)
-                    } else {
-                        None
-                    }
-                })
-                .collect::<Option<Vec<_>>>()
-            {
-                Some(numbers) => report.section(
-                    format!("By {}", curve.feature),
-                    format!("{note} The bands hold 95%."),
-                    self.chart(curve, &numbers, mean),
-                ),
-                None => report.section(
-                    format!("By {}", curve.feature),
-                    note,
-                    self.categories(curve),
-                ),
+            let mut note = String::from(
+                "The leading arms, if every sampled context had this value and kept its other features.",
+            );
+            if !self.deciding().any(|feature| *feature == curve.feature) {
+                note += " It does not clearly change which arm wins.";
+            }
+            let numbers = curve.values.iter().map(|level| match level {
+                Level::Number(number) => Some(*number),
+                _ => None,
+            });
+            let body: Body = match numbers.collect::<Option<Vec<_>>>() {
+                Some(numbers) => {
+                    note += " The bands hold 95%.";
+                    self.chart(curve, &numbers, mean).into()
+                }
+                None => self.categories(curve).into(),
             };
+            report = report.section(format!("By {}", curve.feature), note, body);
         }
         if self.arms.is_empty() {
             return report;

@@ -1,5 +1,6 @@
 //! Groups of contexts that want different arms: a small decision tree on the model's predictions.
 
+use indexmap::IndexSet;
 use pgts::Value;
 use serde::Serialize;
 
@@ -130,6 +131,17 @@ impl<'a> Tree<'a> {
             >= LEAST_CONFIDENCE * yes.len() as f64
     }
 
+    /// The one category that a segment's conditions leave to this feature, among all the contexts.
+    fn only_category(&self, leaf: &Leaf<'_>, feature: &str) -> Option<&'a str> {
+        let tests = leaf.conditions.iter().filter(|one| one.0 == feature);
+        let is_left = |value: &&Value| tests.clone().all(|one| one.1.holds(value) == one.2);
+        let mut left = self.beliefs.column(feature).filter(is_left);
+        let first = left.next()?;
+        categories(first)
+            .next()
+            .filter(|_| left.all(|value| value == first))
+    }
+
     fn describe(&self, leaf: &Leaf<'_>) -> Segment {
         let draws = self.draws(&leaf.members);
         let (best, means) = (draws.best(), draws.means().collect::<Vec<_>>());
@@ -152,9 +164,11 @@ impl<'a> Tree<'a> {
                     format!("{feature} > {} or absent", plain(bound))
                 }
                 (Test::AtMost(bound), false) => format!("{feature} > {}", plain(bound)),
-                (Test::Is(name), _) => {
-                    format!("{feature} {} {name}", if answer { "=" } else { "≠" })
-                }
+                (Test::Is(name), true) => format!("{feature} = {name}"),
+                (Test::Is(name), false) => match self.only_category(leaf, feature) {
+                    Some(other) => format!("{feature} = {other}"),
+                    None => format!("{feature} ≠ {name}"),
+                },
                 (Test::Has(name), _) => {
                     format!("{feature} {} {name}", if answer { "has" } else { "lacks" })
                 }
@@ -163,7 +177,8 @@ impl<'a> Tree<'a> {
                 }
             }
         };
-        let words: Vec<_> = leaf.conditions.iter().map(words).collect();
+        let words: IndexSet<_> = leaf.conditions.iter().map(words).collect();
+        let words = Vec::from_iter(words);
         Segment {
             description: if words.is_empty() {
                 "everybody".into()

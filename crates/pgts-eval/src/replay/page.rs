@@ -180,7 +180,8 @@ impl ReplayResult {
             let points = points.iter().filter_map(|(x, span, uniform)| {
                 let Rate { value, low, high } =
                     relative(policy.curve.over(span.clone()), *uniform, &self.rewards);
-                value.is_finite().then_some([*x, value, low, high])
+                // With no reward, a line at 0 in a band that fills the chart would say nothing.
+                (value.is_finite() && policy.reward_rate > 0.0).then_some([*x, value, low, high])
             });
             Series::band(&policy.name, nth, points)
         };
@@ -189,8 +190,8 @@ impl ReplayResult {
             [0.0, points.last().map_or(1.0, |last| last.0)].map(|x| (x, 1.0)),
         );
         let series = self.policies.iter().enumerate().map(series).chain([guide]);
-        Chart::new(
-            &axis,
-            &Axis::linear("Reward ÷ uniform's", significant), series.collect()).if_empty("No kept event can be set against a uniform choice: none was kept, or the log has no rewards.")
+        let up = Axis::linear("Reward ÷ uniform's", significant);
+        Chart::new(&axis, &up, series.collect())
+            .if_empty("No policy kept an event with a reward, so there is nothing to draw.")
     }
 }

@@ -149,11 +149,8 @@ fn features_rank_by_what_they_decide_and_not_by_what_they_move() {
         let mut found = found.segments.iter().filter(|one| one.arm == segment);
         found.next().map_or("", |one| &one.description)
     };
-    assert!(
-        ["device = ios", "device ≠ web"].contains(&best("a")),
-        "{:?}",
-        found.segments
-    );
+    assert_eq!(best("a"), "device = ios");
+    assert!(best("b").contains("device = web"), "{}", best("b"));
     assert!(
         best("b").contains("age ≤ ") && best("c").contains("age > "),
         "{:?}",
