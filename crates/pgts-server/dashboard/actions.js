@@ -100,7 +100,7 @@ function showActions(bandit, audit) {
   byId("resume").hidden = !bandit.paused;
   const details = (detail) => Object.entries(detail ?? {}).map(([name, value]) => `${name}: ${["since", "until"].includes(name) && typeof value === "number" ? moment(value) : spelt(value)}`).join(", ");
   const rows = (audit?.changes ?? []).slice(0, LISTED_CHANGES).map(({ time, action, detail, key }) => [moment(time), action, details(detail), key]);
-  show("changes", rows.length > 0 && grid(700, ["Latest changes", "Action", "Details", "Key"], rows));
+  show("changes", rows.length > 0 && grid(["Latest changes", "Action", "Details", "Key"], rows));
 }
 
 /** Splits the served arm's lead by feature. A lead is a logarithm, so it is shown as a factor. */
@@ -116,7 +116,7 @@ function reasons(arm, { runner_up: rival, lead, base, contributions }, isRatio) 
   const bar = intervalBars(rows.map(([, value]) => ({ value, low: 0, high: 0 })));
   return [
     paragraph("conclusion", `Today's model gives “${arm}” ${factor(lead).slice(1)} times the ${isRatio ? "expected reward" : "odds"} of “${rival}”, the best other arm. These factors multiply to that.`),
-    grid(320, ["Reason", "Factor", ""], rows.map(([name, value]) => [name, factor(value), bar({ value, low: 0, high: value })])),
+    grid(["Reason", "Factor", ""], rows.map(([name, value]) => [name, factor(value), bar({ value, low: 0, high: value })])),
   ];
 }
 

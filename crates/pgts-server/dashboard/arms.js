@@ -14,7 +14,7 @@ function showArms({ settings }, { arms, arm_count: all, sample, has_values: hasV
     "arms-table",
     paragraph("note", `For the latest ${counted(sample, "request")}. An estimate is what an arm would earn if it were shown to all of those that offered it${hasValues ? ", times its value" : ""}.`),
     paragraph("note", ...(all > arms.length ? [`These are the ${count(arms.length)} busiest of ${counted(all, "arm")}. `, more] : [`${counted(all, "arm")}${search ? ` with “${search}”` : ""}.`])),
-    arms.length > 0 && grid(860, ["Arm", "Share of traffic", "", "Trials", `Estimated ${unit.noun}`, "90% interval", ""], arms.map(row)),
+    arms.length > 0 && grid(["Arm", "Share of traffic", "", "Trials", `Estimated ${unit.noun}`, "90% interval", ""], arms.map(row)),
   );
 }
 
@@ -32,13 +32,13 @@ function testResult({ winner, can_stop: canStop, arms: compared }, unit, hasCont
   const sorted = arms.toSorted((a, b) => b.chance_best - a.chance_best);
   const leader = arms.reduce((a, b) => (b.expected_loss < a.expected_loss ? b : a)).arm;
   const answer = winner != null ? `“${winner}” has won: it is really better than the others.` : `No winner yet. “${leader}” leads, but that may be chance.`;
-  const ending = canStop ? `Little is left to gain, so you can stop and keep “${winner ?? leader}”.` : "It is worth running on.";
+  const ending = canStop ? `Little is left to gain, so you can stop and keep ${winner != null ? "it" : "the leader"}.` : "It is worth running on.";
   const advice = hasContext ? "That is for one arm shown to everybody. The bandit chooses for each visitor, which may earn more than any one arm." : ending;
   const bar = intervalBars(arms);
-  const row = (arm) => [arm.arm, unit.mean(arm.value), between(unit.mean, arm), bar(arm), share(arm.chance_best), unit.mean(arm.expected_loss)];
+  const row = (arm) => [arm.arm, count(arm.trials), unit.mean(arm.value), between(unit.mean, arm), bar(arm), share(arm.chance_best), unit.loss(arm.expected_loss) + unit.gapUnit];
   return [
     paragraph("conclusion", `${answer} ${advice}`),
-    grid(780, ["Arm", `Estimated ${unit.noun}`, "95% interval", "", "Chance of being best", "Expected loss if kept"], sorted.map(row)),
+    grid(["Arm", "Trials", `Estimated ${unit.noun}`, "95% interval", "", "Chance of being best", "Expected loss if kept"], sorted.map(row)),
   ];
 }
 
@@ -54,7 +54,7 @@ function showTests({ settings }, { tests, chosen, result }, hasContext) {
   byId("tests").hidden = tests.length === 0 && !search;
   show(
     "tests-list",
-    tests.length ? grid(560, ["Arms", "Decisions", "Last offered"], tests.slice(0, LISTED_TESTS).map(row)) : paragraph("empty", `No test has an arm with “${search}”.`),
+    tests.length ? grid(["Arms", "Decisions", "Last offered"], tests.slice(0, LISTED_TESTS).map(row)) : paragraph("empty", `No test has an arm with “${search}”.`),
     tests.length > LISTED_TESTS && paragraph("note", `These are the latest ${LISTED_TESTS}. Search to find an older one.`),
   );
   show("test", result && testResult(result, unitOf(settings, chosen.arms.some((arm) => arm.value != null)), hasContext));

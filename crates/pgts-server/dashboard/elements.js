@@ -15,16 +15,23 @@ const paragraph = (kind, ...children) => element("p", { class: kind }, ...childr
 const facts = (kind, pairs) =>
   element("dl", { class: kind }, pairs.filter(Boolean).map(([name, ...value]) => element("div", {}, element("dt", {}, name), element("dd", {}, ...value))));
 
-/** A table, whose rows become cards in fewer than `leastWidth` pixels. */
-function grid(leastWidth, header, rows) {
-  const cell = (content, at) => {
-    const kind = content instanceof SVGElement ? "drawn" : (content.textContent ?? content).length > 26 ? "long" : "";
-    return element("td", { "data-label": header[at], class: kind }, content);
-  };
+const LONGEST_FIGURE = 26;
+
+/** In letters. From the scripts of East Asia on, Unicode's characters are about two wide. */
+const widthOf = (content) => (content.textContent ?? content).replace(/[^\0-\u2e7f]/gu, "xx").length;
+
+const kindOf = (content) => (content instanceof SVGElement ? "drawn" : widthOf(content) > LONGEST_FIGURE ? "long" : "");
+
+/** A table, whose rows become cards where it would not fit. */
+function grid(header, rows) {
+  const pixels = (content) => ({ drawn: 130, long: 150 })[kindOf(content)] ?? 9 * widthOf(content);
+  const column = (name, at) => 20 + rows.reduce((most, row) => Math.max(most, pixels(row[at])), Math.max(...name.split(" ").map(pixels)));
+  const leastWidth = header.map(column).reduce((a, b) => a + b);
+  const cell = (content, at) => element("td", { "data-label": header[at], class: kindOf(content) }, content);
   const head = element("thead", {}, element("tr", {}, header.map((name) => element("th", { scope: "col" }, name))));
   const body = element("tbody", {}, rows.map((row) => element("tr", {}, row.map(cell))));
   const whole = element("div", { class: "grid" }, element("table", {}, head, body));
-  whole.style.fontSize = `${leastWidth / 50}px`;
+  whole.style.fontSize = `${Math.ceil(leastWidth / 50)}px`;
   return whole;
 }
 

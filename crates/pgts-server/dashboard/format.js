@@ -2,13 +2,14 @@
 
 const UNKNOWN = "–";
 const written = (options) => (value) => (value == null ? UNKNOWN : value.toLocaleString("en", options(Math.abs(value))));
-const digits = (size) => (size >= 100 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 3 });
+const digits = (size) => (size >= 100 ? { maximumFractionDigits: 0 } : { minimumSignificantDigits: size ? 3 : 1, maximumSignificantDigits: 3 });
 
 const count = written((size) => ({ maximumFractionDigits: size < 100 ? 1 : 0 }));
 const amount = written(digits);
 const signed = written((size) => ({ ...digits(size), signDisplay: "exceptZero" }));
 const compact = written(() => ({ notation: "compact", maximumSignificantDigits: 3 }));
 const percent = written(() => ({ style: "percent", maximumSignificantDigits: 3 }));
+const rate = written((size) => ({ style: "percent", ...digits(100 * size) }));
 const share = written(() => ({ style: "percent", minimumFractionDigits: 1 }));
 const change = written((size) => ({ style: "percent", signDisplay: "exceptZero", maximumFractionDigits: size < 0.1 ? 1 : 0 }));
 const between = (write, { low, high }) => (low == null || high == null ? UNKNOWN : `${write(low)} to ${write(high)}`);
@@ -24,9 +25,11 @@ function duration(seconds) {
   return counted(Math.round(Math.max(0, seconds) / size), unit);
 }
 
+const inPoints = (write) => (gap) => write(gap == null ? gap : 100 * gap);
+
 /** How to write a bandit's rewards. Only those from 0 to 1, with no values on the arms, are rates. */
 function unitOf({ outcome, reward_range: [low, high] }, hasValues = false) {
   return outcome === "rate" && low === 0 && high === 1 && !hasValues
-    ? { noun: "rate", title: "Reward rate", mean: percent, tick: percent, gap: (gap) => signed(gap == null ? gap : 100 * gap), gapUnit: " points" }
-    : { noun: hasValues ? "value" : "reward", title: "Mean reward", mean: amount, tick: compact, gap: signed, gapUnit: "" };
+    ? { noun: "rate", title: "Reward rate", mean: rate, tick: percent, gap: inPoints(signed), loss: inPoints(amount), gapUnit: " points" }
+    : { noun: hasValues ? "value" : "reward", title: "Mean reward", mean: amount, tick: compact, gap: signed, loss: amount, gapUnit: "" };
 }

@@ -67,7 +67,7 @@ function showLift({ settings, decisions }, { difference, verdict, reason, groups
     title,
     paragraph("note", `The holdout is ${percent(settings.holdout)}. This counts all closed decisions, whatever the period, and holds however often you look.${isBehind ? " It is still being counted." : ""}`),
     paragraph("conclusion", (answer ?? `Undecided: ${reason}.`) + figures),
-    grid(420, ["Group", "Decisions", "Visitors", unit.title], [row("Bandit", groups.bandit), row("Baseline", groups.baseline)]),
+    grid(["Group", "Decisions", "Visitors", unit.title], [row("Bandit", groups.bandit), row("Baseline", groups.baseline)]),
   );
 }
 
@@ -81,7 +81,7 @@ function showDelays({ diagnostics: { delays }, settings }) {
     "delays",
     element("h2", {}, "Reward delays"),
     paragraph("note", `The share of the window's rewards that have come by each age. ${missed}`),
-    chart({ across: scale(line.map((point) => point.x), amount), up: scale([0, 1], percent), lines: [line], label: "Rewards by delay", title: `${name[0].toUpperCase()}${name.slice(1)}s after the decision` }),
+    chart({ across: scale(line.map((point) => point.x), compact), up: scale([0, 1], percent), lines: [line], label: "Rewards by delay", title: `${name[0].toUpperCase()}${name.slice(1)}s after the decision` }),
   );
 }
 
@@ -94,7 +94,7 @@ function showState(bandit) {
     ["Version", count(bandit.model_version)],
     ["Trials since the last full refresh", count(pool.pending_trials)],
     ["Hamiltonian acceptance", measured(percent(pool.acceptance))],
-    ["Effective draws", measured(`${count(pool.effective_draws)} of ${settings.draws}`)],
+    ["Effective draws", measured(`${count(Math.min(pool.effective_draws, settings.draws))} of ${settings.draws}`)],
     ["Rows kept exactly", count(pool.rows) + (pool.folded ? ", and a summary of older ones" : "")],
   ]));
   const part = (value) => count(value) + (value > 0 ? ` (${percent(value / (rewards + late + unmatched + refused))})` : "");

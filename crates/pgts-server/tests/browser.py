@@ -35,6 +35,9 @@ CLIPPED = """() => {
       isCut ||= labels.some(covers);
       labels.push(box);
     }
+    if (parent.matches("th, td") && /^\\w{1,14}$/.test(node.data)) {
+      isCut ||= range.getClientRects().length > 1;
+    }
     if (isCut) found.push(node.data);
   }
   return found;
@@ -46,17 +49,23 @@ FIGURES = """() => [...document.querySelectorAll("td, dd, svg text, .legend li")
 
 
 @contextlib.contextmanager
-def new_page():
+def new_browser():
     if not (chromium := shutil.which("chromium")):
         lacking("Chromium is not installed")
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
         quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
         browser = playwright.chromium.launch(executable_path=chromium, args=quiet)
-        page, errors = browser.new_page(), []
-        page.on("pageerror", lambda error: errors.append(error))
-        yield page
+        yield browser
         browser.close()
+
+
+@contextlib.contextmanager
+def new_page(browser):
+    page, errors = browser.new_page(), []
+    page.on("pageerror", lambda error: errors.append(error))
+    yield page
+    page.close()
     assert not errors
 
 
@@ -65,7 +74,7 @@ def fact(page, name):
 
 
 def clipped(page, width):
-    """The texts that run out of the screen or their box, or cover another label of a chart."""
+    """The texts that leave the screen or their box, cover a chart's label, or split a word."""
     page.set_viewport_size({"width": width, "height": 800})
     return page.evaluate(CLIPPED)
 

@@ -1,16 +1,22 @@
 import re
 
 import pytest
-from browser import HTML, LONG_NAMES, assert_whole, fact, new_page
+from browser import HTML, LONG_NAMES, assert_whole, fact, new_browser, new_page
 from harness import KEY
 from playwright.sync_api import expect
 
 GAIN = "Estimated gain over a uniform choice"
 
 
+@pytest.fixture(scope="module")
+def chromium():
+    with new_browser() as browser:
+        yield browser
+
+
 @pytest.fixture
-def page():
-    with new_page() as page:
+def page(chromium):
+    with new_page(chromium) as page:
         yield page
 
 
@@ -19,6 +25,13 @@ def visit(page, server, place="shop", key=KEY):
     page.get_by_label("API key").fill(key)
     page.get_by_role("button", name="Open").click()
     expect(page.get_by_label("Period")).to_be_visible()
+
+
+def frozen(page):
+    """Stops the updates, as ages must stand still while the page is held against its print."""
+    page.evaluate("() => { window.fetch = () => new Promise(() => {}) }")
+    page.wait_for_timeout(1000)
+    return page
 
 
 def counts(**successes):
@@ -103,10 +116,7 @@ def test_two_hundred_long_names_fit_and_the_page_keeps_its_place(serve, page, tm
 
     page.locator("#tests-list a").first.click()
     expect(page.locator("#test table")).to_be_visible()
-    # Ages must stand still while the page is held against its print.
-    page.evaluate("Object.defineProperty(document, 'hidden', { value: true })")
-    page.wait_for_timeout(2500)
-    assert_whole(page, tmp_path)
+    assert_whole(frozen(page), tmp_path)
 
 
 def test_figures_are_in_the_users_unit(serve, page):
@@ -134,7 +144,7 @@ def test_figures_are_in_the_users_unit(serve, page):
     assert float(first_arm(page)[4]) == pytest.approx(40, abs=4)
 
 
-def test_an_editor_finds_a_test_and_reads_who_won(serve, page):
+def test_an_editor_finds_a_test_and_reads_who_won(serve, page, tmp_path):
     server = serve()
     bandit = server.bandit()
     bandit.observe(*counts(storm_a=400, storm_b=200, vote_a=300, vote_b=300))
@@ -145,6 +155,7 @@ def test_an_editor_finds_a_test_and_reads_who_won(serve, page):
     for story, answer in (("storm", "“storm_a” has won"), ("vote", "No winner yet")):
         page.get_by_label("Find a test").fill(story)
         expect(page.locator("#test .conclusion")).to_contain_text(answer)
+    assert_whole(frozen(page), tmp_path)
 
 
 def test_the_lift_and_skewed_requests_are_shown(serve, page):
@@ -159,6 +170,29 @@ def test_the_lift_and_skewed_requests_are_shown(serve, page):
     expect(page.locator("#lift .conclusion")).to_contain_text("Better: the bandit earns more")
     bandit.decide(["a", "b"], context={"devise": "ios"})
     expect(page.get_by_text(re.compile("does not know: devise"))).to_be_visible()
+
+
+def test_an_uploaded_model_and_a_stop_of_traffic_or_learning_are_named(serve, page):
+    server = serve()
+    source, bandit = server.bandit("source"), server.bandit()
+    source.observe(*counts(a=300, b=100))
+    server.call("PUT", bandit.path + "/model", source.get("/model"))
+    visit(page, server)
+    expect(page.get_by_text("It has learnt from 20,000 trials")).to_be_visible()
+
+    decisions = [bandit.decide() for _ in range(20)]
+    bandit.close_windows()
+    for decision in decisions:
+        bandit.reward(decision)
+    expect(page.locator(".warning")).to_contain_text("100% of rewards came late")
+
+    # As the server would answer two hours on, with a learner that has failed.
+    state = bandit.get()
+    state |= {"time": state["time"] + 7200, "failure": "the disk is full"}
+    state["recent"] = dict.fromkeys(state["recent"], 0)
+    page.route("**/v1/bandits", lambda route: route.fulfill(json={"bandits": [state]}))
+    stops = ["Learning has stopped: the disk is full", "the last decision was 2 hours ago"]
+    expect(page.locator(".warning")).to_have_text([re.compile(stop) for stop in stops])
 
 
 def test_each_action_waits_for_its_confirmation(serve, page):

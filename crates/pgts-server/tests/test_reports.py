@@ -4,7 +4,7 @@ import csv
 import random
 
 import pytest
-from browser import HTML, LONG_NAMES, assert_whole, clipped, lost_in_print, new_page
+from browser import HTML, LONG_NAMES, assert_whole, clipped, lost_in_print, new_browser, new_page
 from harness import command
 
 NUMBER, CATEGORY = "days_since_the_visitor_last_opened_any_newsletter", "acquisition_channel"
@@ -22,7 +22,7 @@ COMMANDS = {
 
 @pytest.fixture(scope="module")
 def page():
-    with new_page() as page:
+    with new_browser() as browser, new_page(browser) as page:
         yield page
 
 
