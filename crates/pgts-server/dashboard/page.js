@@ -86,11 +86,12 @@ function showFailure(error) {
   showWarnings("warnings", [`Cannot update this page: ${error.message}.${age} It keeps trying.`]);
 }
 
-/** The browser cannot do this itself, as the page is empty when it loads. */
+/** Where the page was before a reload. The browser cannot go back there itself, as the page is empty when it loads. */
+let lastScroll = JSON.parse(sessionStorage.getItem("scroll"));
+
 function restoreScroll() {
-  const { hash, top } = JSON.parse(sessionStorage.getItem("scroll")) ?? {};
-  sessionStorage.removeItem("scroll");
-  if (hash === location.hash) scrollTo(0, top);
+  if (lastScroll?.name === place().name) scrollTo(0, lastScroll.top);
+  lastScroll = null;
 }
 
 let latest = 0;
@@ -130,6 +131,7 @@ byId("unlock-form").onsubmit = (event) => {
   update();
 };
 history.scrollRestoration = "manual";
-window.onpagehide = () => sessionStorage.setItem("scroll", JSON.stringify({ hash: location.hash, top: scrollY }));
+// What is stored as the page closes is sometimes lost.
+window.onscroll = () => sessionStorage.setItem("scroll", JSON.stringify({ name: place().name, top: scrollY }));
 window.onhashchange = document.onvisibilitychange = update;
 update();

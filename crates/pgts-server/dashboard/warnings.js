@@ -14,9 +14,9 @@ function hasStopped({ time, last_decision: last }, { traffic }) {
   return decisions === 0 || time - last > (UNUSUAL_GAP * (last - traffic[0].time)) / decisions;
 }
 
-function aboutFeatures(counts, lead, advice) {
-  const all = Object.entries(counts).sort((a, b) => b[1] - a[1]);
-  const some = all.slice(0, LISTED_FEATURES).map(([name, requests]) => `${name} (${counted(requests, "request")})`);
+function aboutFeatures(counts, recent, lead, advice) {
+  const all = Object.entries(counts).filter(([name]) => recent.includes(name)).sort((a, b) => b[1] - a[1]);
+  const some = all.slice(0, LISTED_FEATURES).map(([name, requests]) => `${name} (${counted(requests, "request")} in all)`);
   const more = all.length > some.length ? ` and ${all.length - some.length} more` : "";
   return all.length > 0 && `${lead}: ${some.join(", ")}${more}. ${advice}`;
 }
@@ -34,8 +34,8 @@ function warningsOf(bandit, insight) {
     aboutRewards(recent.late, "came late, and were not learnt. A longer reward_window would take them in."),
     aboutRewards(recent.unmatched, "named an unknown decision. Check the ids that the tracker sends."),
     aboutRewards(recent.refused, "were refused. Check them against the bandit's reward_range and outcome."),
-    aboutFeatures(diagnostics.unknown_features, "Requests have features that the model does not know", "They have no effect until they are learnt. Check their spelling."),
-    aboutFeatures(diagnostics.missing_features, "Requests lack features that the model learnt from", "They count as absent."),
+    aboutFeatures(diagnostics.unknown_features, diagnostics.recently_skewed, "In the last hour, requests had features that the model did not know", "They have no effect until they are learnt. Check their spelling."),
+    aboutFeatures(diagnostics.missing_features, diagnostics.recently_skewed, "In the last hour, requests lacked features that the model learnt from", "They count as absent."),
   ];
 }
 

@@ -2,7 +2,7 @@ import re
 
 import pytest
 from browser import HTML, LONG_NAMES, assert_whole, fact, new_browser, new_page
-from harness import KEY
+from harness import KEY, until
 from playwright.sync_api import expect
 
 GAIN = "Estimated gain over a uniform choice"
@@ -102,6 +102,7 @@ def test_two_hundred_long_names_fit_and_the_page_keeps_its_place(serve, page, tm
     expect(page.locator("#arms tbody tr")).to_have_count(200)
     page.get_by_label("Period").select_option("1h")
     page.evaluate("scrollTo(0, 1500)")
+    until(lambda: "1500" in page.evaluate("sessionStorage.scroll ?? ''"))
     page.reload()
     expect(page.locator("#arms tbody tr")).to_have_count(200)
     expect(page.get_by_label("Period")).to_have_value("1h")
@@ -168,8 +169,9 @@ def test_the_lift_and_skewed_requests_are_shown(serve, page):
     bandit.close_windows()
     visit(page, server)
     expect(page.locator("#lift .conclusion")).to_contain_text("Better: the bandit earns more")
+    expect(page.locator("#test .conclusion")).to_contain_text("one arm shown to everybody")
     bandit.decide(["a", "b"], context={"devise": "ios"})
-    expect(page.get_by_text(re.compile("does not know: devise"))).to_be_visible()
+    expect(page.get_by_text(re.compile("did not know: devise"))).to_be_visible()
 
 
 def test_an_uploaded_model_and_a_stop_of_traffic_or_learning_are_named(serve, page):
@@ -189,6 +191,7 @@ def test_an_uploaded_model_and_a_stop_of_traffic_or_learning_are_named(serve, pa
     # As the server would answer two hours on, with a learner that has failed.
     state = bandit.get()
     state |= {"time": state["time"] + 7200, "failure": "the disk is full"}
+    state["diagnostics"]["unknown_features"] = {"devise": 1}
     state["recent"] = dict.fromkeys(state["recent"], 0)
     page.route("**/v1/bandits", lambda route: route.fulfill(json={"bandits": [state]}))
     stops = ["Learning has stopped: the disk is full", "the last decision was 2 hours ago"]
