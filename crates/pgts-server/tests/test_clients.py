@@ -17,6 +17,25 @@ RANK = {
     "excludedActions": ["a"],
 }
 
+SCHEMATHESIS = """
+[parameters]
+"path.name" = "default"
+
+[checks]
+enabled = false
+not_a_server_error.enabled = true
+negative_data_rejection.enabled = true
+status_code_conformance.enabled = true
+content_type_conformance.enabled = true
+response_schema_conformance.enabled = true
+response_headers_conformance.enabled = true
+
+# A batch answers 200, and lists its bad items in `refused`. test_batches.py checks that.
+[[operations]]
+include-path = "/v1/bandits/{name}/batch"
+checks.negative_data_rejection.enabled = false
+"""
+
 
 def personalizer(server, key=KEY):
     return PersonalizerClient(server.url, AzureKeyCredential(key), use_env_settings=False)
@@ -117,10 +136,7 @@ def test_personalizers_rest_routes_limit_nesting(serve):
 def test_schemathesis_finds_no_500_and_no_breach_of_the_schema(server, database, tmp_path):
     # The checks of a request are the same on both, and PostgreSQL is the fussier about values.
     phases = "examples" if database.startswith("sqlite") else "examples,coverage,fuzzing"
-    parts = ["status_code", "content_type", "response_schema", "response_headers"]
-    conformance = [f"{part}_conformance" for part in parts]
-    checks = ",".join(["not_a_server_error", "negative_data_rejection", *conformance])
-    (tmp_path / "schemathesis.toml").write_text('[parameters]\n"path.name" = "default"\n')
+    (tmp_path / "schemathesis.toml").write_text(SCHEMATHESIS)
     done = subprocess.run(
         [
             sys.executable,
@@ -129,7 +145,6 @@ def test_schemathesis_finds_no_500_and_no_breach_of_the_schema(server, database,
             "run",
             f"{server.url}/openapi.json",
             f"--header=Authorization: Bearer {KEY}",
-            f"--checks={checks}",
             f"--phases={phases}",
             "--max-examples=15",
             "--seed=1",
