@@ -20,7 +20,7 @@ TEN = TABLES + CLICKS
 OTHERS = ["useless", "catalog", "banking", "vectors"]
 
 Features = dict[str, Any]
-Play = Callable[[Features, dict[str, Features], Callable[[int], int]], None]
+Play = Callable[[Features, dict[str, Features], Callable[[int], int]], object]
 
 
 @cache

@@ -10,7 +10,7 @@ use super::draws::Shrink;
 use super::pool::{Pool, Posterior, Shared};
 use super::{Request, Scores};
 use crate::error::Result;
-use crate::model::{Crossing, Family, Group, Owner, Record, Table, Term, Vocabulary};
+use crate::model::{Crossing, Family, Group, Owner, Record, Shape, Table, Term, Vocabulary};
 use crate::posterior::chains::{Entry, LANES, Lanes, Wide, level, ln_sigmoid};
 use crate::posterior::sigmoids;
 use crate::random::{normal, stream};
@@ -109,6 +109,25 @@ impl Scorer<'_> {
             .powi(2) as f32
     }
 
+    /// The variance that a curve's coarseness adds to all arms together, and to each one.
+    fn missing_tents(self, cells: &[Entry]) -> (f32, f32) {
+        let (context, mut sums) = (&self.posterior.shared.vocabularies.context, (0.0, 0.0));
+        for cell in cells {
+            let term = context.columns[cell.at()].term;
+            if term.family() == Family::Slope
+                && let Some(feature) = &context.features[term.feature()]
+                && let Shape::Number(frame) = &feature.shape
+                && frame.slope == cell.column
+            {
+                let (family, square) = frame.missing_tents();
+                let term = Term::new(term.feature() as u32, family);
+                sums.0 += square * self.variance(Some(Term::CONSTANT), term);
+                sums.1 += square * self.variance(None, term);
+            }
+        }
+        sums
+    }
+
     #[inline(always)]
     fn noise<S: Simd>(
         self,
@@ -149,6 +168,10 @@ impl Scorer<'_> {
                 }
             },
         )?;
+        if scales.is_auto && !self.is_choosing {
+            let missing = self.missing_tents(&scratch.context);
+            (common, own) = (common + missing.0, own + missing.1);
+        }
         scratch.common.clear();
         for group in 0..self.groups {
             let (sum, mut lanes) = (

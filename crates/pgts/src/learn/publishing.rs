@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rand::RngExt;
 
+use super::history::History;
 use super::learner::{Learner, Report};
 use super::part::Part;
 use super::schedule::is_arm_due;
@@ -18,6 +19,9 @@ use crate::settings::Settings;
 /// From so many rows and arms on, other threads are worth waking.
 const LARGE: usize = 3000;
 
+/// Several times the usual number of draws.
+const CROWD: usize = 256;
+
 pub(crate) enum Due {
     All,
     /// The keys of some arms.
@@ -30,15 +34,25 @@ fn next_stream(pool: &Pool) -> Stream {
 }
 
 impl Part {
+    /// Whether an arm should give up its draw to others, which its failures alone would take long
+    /// to bring about. That matters when most arms win no draw, and is cheap while it has few rows.
+    fn has_had_its_turn(&self, history: &History) -> bool {
+        self.arms.len() > CROWD
+            && history.rows.len() <= 4
+            && history.weight.successes == 0.0
+            && self.events(history.weight) >= self.events(history.drawn) + 2.0
+    }
+
     fn is_arm_due(&self, key: u64, posterior: &Posterior) -> bool {
         let prior = f64::from(posterior.shared.own_variances[0][1]).recip();
         self.arms.get(&key).is_some_and(|history| {
-            is_arm_due(
-                history.weight.scaled(self.temper),
-                history.drawn.scaled(self.temper),
-                self.rate(),
-                prior,
-            )
+            self.has_had_its_turn(history)
+                || is_arm_due(
+                    history.weight.scaled(self.temper),
+                    history.drawn.scaled(self.temper),
+                    self.rate(),
+                    prior,
+                )
         })
     }
 

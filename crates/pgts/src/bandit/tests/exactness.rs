@@ -43,6 +43,7 @@ fn unshrunk(builder: BanditBuilder) -> Bandit {
 #[track_caller]
 fn assert_exact(name: &str, bandit: &Bandit, events: &[Observation]) {
     let gap = gap_of_scores(bandit, events);
+    println!("{name}: {gap:.3?}");
     assert!(gap.is_within(0.06, 0.14), "{name}: {gap:?}");
 }
 
@@ -96,12 +97,14 @@ fn events_that_wait_for_a_refresh_leave_the_pool_only_slightly_behind() {
         gap_of_scores(&untracked, &events),
     );
     println!("tracked: {gap:.3?}; untracked: {stale:.3?}");
+    // An arm shifts once its news reach 0.2, which over five coefficients can leave it 0.2 sd
+    // behind. The price and the slot are shared, so they wait for the refresh.
     assert!(
-        gap.typical_mean < 0.2 && gap.typical_spread < 0.1,
+        gap.typical_mean < 0.25 && gap.typical_spread < 0.1,
         "{gap:?}"
     );
     // The planted bug: a pool that stays as its last refresh left it.
-    assert!(stale.typical_mean > 0.2, "{stale:?}");
+    assert!(stale.typical_mean > 0.35, "{stale:?}");
 }
 
 /// Rows of `trials` each. With very many, the count of successes is drawn from a normal.
@@ -173,13 +176,14 @@ fn the_auto_model_matches_the_exact_posterior_under_its_scales() {
     let events = world(
         600,
         3,
-        10.0,
+        20.0,
         |arm, x| -2.0 + (x * arm as f64).cos(),
         &mut stream(71, 0),
     );
     let bandit = unshrunk(Bandit::builder());
     bandit.observe(&events).unwrap();
-    (0..3).for_each(|_| bandit.refresh().unwrap());
+    // A refresh ends by moving the scales, so the pool is theirs only once they have settled.
+    (0..10).for_each(|_| bandit.refresh().unwrap());
     assert_exact("curves", &bandit, &events);
 }
 

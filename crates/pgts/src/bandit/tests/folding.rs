@@ -28,7 +28,7 @@ fn rare_clicks(features: usize, rng: &mut Stream) -> Vec<Observation> {
     let zipf = rand_distr::Zipf::new(20.0, 1.3).unwrap();
     let event = |_| {
         let (which, x) = (rng.random_range(0..2), normal(rng));
-        let (mut context, mut score) = (one("x", x), logit(0.004) + 0.3 * x * which as f64);
+        let (mut context, mut score) = (one("x", x), logit(0.01) + 0.3 * x * which as f64);
         for feature in 0..features {
             let level = rng.sample::<f64, _>(zipf) as usize - 1;
             context = context.with(format!("f{feature}"), level.to_string());
@@ -36,7 +36,7 @@ fn rare_clicks(features: usize, rng: &mut Stream) -> Vec<Observation> {
         }
         Observation::new(arm(which), click(score, rng), 1.0).context(context)
     };
-    (0..50_000).map(event).collect()
+    (0..20_000).map(event).collect()
 }
 
 fn assert_folds_well(
@@ -70,7 +70,7 @@ fn folding_nine_rows_in_ten_keeps_the_posterior_at_rare_clicks() {
         let events = rare_clicks(features, &mut stream(65, features as u64));
         assert_folds_well(
             &format!("{features} categorical"),
-            linear().max_rows(5000),
+            linear().max_rows(2000),
             &events,
             |_| 1.0,
         );

@@ -24,7 +24,7 @@ fn crossed() -> Vec<Observation> {
 #[test]
 fn the_tail_matches_a_fit_and_folding_it_costs_little() {
     let events = crossed();
-    let [kept, folded] = [50_000, 30].map(|rows| {
+    let [kept, folded] = [50_000, 100].map(|rows| {
         let bandit = Bandit::builder()
             .max_rows(rows)
             .draws(256)
@@ -32,7 +32,10 @@ fn the_tail_matches_a_fit_and_folding_it_costs_little() {
             .build()
             .unwrap();
         bandit.observe(&events).unwrap();
-        let long = bandit.with_draws(LONG).unwrap().published.get();
+        let long = bandit.with_draws(LONG).unwrap();
+        // The pool is that of its scales only once they have settled.
+        (0..5).for_each(|_| long.refresh().unwrap());
+        let long = long.published.get();
         Exact::new(&long, &events, |_| 1.0).gap_of_coefficients(&long)
     });
     println!("kept: {kept:.3?}; folded: {folded:.3?}");

@@ -173,6 +173,20 @@ impl NumberFrame {
         }
     }
 
+    /// The family whose scale stands for the tents that the curve has yet to get, and the mean
+    /// square of those tents.
+    pub fn missing_tents(&self) -> (Family, f32) {
+        let levels = self.curve.len().max(1).ilog2() as usize;
+        let most = (self.knots.len() - 1).next_power_of_two().ilog2() as usize;
+        let heights = HEIGHTS.iter().take(most).skip(levels);
+        let family = if levels > 2 {
+            Family::Ripple
+        } else {
+            Family::Curve
+        };
+        (family, heights.map(|height| height * height / 3.0).sum())
+    }
+
     pub fn columns(&self) -> impl Iterator<Item = u32> {
         [self.slope, self.marker.column()]
             .into_iter()

@@ -145,6 +145,14 @@ impl Expansion {
             > 2.0 * block.width as f32 + 4.0
     }
 
+    /// Whether a few rows make the posterior far from normal, so that one step leaves chains behind.
+    pub(super) fn is_skewed(&self, block: &Block) -> bool {
+        let cubic = |row: &RowMoments| row.curvature * row.variance * row.variance.sqrt();
+        block.own.len() > 0
+            && self.moments.len() <= 16
+            && self.moments.iter().map(cubic).sum::<f32>() > 0.1 * block.width as f32
+    }
+
     fn likelihood<'a>(&'a self, block: &'a Block) -> Likelihood<'a> {
         Likelihood {
             rows: &block.rows,

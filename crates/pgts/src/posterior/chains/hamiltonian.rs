@@ -13,6 +13,10 @@ use crate::random::Stream;
 
 const MOST_KICKS: u8 = 24;
 
+/// On a steep wall the whole force would throw a chain so far that it never accepts. Any force
+/// that depends on the position alone leaves the step exact.
+const HARDEST_KICK: f32 = 1.5;
+
 pub(super) trait Density {
     fn log_value(&mut self, position: &[Lanes]) -> Sums;
 
@@ -68,7 +72,7 @@ pub(super) fn step(
         );
         density.gradient(&moved, &mut gradient);
         dispatch!(level(), _ => for ((v, &z), &g) in velocity.iter_mut().zip(&moved).zip(&gradient) {
-            *v += (g + z) * angle;
+            *v += ((g + z) * angle).clamped(HARDEST_KICK);
         });
     }
     rotate(&mut moved, &mut velocity, angle / 2.0);

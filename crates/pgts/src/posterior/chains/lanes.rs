@@ -25,6 +25,16 @@ impl Lanes {
         parts[0] / LANES as f32
     }
 
+    /// Brings every lane within `limit` of 0.
+    #[inline(always)]
+    pub fn clamped(mut self, limit: f32) -> Self {
+        for lane in &mut self.0 {
+            *lane = if *lane > limit { limit } else { *lane };
+            *lane = if *lane < -limit { -limit } else { *lane };
+        }
+        self
+    }
+
     /// Takes `other`'s value in each lane where `mask` is set.
     #[inline(always)]
     pub fn take(&mut self, other: &Self, mask: &[bool; LANES]) {

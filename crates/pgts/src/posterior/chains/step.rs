@@ -29,16 +29,26 @@ struct Conditional<'a> {
     own: Vec<Lanes>,
     beta: Vec<Lanes>,
     by_column: Vec<Lanes>,
-    variances: Option<Vec<f32>>,
+    variances: Option<Vec<Variance>>,
 }
 
-/// By Stein's identity a coefficient's covariance with its gradient is -1. Adding that, times the
-/// variance under the approximation, cancels most of the noise of so few chains.
-fn variances(deviations: &[Lanes], gradient: &[Lanes], precisions: &[f64]) -> Vec<f32> {
+/// A coefficient's variance, as a fixed part and a multiple of the chains' own variance.
+///
+/// By Stein's identity its covariance with its gradient is -1. Adding that, times the variance under
+/// the approximation, cancels most of the noise of so few chains. The rest is measured after the
+/// step, since chains that lag behind a new scale would make the scale swing.
+#[derive(Clone, Copy)]
+struct Variance {
+    fixed: f32,
+    multiple: f32,
+}
+
+fn variances(deviations: &[Lanes], gradient: &[Lanes], precisions: &[f64]) -> Vec<Variance> {
     let mut variances = Vec::with_capacity(deviations.len());
     dispatch!(level(), _ => for ((&d, &g), &precision) in deviations.iter().zip(gradient).zip(precisions) {
-        let (d, inverse) = (d - d.mean(), (precision as f32).recip());
-        variances.push((d * (g * inverse + d)).mean() + inverse);
+        let (d, fixed) = (d - d.mean(), (precision as f32).recip());
+        let multiple = 1.0 + fixed * (d * g).mean() / (d * d).mean().max(f32::MIN_POSITIVE);
+        variances.push(Variance { fixed, multiple });
     });
     variances
 }
@@ -191,7 +201,7 @@ struct Joint<'a> {
     /// Where the last value was taken.
     shared: Vec<Lanes>,
     own: Vec<Vec<Lanes>>,
-    variances: Option<Vec<f32>>,
+    variances: Option<Vec<Variance>>,
 }
 
 fn coloured(metric: &Metric, z: &[Lanes]) -> Vec<Lanes> {
@@ -243,19 +253,55 @@ impl Density for Joint<'_> {
 }
 
 impl Coefficients {
-    fn note(&mut self, group: usize, acceptance: f32, variances: Option<Vec<f32>>) {
+    fn note(&mut self, group: usize, acceptance: f32, variances: Option<Vec<Variance>>) {
         let (share, variances) = (((group + 1) as f32).recip(), variances.unwrap_or_default());
         self.acceptance += share * (acceptance - self.acceptance);
         self.variances.resize(variances.len(), 0.0);
-        self.variances
-            .iter_mut()
-            .zip(variances)
-            .for_each(|(mean, new)| *mean += share * (new - *mean));
+        let chains = self.deviations[group].iter().zip(variances);
+        dispatch!(level(), _ => for (mean, (&d, new)) in self.variances.iter_mut().zip(chains) {
+            let d = d - d.mean();
+            *mean += share * (new.fixed + new.multiple * (d * d).mean() - *mean);
+        });
     }
 }
 
 impl Problem {
-    /// One step of every chain. `expansions` must be at the centre.
+    /// Two steps for the own coefficients of the `chosen` blocks, with kicks to spare.
+    pub(super) fn settle(
+        &mut self,
+        expansions: &[Expansion],
+        approximation: &Approximation,
+        chosen: &[usize],
+        seed: u64,
+    ) {
+        for group in 0..self.groups() {
+            let local = Local {
+                problem: self,
+                expansions,
+                approximation,
+            };
+            let moved = map(chosen.len(), &|place| {
+                let (at, rng) = (
+                    chosen[place],
+                    &mut stream(seed, (group * chosen.len() + place) as u64),
+                );
+                let own = &self.blocks[at].own;
+                let mut conditional = local.conditional(at, &self.shared.deviations[group]);
+                let mut z = conditional.whiten(&own.deviations[group]);
+                let mut value = conditional.value_here();
+                for kicks in [own.kicks + 2, own.kicks] {
+                    hamiltonian::step(&mut conditional, &mut z, &mut value, kicks, rng);
+                }
+                conditional.colour(&z);
+                conditional.own
+            });
+            for (&at, own) in chosen.iter().zip(moved) {
+                self.blocks[at].own.deviations[group] = own;
+            }
+        }
+    }
+
+    /// One step of every chain.
     pub(super) fn step(
         &mut self,
         expansions: &[Expansion],
@@ -263,7 +309,6 @@ impl Problem {
         shared_step: bool,
         seed: u64,
     ) {
-        self.find_slopes(expansions);
         for group in 0..self.groups() {
             let (local, count) = (
                 Local {
@@ -300,15 +345,16 @@ impl Problem {
                 Vec::with_capacity(count),
                 self.shared.value(&self.shared.deviations[group]),
             );
+            let mut notes = Vec::with_capacity(count);
             for (block, (z, part, verdict, proposed, variances)) in
                 self.blocks.iter_mut().zip(steps)
             {
                 whitened.push(z);
                 value.join(&part);
-                if let Some(verdict) = verdict {
+                notes.push(verdict.map(|verdict| {
                     accept(&mut block.own.deviations[group], &proposed, &verdict);
-                    block.own.note(group, verdict.acceptance, variances);
-                }
+                    (verdict.acceptance, variances)
+                }));
             }
             if shared_step {
                 let local = Local {
@@ -347,6 +393,11 @@ impl Problem {
                     .filter(|_| !Bug::ArmsLeftBehind.is_planted())
                 {
                     accept(&mut block.own.deviations[group], &own, &verdict);
+                }
+            }
+            for (block, note) in self.blocks.iter_mut().zip(notes) {
+                if let Some((acceptance, variances)) = note {
+                    block.own.note(group, acceptance, variances);
                 }
             }
         }
@@ -391,7 +442,8 @@ impl Problem {
         }
     }
 
-    fn find_slopes(&mut self, expansions: &[Expansion]) {
+    /// Gets ready for steps. `expansions` must be at the centre.
+    pub(super) fn find_slopes(&mut self, expansions: &[Expansion]) {
         self.shared.reset_slopes();
         for (block, expansion) in self.blocks.iter_mut().zip(expansions) {
             block.scatter(&expansion.slopes, &mut self.shared.slopes);

@@ -149,6 +149,7 @@ fn step_from(theta: &[f64], problem: &mut Problem, rng: &mut Stream) {
     places
         .zip(theta)
         .for_each(|((centre, lanes), theta)| *lanes = Lanes([(theta - centre) as f32; LANES]));
+    problem.find_slopes(&expansions);
     problem.step(&expansions, &approximation, true, rng.random());
 }
 

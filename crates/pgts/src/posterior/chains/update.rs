@@ -144,6 +144,10 @@ impl Problem {
                 rng.random(),
             );
         }
+        let is_skewed = |at: usize| expansions[at].is_skewed(&self.blocks[at]);
+        let skewed: Vec<usize> = (0..self.blocks.len()).filter(|&at| is_skewed(at)).collect();
+        self.find_slopes(expansions);
+        self.settle(expansions, &approximation, &skewed, rng.random());
         self.step(expansions, &approximation, plan.shared_step, rng.random());
 
         for (block, part) in self.blocks.iter_mut().zip(approximation.blocks) {
@@ -173,7 +177,8 @@ impl Problem {
             self.restart(&mut expansions, plan.shared_move, rng);
         }
         let (mut steps, mut repeats) = (0, 0);
-        while steps < plan.steps {
+        // One good step does not make up for a bad one.
+        while steps < plan.steps.max(2 * repeats.min(1)) {
             self.recentre();
             if self.follow(&mut expansions, plan, rng) || repeats == MOST_REPEATS {
                 steps += 1;
