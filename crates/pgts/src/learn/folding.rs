@@ -12,8 +12,9 @@ use crate::linalg::{add_scaled, dot};
 use crate::model::{Family, Ordered, Sides, Vocabulary, columns_of};
 use crate::posterior::Counts;
 use crate::posterior::chains::{
-    Block, Coefficients, DenseFactor, Entry, Expansion, Normal, Sparse, map,
+    Block, Coefficients, DenseFactor, Entry, Expansion, Normal, RowMoments, Sparse, map,
 };
+use crate::schema::pair;
 
 /// The most columns in a head.
 pub(super) const WIDEST: usize = 320;
@@ -301,6 +302,9 @@ struct Sum {
 impl Part {
     /// Folds about `count` rows, of whichever arms, that lose least by it. The loss is the size of a
     /// row's cubic term, so rows of rare values and of young arms stay exact, and decayed ones go first.
+    ///
+    /// A row stays with a chance in proportion to its loss. If all the ordinary ones went, a term
+    /// that is added later would have no data where most events are.
     pub(super) fn fold(
         &mut self,
         Assembly {
@@ -312,16 +316,19 @@ impl Part {
         count: usize,
     ) {
         let mut losses = Vec::new();
-        for (arm, history) in self.arms.values().enumerate() {
+        for (arm, (&arm_key, history)) in self.arms.iter().enumerate() {
             let (layout, moments) = (&layouts[arm], &expansions[arm].moments);
-            for (at, row) in history.rows.values().enumerate() {
+            for (at, (&key, row)) in history.rows.iter().enumerate() {
                 let i = layout.merged.get(at).map_or(at, |&i| i as usize);
                 let share = (row.counts.trials / problem.blocks[arm].counts[i].trials) as f32;
-                losses.push((
-                    share * moments[i].curvature * moments[i].variance * moments[i].variance.sqrt(),
-                    arm as u32,
-                    i as u32,
-                ));
+                let RowMoments {
+                    curvature,
+                    variance,
+                    ..
+                } = moments[i];
+                let loss = share * curvature * variance * variance.sqrt();
+                let luck = ((pair(key, arm_key) >> 40) + 1) as f32;
+                losses.push((loss / luck, arm as u32, i as u32));
             }
         }
         losses.select_nth_unstable_by(count - 1, |a, b| a.0.total_cmp(&b.0));

@@ -194,7 +194,7 @@ fn an_upgrade_keeps_what_was_learnt_and_finds_the_curves() {
         );
         assert!(
             error(&bandit) < 0.6 * before,
-            "{} after {before}",
+            "{rows} rows: {} after {before}",
             error(&bandit)
         );
     }

@@ -150,7 +150,7 @@ impl Expansion {
         let cubic = |row: &RowMoments| row.curvature * row.variance * row.variance.sqrt();
         block.own.len() > 0
             && self.moments.len() <= 16
-            && self.moments.iter().map(cubic).sum::<f32>() > 0.1 * block.width as f32
+            && self.moments.iter().map(cubic).sum::<f32>() > 0.15 * block.width as f32
     }
 
     fn likelihood<'a>(&'a self, block: &'a Block) -> Likelihood<'a> {

@@ -131,6 +131,8 @@ impl Problem {
             .zip(&self.blocks)
             .map(|(expansion, block)| expansion.is_too_wide(block))
             .collect();
+        let is_skewed = |at: usize| expansions[at].is_skewed(&self.blocks[at]);
+        let skewed: Vec<usize> = (0..self.blocks.len()).filter(|&at| is_skewed(at)).collect();
         let approximation = Approximation::new(self, expansions, plan.shared_move);
         let shift = Newton::new(self, expansions, &approximation, plan.shared_move).solve(2e-3, 12);
         self.shift((LONGEST_SHIFT / shift.reach).min(1.0), &shift.change);
@@ -144,8 +146,6 @@ impl Problem {
                 rng.random(),
             );
         }
-        let is_skewed = |at: usize| expansions[at].is_skewed(&self.blocks[at]);
-        let skewed: Vec<usize> = (0..self.blocks.len()).filter(|&at| is_skewed(at)).collect();
         self.find_slopes(expansions);
         self.settle(expansions, &approximation, &skewed, rng.random());
         self.step(expansions, &approximation, plan.shared_step, rng.random());
