@@ -174,7 +174,7 @@ def test_the_last_releases_server_is_replaced_under_traffic(serve, database):
     def event():
         # The release kept a category's first 100 values, and called the others "(other)".
         context, arm = {"age": rng.uniform(18, 80), "city": f"c{rng.randrange(150)}"}, rng.random()
-        rate = context["age"] / 200 if arm < 0.5 else 0.25
+        rate = context["age"] / 100 if arm < 0.5 else 0.5
         return {"arm": "ab"[arm >= 0.5], "context": context, "reward": int(rng.random() < rate)}
 
     def chances():
