@@ -414,6 +414,11 @@ impl Pool {
             return Ok(());
         };
         let (mut sizes, log_unit) = (Scores::default(), size.shared.log_unit as f32);
+        // An arm that seldom sells may sell dear, so the doubt about its usual size is not shrunk.
+        let shrink = Shrink {
+            level: if is_choosing { 1.0 } else { shrink.level },
+            ..shrink
+        };
         self.score_with(size, request, shrink, is_choosing, &mut sizes)?;
         dispatch!(level(), simd => for (out, sizes) in out.values_mut().chunks_exact_mut(LANES).zip(sizes.values().chunks_exact(LANES)) {
             let [a, b, c, d] = Wide::read(simd, out).0;
