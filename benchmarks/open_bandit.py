@@ -1,4 +1,4 @@
-"""Train on the Open Bandit sample's uniform log, and predict the clicks of its other log.
+"""On the Open Bandit sample: estimate and predict each of its two logs from the other.
 
     pip install . && python benchmarks/open_bandit.py
 
@@ -29,11 +29,32 @@ def predictions(bandit: pgts.Bandit, log: pd.DataFrame) -> np.ndarray:
     )
 
 
+def print_estimates(uniform: pd.DataFrame, other: pd.DataFrame) -> None:
+    """What a uniform choice earns, estimated from the other log and measured on its own."""
+    estimated, measured = (
+        pgts.evaluate(
+            log,
+            "uniform",
+            arm="item_id",
+            reward="click",
+            propensity="propensity_score",
+            context=USER,
+        )
+        for log in (other, uniform)
+    )
+    rates = {"IPS": estimated.ips, "SNIPS": estimated.snips, "DR": estimated.dr}
+    for name, rate in (rates | {"measured": measured.logged}).items():
+        print(f"{name:8} {rate.value:.3%} ({rate.low:.3%} to {rate.high:.3%})")
+    print(f"effective sample {estimated.effective_sample_size:.0f}")
+    print(estimated.conclusion, *estimated.warnings, sep="\n")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=4)
     seeds = range(parser.parse_args().seeds)
     uniform, other = (pd.read_csv(FOLDER / f"men_{name}.csv.gz") for name in ("random", "bts"))
+    print_estimates(uniform, other)
     clicks = other["click"].to_numpy()
     constant = log_loss(clicks, uniform["click"].mean())
     print(f"constant {constant:.5f}")

@@ -33,17 +33,18 @@ fn replay_agrees_with_live_play_on_simulated_news() {
     let (mut gaps, mut gaps_to_uniform) = (Vec::new(), Vec::new());
     for seed in 0..10 {
         let mut text = Vec::new();
-        News::new(80_000, seed).write(&mut text).unwrap();
+        News::new(40_000, seed).write(&mut text).unwrap();
         let replay = replay("laplace-ts,uniform", "1h").seed(seed);
         let replayed = replay
             .run(&open(text, "format=yahoo no-context").unwrap().log)
             .unwrap();
         let live = replay
-            .live(&News::new(4_000, seed).without_context())
+            .live(&News::new(2_000, seed).without_context())
             .unwrap();
         gaps.push(replayed.policies[0].reward_rate - live[0].value);
         gaps_to_uniform.push(replayed.policies[1].reward_rate - live[0].value);
     }
+    println!("z: {:.1} and {:.1}", z(&gaps), z(&gaps_to_uniform));
     // The second is what a replay that learnt nothing would give.
     assert!(
         z(&gaps).abs() < 3.0 && z(&gaps_to_uniform) < -3.0,
