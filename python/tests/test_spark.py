@@ -22,7 +22,7 @@ COLUMNS = {"context": ["device", "age"], "seed": 1}
 
 
 @pytest.fixture(scope="module")
-def spark(lacking, tmp_path_factory):
+def spark(lacking):
     if shutil.which("java") is None and "JAVA_HOME" not in os.environ:
         lacking("Java is not installed, so Spark is not tested")
     from pyspark.sql import SparkSession
@@ -30,7 +30,6 @@ def spark(lacking, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYSPARK_PYTHON", sys.executable)
         patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
-        patch.setenv("SPARK_WORKER_DIR", str(tmp_path_factory.mktemp("work")))
         patch.setenv("SPARK_SCALA_VERSION", "2.13")
         quick = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
         patch.setenv("JAVA_TOOL_OPTIONS", quick)
