@@ -29,8 +29,8 @@ async function loadTests(name) {
 
 function testResult({ winner, can_stop: canStop, arms: compared }, unit, hasContext) {
   const arms = compared.map((arm) => ({ ...arm, low: arm.value_low, high: arm.value_high }));
-  const sorted = arms.toSorted((a, b) => b.chance_best - a.chance_best);
-  const leader = arms.reduce((a, b) => (b.expected_loss < a.expected_loss ? b : a)).arm;
+  const sorted = arms.toSorted((a, b) => a.expected_loss - b.expected_loss);
+  const leader = sorted[0].arm;
   const answer = winner != null ? `“${winner}” has won: it is really better than the others.` : `No winner yet. “${leader}” leads, but that may be chance.`;
   const ending = canStop ? `Little is left to gain, so you can stop and keep ${winner != null ? "it" : "the leader"}.` : "It is worth running on.";
   const advice = hasContext ? "That is for one arm shown to everybody. The bandit chooses for each visitor, which may earn more than any one arm." : ending;
