@@ -1,4 +1,4 @@
-//! How often the 95% intervals hold a known truth. `PGTS_LONG=3` gives the figures in the benchmarks.
+//! How often the 95% intervals hold a known truth.
 
 use std::fmt::Write;
 
