@@ -9,7 +9,6 @@ array in each call. Only pgts checks its arguments: `polyagamma` would refuse th
 import statistics
 import time
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 from polyagamma import random_polyagamma
@@ -19,18 +18,22 @@ import pgts
 
 
 def nanoseconds(draw: Callable[..., object], case: Case) -> float:
-    b, c = case.b[: case.slice_length], case.c[: case.slice_length]
+    """One draw is asked for as people do, with two floats."""
+    count = case.slice_length
+    b, c = (case.b[:count], case.c[:count]) if count > 1 else (case.b.item(0), case.c.item(0))
     start, draws = time.perf_counter(), 0
     while (elapsed := time.perf_counter() - start) < BUDGET_SECONDS:
         draw(b, c)
-        draws += len(b)
+        draws += count
     return elapsed * 1e9 / draws
 
 
 def main() -> None:
     rng = np.random.default_rng(1)
-    peer = partial(random_polyagamma, random_state=rng, disable_checks=True)
-    samplers = peer, partial(pgts.polya_gamma, seed=rng)
+    samplers: list[Callable[..., object]] = [
+        lambda b, c: random_polyagamma(b, c, random_state=rng, disable_checks=True),
+        lambda b, c: pgts.polya_gamma(b, c, seed=rng),
+    ]
     for title, group in cases().items():
         print_row(title, "polyagamma", "pgts")
         print("|---|---|---|")

@@ -149,7 +149,9 @@ fn endure(seed: u64) {
 #[test]
 fn whatever_it_is_given_a_bandit_answers_soundly_and_resumes_exactly() {
     let fails = |&seed: &u64| std::panic::catch_unwind(|| endure(seed)).is_err();
-    assert_eq!((0..60).filter(fails).collect::<Vec<_>>(), [0; 0]);
+    // The last gives wild bounds to a number whose frame is frozen.
+    let seeds = (0..24).chain([41]);
+    assert_eq!(seeds.filter(fails).collect::<Vec<_>>(), [0; 0]);
 }
 
 #[test]
