@@ -1,6 +1,7 @@
 """Time `choose_frame` on one core with 64 draws, and weigh the memory of `pgts choose`.
 
-    pip install . && python benchmarks/campaign.py --earlier OTHER_PYTHON
+    cargo build --release && pip install .
+    python benchmarks/campaign.py --earlier OTHER_PYTHON
 
 `--earlier` is a Python that has an earlier release, whose `choose_batch` is timed in the same run.
 """
@@ -9,14 +10,13 @@ import argparse
 import os
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 import pandas as pd
-from adult_campaign import ARMS, customers, log
+from adult_campaign import ARMS, ROOT, customers, log
 from logs_reading import measure
 
 import pgts
@@ -38,6 +38,7 @@ def trained(people: pd.DataFrame, start: pgts.Bandit) -> pgts.Bandit:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--pgts", type=Path, default=ROOT / "target/release/pgts")
     parser.add_argument("--rows", type=int, default=200_000)
     parser.add_argument("--earlier", type=Path)
     parser.add_argument("--batch-only", action="store_true", help=argparse.SUPPRESS)
@@ -60,17 +61,25 @@ def main() -> None:
         command = [options.earlier, __file__, "--batch-only", f"--rows={rows}"]
         earlier = float(subprocess.check_output(command))
         print(f"{'earlier choose_batch':22}{earlier:10,.0f} rows/s")
+
+    def show(name: str, own: float, note: str = "") -> None:
+        ratio = f", {own / earlier:.1f} times" if earlier else ""
+        print(f"{name:22}{own:10,.0f} rows/s{ratio}{note}")
+
     for name, call in calls.items():
-        own = speed(call, rows)
-        print(f"{name:22}{own:10,.0f} rows/s" + (f", {own / earlier:.1f} times" if earlier else ""))
+        show(name, speed(call, rows))
     with tempfile.TemporaryDirectory() as folder:
         model, table, out = (Path(folder, name) for name in ("m", "in.parquet", "out.parquet"))
         bandit.save(model)
         for copies in (2, 20):
             pd.concat([people] * copies).to_parquet(table, index=False, row_group_size=100_000)
             flags = [f"--model={model}", f"--output={out}", "--threads=1"]
-            seconds, memory = measure([sys.executable, "-m", "pgts", "choose", table, *flags])
-            print(f"pgts choose, {copies * rows:,} rows: {seconds:.1f} s, {memory:.0f} MB")
+            seconds, memory = measure([options.pgts, "choose", table, *flags])
+            show(
+                "pgts choose",
+                copies * rows / seconds,
+                f", {copies * rows:,} rows in {memory:.0f} MB",
+            )
 
 
 if __name__ == "__main__":
