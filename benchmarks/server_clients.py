@@ -1,4 +1,4 @@
-"""Decisions a second that a server stores for a client, beside Vowpal Wabbit behind FastAPI.
+"""Decisions a second that a server stores for clients, beside Vowpal Wabbit behind FastAPI.
 
     cargo build --release && pip install . && python benchmarks/server_clients.py [--postgres URL]
 
@@ -6,6 +6,8 @@ It needs wrk and Linux. It also says where the processor's time goes, so keep th
 """
 
 import argparse
+import contextlib
+import itertools
 import os
 import statistics
 import time
@@ -36,21 +38,25 @@ def seconds_used(server: Server) -> Figures:
     return used
 
 
-def through_client(server: Server, seconds: float, learns: bool) -> Figures:
+def through_clients(server: Server, options: argparse.Namespace, learns: bool) -> Figures:
     """The clock stops once all is stored or, if the server `learns`, once all is learnt."""
     server.call("PUT", "", {"reward_window": "200ms" if learns else "10m"})
-    made = 0
-    with pgts.Client(f"http://127.0.0.1:{server.port}", BANDIT.rpartition("/")[2]) as client:
+    made, address = 0, (f"http://127.0.0.1:{server.port}", BANDIT.rpartition("/")[2])
+    with contextlib.ExitStack() as stack:
+        clients = [stack.enter_context(pgts.Client(*address)) for _ in range(options.clients)]
         start, before = time.perf_counter(), seconds_used(server)
-        while time.perf_counter() - start < seconds:
+        turns = itertools.cycle(clients)
+        while time.perf_counter() - start < options.seconds:
+            client = next(turns)
             for context in CONTEXTS[made % len(CONTEXTS) :][:2000]:
                 decision = client.choose(CATALOG, context)
                 if (made := made + 1) % 33 == 0:
                     client.reward(decision.id, 1)
             while client.status().queued > 10_000:
                 time.sleep(0.005)
-        client.flush()
-        assert client.status().sent == made + made // 33
+        for client in clients:
+            client.flush()
+        assert sum(client.status().sent for client in clients) == made + made // 33
     if learns:
         server.settle()
     rate, after = made / (time.perf_counter() - start), seconds_used(server)
@@ -64,13 +70,14 @@ def main() -> None:
     parser.add_argument("--pgts", type=Path, default=PGTS)
     parser.add_argument("--postgres", help="an empty database on this machine")
     parser.add_argument("--folder", help="where SQLite's files go; it should be on a real disk")
+    parser.add_argument("--clients", type=int, default=4)
     parser.add_argument("--seconds", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     with Bench(options) as bench:
         cases: dict[str, Case] = {"VW": partial(bench.load, bench.peer(os.cpu_count() or 1))}
         for name, database in bench.databases().items():
-            load = partial(through_client, bench.pgts(database), options.seconds)
+            load = partial(through_clients, bench.pgts(database), options)
             cases |= {name: partial(load, False), f"{name}, learning": partial(load, True)}
         rounds = [{name: case() for name, case in cases.items()} for _ in range(options.rounds)]
 
