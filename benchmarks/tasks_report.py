@@ -72,6 +72,7 @@ def main() -> None:
     parser.add_argument("--picture", type=Path)
     options = parser.parse_args()
     games = pd.DataFrame(read(options.results)).set_index(["part", "task", "seed", "player"])
+    games = games.sort_index()
 
     regret = with_best(games.loc["regret", "regret"].unstack())
     ten = regret[regret.index.isin(TEN, level="task")]

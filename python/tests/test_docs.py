@@ -16,7 +16,7 @@ from serving import KEY, Server
 Run = Callable[..., subprocess.CompletedProcess[str]]
 R6A = "ydata-fp-td-clicks-v1_0.20090501.gz"
 DOCS = Path(__file__).resolve().parents[2] / "docs"
-PAGES = sorted(str(page.relative_to(DOCS)) for page in DOCS.rglob("*.md"))
+PAGES = ["../README.md", *sorted(str(page.relative_to(DOCS)) for page in DOCS.rglob("*.md"))]
 # The tests of the server and of Spark run these.
 ELSEWHERE = ("server.md", "spark.md")
 ADDRESS = re.compile(r"http://(127\.0\.0\.1|localhost):8080")

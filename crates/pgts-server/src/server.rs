@@ -111,7 +111,8 @@ impl Server {
                 });
             }
         };
-        let jobs: [(_, &(dyn Fn(&Service) + Sync)); 7] = [
+        type Job<'a> = &'a (dyn Fn(&Service) + Sync);
+        let jobs: [(_, Job); 7] = [
             ("writer", &|service| {
                 service
                     .queue

@@ -4,7 +4,13 @@ use crate::{Folder, each};
 
 fn folder() -> Folder {
     let log = "arm,device,reward,n\nnone,ios,10,100\nnone,web,10,100\ncoupon,ios,30,100\ncoupon,web,11,100\n";
-    let row = |id: usize| format!("c{id},{},{}\n", ["ios", "web"][id % 2], id % 5 > 0);
+    let row = |id: usize| {
+        format!(
+            "c{id},{},{}\n",
+            ["ios", "web"][id % 2],
+            !id.is_multiple_of(5)
+        )
+    };
     let customers: String = (0..400).map(row).collect();
     let folder = Folder::new().with("log.csv", log).with(
         "customers.csv",

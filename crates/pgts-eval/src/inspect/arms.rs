@@ -83,10 +83,7 @@ pub(super) fn rates(
     for draw in 0..draws {
         chances[argmax(found.iter().map(|arm| arm.1[draw]))] += 1.0 / draws as f64;
     }
-    let describe = |(((_, totals), (rate, draws)), chance_best): (
-        (&(Arm, &ArmTotals), (f64, Vec<f64>)),
-        f64,
-    )| {
+    let describe = |totals: &ArmTotals, (rate, draws): (f64, Vec<f64>), chance_best| {
         let crate::Rate { value, low, high } = summarise(draws);
         ArmRate {
             arm: totals.arm.clone(),
@@ -101,5 +98,8 @@ pub(super) fn rates(
             share: None,
         }
     };
-    Ok(arms.iter().zip(found).zip(chances).map(describe).collect())
+    let each = arms.iter().zip(found).zip(chances);
+    Ok(each
+        .map(|(((_, totals), found), chance)| describe(totals, found, chance))
+        .collect())
 }

@@ -66,7 +66,8 @@ impl<'a, 'py> Rules<'a, 'py> {
 
     pub fn apply(self, arms: &[Arm]) -> PyResult<Arc<[Arm]>> {
         let mut arms = arms.to_vec();
-        let rules: [(_, _, fn(Arm, f64) -> Arm); 3] = [
+        type Setter = fn(Arm, f64) -> Arm;
+        let rules: [(_, _, Setter); 3] = [
             ("values", self.values, Arm::with_value),
             ("min_share", self.min_share, Arm::with_min_share),
             ("max_share", self.max_share, Arm::with_max_share),

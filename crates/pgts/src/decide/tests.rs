@@ -26,8 +26,10 @@ fn scores_of(arms: usize, draws: usize, mut score: impl FnMut(usize, usize) -> f
 }
 
 fn policy(request: &Request, floor: f64) -> Policy<'_> {
-    let mut settings = Settings::default();
-    settings.floor = floor;
+    let settings = Settings {
+        floor,
+        ..Settings::default()
+    };
     Policy::new(request, &settings)
 }
 

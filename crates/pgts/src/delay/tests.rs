@@ -197,9 +197,13 @@ fn the_clock_comes_back_after_a_run_of_wrong_times() {
 fn thinning_keeps_every_reward_each_arms_sums_and_the_contexts_mean() {
     let rng = &mut stream(4, 0);
     let event = |at: usize| {
-        let arm = Arm::new(if at % 500 == 0 { "rare" } else { "common" });
+        let arm = Arm::new(if at.is_multiple_of(500) {
+            "rare"
+        } else {
+            "common"
+        });
         let context = Features::new().with("x", (at % 2) as f64 + rng.random::<f64>() / 1000.0);
-        Observation::new(arm, f64::from(at % 101 == 0), 1.0)
+        Observation::new(arm, f64::from(at.is_multiple_of(101)), 1.0)
             .context(context)
             .time(0.0)
     };

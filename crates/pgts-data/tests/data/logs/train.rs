@@ -27,7 +27,14 @@ fn a_log_longer_than_a_batch_is_learnt_whole() {
 
 #[test]
 fn threads_change_no_byte_of_the_model() {
-    let row = |nth: usize| format!("a{},{},{}\n", nth % 3, u8::from(nth % 7 == 0), nth % 499);
+    let row = |nth: usize| {
+        format!(
+            "a{},{},{}\n",
+            nth % 3,
+            u8::from(nth.is_multiple_of(7)),
+            nth % 499
+        )
+    };
     let rows: String = (0..51_000).map(row).collect();
     let opened = open(format!("arm,reward,x\n{rows}"), "context=x").unwrap();
     let [one, three] = [1, 3].map(|threads| {
@@ -111,7 +118,13 @@ fn a_model_keeps_its_types_and_a_refusal_keeps_the_model() {
 fn one_event_a_year_ahead_erases_nothing() {
     let forgetful = Bandit::builder().seed(1).half_life(Span::Seconds(86_400.0));
     let forgetful = forgetful.build().unwrap();
-    let row = |nth: usize| format!("{},a,{}\n", 1_700_000_000 + nth, u8::from(nth % 5 == 0));
+    let row = |nth: usize| {
+        format!(
+            "{},a,{}\n",
+            1_700_000_000 + nth,
+            u8::from(nth.is_multiple_of(5))
+        )
+    };
     let [before, after] = [0..500, 500..1000].map(|range| range.map(row).collect::<String>());
     let wild = "1731536000,a,1\n";
     for (rows, words) in [

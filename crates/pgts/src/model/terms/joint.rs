@@ -90,8 +90,8 @@ impl Joint {
             }
             // Floats above 0 sort as their bits do, and the lowest six can carry the lane.
             let mut keys = [0; LANES];
-            for lane in 0..LANES {
-                keys[lane] = squares.0[lane].to_bits() & !63 | lane as u32;
+            for (lane, key) in keys.iter_mut().enumerate() {
+                *key = squares.0[lane].to_bits() & !63 | lane as u32;
             }
             let mut floor = 0u32;
             for found in &mut found {

@@ -210,23 +210,23 @@ fn marginalise(factored: &Triangle, priors: &[f64]) -> Triangle {
     // Row k of `parts` is row k of V up to its diagonal, and then of -R.
     let mut parts = Triangle::zeros(order);
     let mut factors = Vec::with_capacity(count);
-    for k in 0..count {
+    for (k, prior) in priors.iter().enumerate() {
         let root = factored.row(k)[k];
         factors.clear();
         factors.extend((0..k).map(|earlier| -factored.row(earlier)[k] / root));
         parts.combine_earlier(k, &factors);
-        parts.row_mut(k)[k] = priors[k] / root;
+        parts.row_mut(k)[k] = prior / root;
     }
     for k in 0..count {
         let rest = parts.row_mut(k)[count..order].iter_mut();
         rest.zip(&factored.row(k)[count..])
             .for_each(|(part, value)| *part = -value);
     }
-    for i in 0..count {
+    for (i, prior) in priors.iter().enumerate() {
         factors.clear();
         factors.extend((i..count).map(|k| -parts.row(k)[i]));
         parts.combine(i, &factors, i, marginal.row_mut(i));
-        marginal.row_mut(i)[i] += priors[i];
+        marginal.row_mut(i)[i] += prior;
     }
     (count..order).for_each(|i| marginal.row_mut(i).copy_from_slice(factored.row(i)));
     marginal

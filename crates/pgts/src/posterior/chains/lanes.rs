@@ -38,8 +38,8 @@ impl Lanes {
     /// Takes `other`'s value in each lane where `mask` is set.
     #[inline(always)]
     pub fn take(&mut self, other: &Self, mask: &[bool; LANES]) {
-        for i in 0..LANES {
-            self.0[i] = if mask[i] { other.0[i] } else { self.0[i] };
+        for (i, &is_set) in mask.iter().enumerate() {
+            self.0[i] = if is_set { other.0[i] } else { self.0[i] };
         }
     }
 }
