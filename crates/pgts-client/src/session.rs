@@ -16,9 +16,9 @@ use crate::published::{Published, local_time};
 use crate::spool::{self, Spool, Spooled};
 use crate::{ClientBuilder, process_id};
 
-/// How long events gather into a batch, and how long while the server is away.
+/// How long events gather into a batch, and how long while the server is slow or away.
 const LINGER: Duration = Duration::from_millis(50);
-const LINGER_IN_OUTAGE: Duration = Duration::from_secs(1);
+const LONGEST_LINGER: Duration = Duration::from_secs(1);
 
 const FIRST_RETRY: Duration = Duration::from_millis(50);
 const LAST_RETRY: Duration = Duration::from_secs(2);
@@ -127,16 +127,15 @@ impl Session {
 
     fn pack(&self) {
         self.spool.iter().for_each(|spool| self.restore(spool));
-        let (mut events, mut linger) = (Vec::new(), LINGER);
+        let mut events = Vec::new();
         loop {
             let is_urgent = |state: &State| state.is_closed || state.asked > state.packed;
-            let mut state = self.outbox.wait(linger, is_urgent);
+            drop(self.outbox.wait(LINGER, is_urgent));
+            // Batches go one at a time, so making them faster than they leave would fall behind for good.
+            let is_due = |state: &State| is_urgent(state) || state.batches.len() < 2;
+            let mut state = self.outbox.wait(LONGEST_LINGER - LINGER, is_due);
             std::mem::swap(&mut events, &mut state.events);
             let (asked, is_closed) = (state.asked, state.is_closed);
-            linger = state
-                .send_failure
-                .as_ref()
-                .map_or(LINGER, |_| LINGER_IN_OUTAGE);
             drop(state);
             let mut rest = &events[..];
             while !rest.is_empty() {
