@@ -82,7 +82,7 @@ def program_of(page: str) -> str:
 def test_the_pages_that_teach_have_examples() -> None:
     reference = ["client", "evaluate", "fit", "inspect", "logs", "python", "simulate"]
     guides = [page for page in PAGES if page.startswith("guides/")]
-    for page in [*guides, *(f"{name}.md" for name in reference)]:
+    for page in ["../README.md", *guides, *(f"{name}.md" for name in reference)]:
         assert re.search("pgts|curl", program_of(page)), page
 
 
