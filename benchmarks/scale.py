@@ -101,7 +101,7 @@ def shop() -> None:
 def background() -> None:
     rows, bandit = log(20, 300, 150_000), pgts.Bandit(1, background=True)
     bandit.observe_batch(rows[:50_000], context=CONTEXT)
-    bandit.settle()
+    bandit.refresh()  # This one also waits for the batch.
     refresh = timed(bandit.refresh)
     arms, calls = [str(arm) for arm in range(20)], []
     for _, city, age, reward in rows[50_000:].itertuples(index=False):
