@@ -30,6 +30,10 @@ enum Content {
     Frame(Arc<Frame>),
 }
 
+// Arrow's arrays do not declare it, but a frame is only ever read.
+impl std::panic::UnwindSafe for Input {}
+impl std::panic::RefUnwindSafe for Input {}
+
 impl<P: AsRef<Path>> From<P> for Input {
     fn from(path: P) -> Self {
         Self {
