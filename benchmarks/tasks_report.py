@@ -55,7 +55,7 @@ def draw(regret: pd.DataFrame, micros: pd.DataFrame, path: Path) -> None:
         colour = "#1f5fbf" if player.startswith("pgts") else "#b5541c"
         axes.plot(x, y, "o", color=colour, markersize=9)
         label = NAMES[player].replace("Vowpal Wabbit", "VW")
-        axes.annotate(label, (x, y), (8, -3), textcoords="offset points", color=colour)
+        axes.annotate(label, (x, y), (6, -14), textcoords="offset points", color=colour)
     axes.axhline(1, color="grey", linestyle=":")
     axes.text(990, 1.03, NAMES["vw-best"], color="grey", horizontalalignment="right")
     axes.margins(y=0.15)
