@@ -69,7 +69,7 @@ class Options:
     draws: int | None
     keep: list[str]
     keep_context: bool
-    skip_bad_rows: bool
+    skip_bad_lines: bool
 
     def columns(self) -> list[str]:
         roles = [name for name in (self.id, self.eligible) if name is not None]
@@ -107,7 +107,7 @@ def plan(bandit: Bandit, arms: Arms, id: str | None, options: CampaignOptions) -
         draws=count("draws", given["draws"]) if "draws" in given else None,
         keep=strings("keep", given.get("keep", ())),
         keep_context=flag("keep_context", given.get("keep_context", False)),
-        skip_bad_rows=flag("skip_bad_lines", given.get("skip_bad_lines", False)),
+        skip_bad_lines=flag("skip_bad_lines", given.get("skip_bad_lines", False)),
     )
     return Plan(catalog, native, thread_count(given.get("threads")))
 

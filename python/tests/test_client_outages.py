@@ -3,6 +3,7 @@
 import random
 import signal
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -110,6 +111,22 @@ def test_even_rewards_have_a_bound(server):
     assert sum(client.reward(f"d{n}", 1) for n in range(100)) == 20
     with pytest.warns(UserWarning, match="not sent"), pytest.warns(UserWarning, match="80 rewards"):
         client.close()
+
+
+def test_batches_grow_while_the_server_is_slow(server, tmp_path):
+    spool = tmp_path / "spool"
+    with pgts.Client(server.url, "shop", key=KEY, spool=spool) as client:
+        server.process.send_signal(signal.SIGSTOP)
+        start = time.monotonic()
+        for _ in range(100):
+            client.choose(ARMS)
+            time.sleep(0.01)
+        batches, seconds = sum(f.is_file() for f in spool.rglob("*")), time.monotonic() - start
+        server.process.send_signal(signal.SIGCONT)
+        client.flush()
+    # At the usual pace there would be twenty a second.
+    assert batches <= 4 + seconds
+    assert len(server.close_windows()) == 100
 
 
 def test_the_spool_survives_a_killed_process_and_a_damaged_file(server, run, tmp_path):

@@ -102,7 +102,7 @@ impl Arguments {
         options.prices = by_arm("prices", &self.prices)?;
         options.keep.clone_from(&self.keep);
         options.keep_context = self.keep_context;
-        options.skip_bad_rows = self.skip_bad_lines;
+        options.skip_bad_lines = self.skip_bad_lines;
         let table = self.arm_features.as_ref().map(Into::into);
         let mut arms = offered_arms(&model, &self.arms, table)?;
         for arm in &mut arms {

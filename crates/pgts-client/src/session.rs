@@ -74,9 +74,7 @@ impl Session {
     /// 32 hexadecimal digits that start with the time, so that the server's indexes grow at one end.
     pub(crate) fn fresh_id(&self, time: f64) -> String {
         let id = u128::from((time * 1e6) as u64) << 64 | u128::from(self.random());
-        let digit = |half: u8| b"0123456789abcdef"[usize::from(half)];
-        let digits = (id.to_be_bytes()).map(|byte| [digit(byte >> 4), digit(byte & 15)]);
-        String::from_utf8(digits.as_flattened().to_vec()).expect("digits are text")
+        format!("{id:032x}")
     }
 
     pub(crate) fn fetch(&self) -> Result<()> {

@@ -1,7 +1,6 @@
 """Deciding for every row of a Spark frame."""
 
 import json
-import re
 import warnings
 from collections.abc import Iterator
 from typing import Any, Unpack
@@ -71,13 +70,14 @@ def _warnings(rows: SparkFrame, saved: bytes, plan: Plan) -> list[str]:
         bandit = Bandit.from_bytes(saved, resume=True)
         for piece in tables:
             report = json.loads(run(bandit, piece, plan)[1])
-            yield json.dumps([report["skipped"], report["warnings"]]).encode()
+            bad, notes = report["first_bad_row"], report["warnings"]
+            # The last of them places the bad row in this piece, which tells nothing.
+            yield json.dumps([report["skipped"], bad, notes[:-1] if bad else notes]).encode()
 
     def add(first: bytes, second: bytes) -> bytes:
         a, b = json.loads(first), json.loads(second)
-        return json.dumps([a[0] + b[0], a[1] if a[0] else b[1] or a[1]]).encode()
+        return json.dumps([a[0] + b[0], a[1] or b[1], a[2] or b[2]]).encode()
 
-    checked = rows if plan.options.skip_bad_rows else rows.limit(CHECKED_ROWS)
-    skipped, notes = json.loads(add_up(checked, work, add) or "[0, []]")
-    count = f"skipped {skipped:,} bad rows; one was: "
-    return [re.sub(r"^skipped .*?row \d+: ", count, note) for note in notes]
+    checked = rows if plan.options.skip_bad_lines else rows.limit(CHECKED_ROWS)
+    skipped, bad, notes = json.loads(add_up(checked, work, add) or "[0, null, []]")
+    return [*notes, *([f"skipped {skipped:,} bad rows; one was: {bad}"] if bad else [])]

@@ -2,8 +2,8 @@
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-use pgts::serving::{Snapshot, with_threads};
-use pgts::{Bandit, Request};
+use pgts::serving::{Scored, Snapshot, with_threads};
+use pgts::{Bandit, Features, Request};
 
 use super::output::Layout;
 use super::pricing::Pricing;
@@ -51,8 +51,7 @@ struct Faults {
     skipped: usize,
     first: Option<Error>,
     respelt: Respelt,
-    /// How many rows at the end start as a spreadsheet's row of sums does.
-    last_totals: usize,
+    ends_in_total: bool,
 }
 
 impl Faults {
@@ -61,7 +60,7 @@ impl Faults {
         self.first = self.first.take().or(later.first);
         later.respelt.append(&mut self.respelt);
         self.respelt = later.respelt;
-        self.last_totals = later.last_totals;
+        self.ends_in_total = later.ends_in_total;
     }
 }
 
@@ -73,7 +72,7 @@ impl Campaign {
         table: impl Into<Input>,
         options: &Options,
     ) -> Result<Self> {
-        let request = arms.clone().context(pgts::Features::new()).top(1);
+        let request = arms.clone().context(Features::new()).top(1);
         let pool = match options.draws {
             Some(draws) if draws != model.settings().draws => {
                 let threads = rayon::current_num_threads();
@@ -82,7 +81,7 @@ impl Campaign {
             _ => Snapshot::of(model),
         };
         // A fault of the arms is not the first row's.
-        pool.row_probabilities(&request, &pgts::serving::Row::default())?;
+        pool.choose(&request)?;
         Pricing::new(&request, options)?;
         let (input, totals) = (table.into().rereadable()?, model.totals());
         let reader = Reader::new(&input)?;
@@ -141,11 +140,11 @@ impl Campaign {
         let (mut counts, mut faults) = (vec![0; self.request.arms().len()], Faults::default());
         let choose = |chunk: Reader, first| {
             let (mut batch, mut arms) = (self.layout.start(&chunk)?, Vec::new());
-            let faults = self.rows(chunk, first, |row, number, terms| {
+            let faults = self.rows(chunk, first, |row, number, terms, scored| {
                 let choice = match &pricing {
-                    Some(pricing) => pricing.choose(&self.pool, terms, number)?,
+                    Some(pricing) => pricing.choose(scored, terms, number)?,
                     None => {
-                        let choice = self.pool.choose_row(terms.request(), &terms.row())?;
+                        let choice = scored.choose(&terms.row())?;
                         (choice.arm, choice.propensity)
                     }
                 };
@@ -171,8 +170,8 @@ impl Campaign {
         };
         let bids = |chunk, first| {
             let mut bids = Vec::new();
-            self.rows(chunk, first, |_, number, terms| {
-                bids.extend(pricing.bid(&self.pool, terms)?.map(|bid| (number, bid)));
+            self.rows(chunk, first, |_, number, terms, scored| {
+                bids.extend(pricing.bid(scored, terms)?.map(|bid| (number, bid)));
                 Ok(())
             })?;
             Ok(bids)
@@ -193,36 +192,49 @@ impl Campaign {
         Ok(reader)
     }
 
-    /// Visits a chunk's good rows, each with its number and its terms.
+    /// Visits a chunk's good rows, each with its number, its terms and its scores.
     fn rows(
         &self,
         mut chunk: Reader,
         first: u64,
-        mut visit: impl FnMut(Row<'_>, u64, &Terms<'_>) -> Result<(), pgts::Error>,
+        mut visit: impl FnMut(Row<'_>, u64, &Terms<'_>, Scored<'_>) -> Result<(), pgts::Error>,
     ) -> Result<Faults> {
         // A customer's luck under one version of the model says nothing of that under the next.
         let seed = self.options.seed ^ self.pool.version().rotate_left(32);
         let mut terms = Terms::new(&self.columns, &self.request, seed);
         let (mut number, mut faults) = (first, Faults::default());
-        while let Some(row) = chunk.next_unchecked_row()? {
-            let done = terms.read(row, number).and_then(|()| {
-                visit(row, number, &terms).map_err(|cause| row.error(printable(&cause.to_string())))
-            });
-            number += 1;
-            faults.last_totals = if row.is_total() {
-                faults.last_totals + 1
-            } else {
-                0
-            };
-            match done {
-                Err(fault) if self.options.skip_bad_rows => {
-                    faults.skipped += 1;
-                    faults.first.get_or_insert(fault);
+        let (mut scorer, mut columns) = (
+            self.pool.table(&self.request)?,
+            self.columns.context.for_thread(),
+        );
+        // Contexts are read some rows ahead, so that they can be scored together.
+        let (mut ahead, mut contexts, mut unread) = (chunk.duplicate(), Vec::new(), Vec::new());
+        while ahead.rows_held() > 0 {
+            contexts.clear();
+            while contexts.len() < scorer.rows()
+                && let Some(row) = ahead.next_unchecked_row()?
+            {
+                unread.push(columns.read(row).map(|context| contexts.push(context)));
+                contexts.resize_with(unread.len(), Features::new);
+            }
+            for (scored, read) in scorer.score(&contexts)?.into_iter().zip(unread.drain(..)) {
+                let row = chunk.next_unchecked_row()?.expect("its context was read");
+                let done = terms.read(row, number).and(read).and_then(|()| {
+                    let visited = scored.and_then(|scored| visit(row, number, &terms, scored));
+                    visited.map_err(|cause| row.error(printable(&cause.to_string())))
+                });
+                number += 1;
+                match done {
+                    Err(fault) if self.options.skip_bad_lines => {
+                        faults.skipped += 1;
+                        faults.first.get_or_insert(fault);
+                    }
+                    done => done?,
                 }
-                done => done?,
             }
         }
-        faults.respelt = self.spellings.check(&terms.context);
+        faults.respelt = self.spellings.check(&columns);
+        faults.ends_in_total = chunk.check_no_total().is_err();
         Ok(faults)
     }
 
@@ -238,9 +250,13 @@ impl Campaign {
         };
         let mut warnings = self.warnings.clone();
         warnings.extend(Spellings::warnings(&faults.respelt));
-        if faults.last_totals == 1 {
+        if faults.ends_in_total {
             warnings.push("the last row looks like a total, not data".into());
         }
+        let first_bad_row = faults.first.as_ref().map(|fault| match fault {
+            Error::Input { cause, .. } => cause.clone(),
+            other => other.to_string(),
+        });
         warnings.extend(faults.first.map(|fault| {
             let count = counted(faults.skipped, "bad row");
             format!("skipped {count}; the first was {fault}")
@@ -248,6 +264,7 @@ impl Campaign {
         Report {
             rows: counts.iter().sum(),
             skipped: faults.skipped,
+            first_bad_row,
             model_version: self.pool.version(),
             arms: self.request.arms().iter().enumerate().map(arm).collect(),
             warnings,

@@ -34,7 +34,7 @@ pub struct Options {
     /// Whether to copy the columns of the context to the output.
     pub keep_context: bool,
     /// Whether to leave out and count bad rows, in place of refusing the table.
-    pub skip_bad_rows: bool,
+    pub skip_bad_lines: bool,
 }
 
 /// The position of each arm that an option names, with what it says of that arm.

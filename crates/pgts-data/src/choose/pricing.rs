@@ -6,7 +6,7 @@
 
 use foldhash::HashMap;
 use pgts::Request;
-use pgts::serving::{Row, Snapshot};
+use pgts::serving::{Row, Scored};
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::SplitMix64;
 
@@ -113,8 +113,8 @@ impl Pricing {
         )
     }
 
-    fn bids(&self, pool: &Snapshot, terms: &Terms<'_>) -> Result<Bids, pgts::Error> {
-        let rewards = pool.drawn_rewards(terms.request(), &terms.row())?;
+    fn bids(&self, scored: Scored<'_>, terms: &Terms<'_>) -> Result<Bids, pgts::Error> {
+        let rewards = scored.drawn_rewards(&terms.row())?;
         let (draws, width) = (rewards.len() / self.lot_of.len(), self.lots.len());
         let mut rng = stream(&terms.row());
         let mut amounts = vec![f64::NEG_INFINITY; draws * width];
@@ -129,7 +129,7 @@ impl Pricing {
                 amounts[lot] = amounts[lot].max(amount);
             }
         }
-        let luck = if rng.random_bool(pool.settings().floor) {
+        let luck = if rng.random_bool(scored.settings().floor) {
             let eligible: Vec<_> = self.eligible(terms).collect();
             Luck::Floor(eligible[rng.random_range(0..eligible.len())])
         } else {
@@ -153,10 +153,10 @@ impl Pricing {
     /// A row's bid for the auction, unless it wants no lot that has a capacity.
     pub(super) fn bid(
         &self,
-        pool: &Snapshot,
+        scored: Scored<'_>,
         terms: &Terms<'_>,
     ) -> Result<Option<Vec<f64>>, pgts::Error> {
-        let (bids, width) = (self.bids(pool, terms)?, self.lots.len());
+        let (bids, width) = (self.bids(scored, terms)?, self.lots.len());
         let bid = match bids.luck {
             Luck::Draw(draw) => bids.amounts[draw * width..][..width].to_vec(),
             Luck::Floor(arm) => {
@@ -171,11 +171,11 @@ impl Pricing {
     /// The arm and the propensity of the row of this number.
     pub(super) fn choose(
         &self,
-        pool: &Snapshot,
+        scored: Scored<'_>,
         terms: &Terms<'_>,
         number: u64,
     ) -> Result<(usize, f64), pgts::Error> {
-        let (mut bids, width) = (self.bids(pool, terms)?, self.lots.len());
+        let (mut bids, width) = (self.bids(scored, terms)?, self.lots.len());
         let by_draw = || bids.amounts.chunks_exact(width);
         // The auction's word settles the tie of a row that the prices leave indifferent.
         let lot = match (bids.luck, self.holders.get(&number)) {
@@ -189,12 +189,12 @@ impl Pricing {
             bids.luck == Luck::Draw(draw) || self.best(amounts, |_| true) == lot
         });
         let won = wins.count() as f64 / by_draw().len() as f64;
-        let floor = pool.settings().floor;
+        let floor = scored.settings().floor;
         let uniform = floor / self.eligible(terms).count() as f64;
         if let Some(&arm) = self.arms.get(lot) {
             return Ok((arm, (1.0 - floor) * won + uniform));
         }
-        let shares = self.free_shares(pool, terms, uniform)?;
+        let shares = self.free_shares(scored, terms, uniform)?;
         let arm = match bids.luck {
             Luck::Floor(arm) => arm,
             Luck::Draw(_) => {
@@ -209,7 +209,7 @@ impl Pricing {
     /// of them it cannot tell apart.
     fn free_shares(
         &self,
-        pool: &Snapshot,
+        scored: Scored<'_>,
         terms: &Terms<'_>,
         uniform: f64,
     ) -> Result<Vec<f64>, pgts::Error> {
@@ -222,7 +222,7 @@ impl Pricing {
                 prices: &prices,
                 ..terms.row()
             };
-            let chances = pool.row_probabilities(terms.request(), &row)?;
+            let chances = scored.probabilities(&row)?;
             let won = |arm: usize| shares[arm] * (chances[arm] - uniform).max(0.0);
             let won: Vec<_> = arms.map(won).collect();
             if won.iter().sum::<f64>() > 1e-9 {

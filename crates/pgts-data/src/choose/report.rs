@@ -12,6 +12,8 @@ pub struct Report {
     pub rows: usize,
     /// The bad rows that were left out on request.
     pub skipped: usize,
+    /// What was wrong with the first of them. The last warning then says where it is.
+    pub first_bad_row: Option<String>,
     /// The version of the pool that chose.
     pub model_version: u64,
     /// The arms, in the order offered.

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use pgts::{Features, Request, serving};
+use pgts::{Request, serving};
 
 use super::options::{Options, by_position};
 use crate::logs::Candidates;
@@ -66,13 +66,11 @@ impl Columns {
     }
 }
 
-/// One row's terms. A thread reads row after row into the same buffers.
+/// One row's terms, beside its context. A thread reads row after row into the same buffers.
 pub(super) struct Terms<'a> {
     columns: &'a Columns,
-    pub context: FeatureColumns,
     lists: Candidates<Arc<[usize]>>,
-    /// Absent only while its context is being replaced.
-    request: Option<Request>,
+    request: &'a Request,
     seed: u64,
     key: Vec<u8>,
     eligible: Vec<bool>,
@@ -80,14 +78,13 @@ pub(super) struct Terms<'a> {
 }
 
 impl<'a> Terms<'a> {
-    pub(super) fn new(columns: &'a Columns, request: &Request, seed: u64) -> Self {
+    pub(super) fn new(columns: &'a Columns, request: &'a Request, seed: u64) -> Self {
         let count = |is_needed: bool| if is_needed { request.arms().len() } else { 0 };
         let values = request.arms().iter().map(|arm| arm.value().unwrap_or(1.0));
         Self {
             columns,
-            context: columns.context.for_thread(),
             lists: Candidates::default(),
-            request: Some(request.clone()),
+            request,
             seed,
             key: Vec::new(),
             eligible: vec![true; count(columns.has_eligibility() || !columns.closed.is_empty())],
@@ -113,8 +110,6 @@ impl<'a> Terms<'a> {
                 self.values[arm] = row.number(column)?;
             }
         }
-        let context: Features = self.context.read(row)?;
-        self.request = self.request.take().map(|request| request.context(context));
         Ok(())
     }
 
@@ -155,7 +150,7 @@ impl<'a> Terms<'a> {
     }
 
     pub(super) fn request(&self) -> &Request {
-        self.request.as_ref().expect("it was put back")
+        self.request
     }
 
     pub(super) fn allows(&self, arm: usize) -> bool {

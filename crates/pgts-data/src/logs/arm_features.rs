@@ -41,14 +41,10 @@ impl ArmFeatures {
             &names,
             &options.typing(&options.known_arm_features),
         )?;
-        let mut total = None;
         while let Some(row) = reader.next_row()? {
-            total = row.is_total().then(|| (row.place(), total.is_some()));
             columns.count(row);
         }
-        if let Some((place, false)) = total {
-            return Err(reader.total_error(place));
-        }
+        reader.check_no_total()?;
         let (mut reader, mut by_id) = (Reader::new(input)?, IndexMap::default());
         while let Some(row) = reader.next_row()? {
             let id = row.scalar_text(key)?;

@@ -14,7 +14,7 @@ const MAX_BYTES: usize = 128 << 20;
 const GROWTH: f64 = 0.4;
 
 /// The first of a long log's batches, from which the bandit has its scales.
-const FIRST_OBSERVATIONS: usize = 10_000;
+const FIRST_OBSERVATIONS: usize = 5_000;
 
 /// Collects observations for a bandit, and remembers where each was read.
 #[derive(Default)]

@@ -69,15 +69,19 @@ impl Log {
         progress: Progress<'_>,
     ) -> Result<Result<Self, Omitted>> {
         let mut stream = Stream::new(&given, options, progress)?;
-        let (survey, omitted) = loop {
-            let (survey, mut omitted) = survey(&stream, progress)?;
-            // A far-off time shows only at the next event, so a second pass must refuse or skip its line.
-            if omitted.far_ahead.is_empty() || !stream.far_ahead.is_empty() {
-                break (survey, omitted);
-            }
+        let mut first = survey(&stream, progress);
+        if stream.has_guessed_wrong() {
+            stream.make_sure(progress)?;
+            first = survey(&stream, progress);
+        }
+        let (mut found, mut omitted) = first?;
+        // A far-off time shows only at the next event, so a second pass must refuse or skip its line.
+        if !omitted.far_ahead.is_empty() {
             omitted.far_ahead.sort_unstable();
             stream.far_ahead = omitted.far_ahead;
-        };
+            (found, omitted) = survey(&stream, progress)?;
+        }
+        let survey = found;
         if survey.rows == 0 {
             return Ok(Err(omitted));
         }
@@ -222,7 +226,7 @@ impl Log {
             }
         })?;
         if rows < self.survey.rows {
-            return Err(self.error("the log has changed while being read"));
+            return Err(changed(&self.given[0]));
         }
         Ok(())
     }
@@ -266,9 +270,16 @@ impl Log {
     }
 }
 
+fn changed(input: &Input) -> Error {
+    input.error(Place::File, "the log has changed while being read")
+}
+
 fn survey(stream: &Stream, progress: Progress<'_>) -> Result<(Survey, Omitted)> {
     let (mut survey, mut pulse) = (Survey::default(), Pulse::new(progress));
     let omitted = stream.each(|event, origin| {
+        if stream.has_guessed_wrong() {
+            return Err(changed(&stream.inputs[0]));
+        }
         survey.add(&event).map_err(|cause| origin.error(cause))?;
         pulse.beat(0.0)
     })?;

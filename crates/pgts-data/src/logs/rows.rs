@@ -130,10 +130,8 @@ impl Schema {
             return Ok(());
         }
         reader.only(roles.columns());
-        let mut total = None;
         while let Some(row) = reader.next_unchecked_row()? {
             pulse.beat(0.0)?;
-            total = row.is_total().then(|| (row.place(), total.is_some()));
             // What is wrong with a row is reported when its event is made.
             let Ok(event) = roles.outcome(row, self.calendars, options.outcome, &self.arms) else {
                 continue;
@@ -148,12 +146,10 @@ impl Schema {
                 shown.insert(id.as_str().into());
             }
         }
-        match total {
-            Some((place, false)) if !options.skip_bad_lines || roles.trials.is_some() => {
-                Err(reader.total_error(place))
-            }
-            _ => Ok(()),
+        if !options.skip_bad_lines || roles.trials.is_some() {
+            reader.check_no_total()?;
         }
+        Ok(())
     }
 
     pub(super) fn read(

@@ -101,7 +101,7 @@ impl Stream {
             }
             Format::Jsonl => Parser::Jsonl,
             Format::Yahoo => Parser::Yahoo,
-            Format::Vw => Parser::Vw(Vw::new(&inputs, options, progress)?),
+            Format::Vw => Parser::Vw(Vw::guess(&inputs, options, progress)?),
             Format::Dsjson => Parser::Dsjson,
         };
         Ok(Self {
@@ -113,6 +113,17 @@ impl Stream {
             is_sound: false,
             parser,
         })
+    }
+
+    /// Whether the first lines have misled it, so that its events are wrong.
+    pub(super) fn has_guessed_wrong(&self) -> bool {
+        matches!(&self.parser, Parser::Vw(vw) if vw.has_guessed_wrong())
+    }
+
+    /// Takes from all the lines what it had guessed.
+    pub(super) fn make_sure(&mut self, progress: Progress<'_>) -> Result<()> {
+        self.parser = Parser::Vw(Vw::new(&self.inputs, &self.options, progress)?);
+        Ok(())
     }
 
     /// Visits each good event that is in range.

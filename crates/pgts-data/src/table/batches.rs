@@ -110,18 +110,21 @@ impl Batches {
         if !self.fill()? {
             return Ok(None);
         }
-        let start = self.visited;
-        self.visited = self.end.min(start + rows);
-        Ok(Some(Self {
+        let taken = self.next_rows(rows);
+        self.visited = taken.end;
+        Ok(Some(taken))
+    }
+
+    /// A copy of up to `rows` of the rows that are left in this batch.
+    pub(super) fn next_rows(&self, rows: usize) -> Self {
+        Self {
             leaves: self.leaves.clone(),
             supply: Supply::Ended,
             roots: Vec::new(),
             arrays: self.arrays.clone(),
-            visited: start,
-            end: self.visited,
-            rows_before: self.rows_before,
-            rows: self.rows,
-        }))
+            end: self.end.min(self.visited + rows),
+            ..*self
+        }
     }
 
     /// Fetches batches until one has a row left.

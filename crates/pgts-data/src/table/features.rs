@@ -286,7 +286,7 @@ impl FeatureColumn {
             {
                 self.add_text(row, into)?
             }
-            (Cell::Text(text), _) => into.set_category(name, &self.levels.exact(text)),
+            (Cell::Text(text), _) => self.levels.set_exact(name, text, into),
             (Cell::Boolean(truth), Reading::Numbers) => into.set(name, f64::from(truth)),
             (Cell::Boolean(truth), _) => into.set(name, truth),
             (Cell::List(items, rows), reading) => {
@@ -344,7 +344,7 @@ impl FeatureColumn {
             }
             Reading::Categories | Reading::Learnt => match truth() {
                 Some(truth) => into.set(name, truth == 1),
-                None => into.set_category(name, &self.levels.exact(text)),
+                None => self.levels.set_exact(name, text, into),
             },
             Reading::Vector => {
                 let numbers = cell::items(text).and_then(|items| {

@@ -1,7 +1,7 @@
 //! The different texts of a column of categories or ids.
 
 use foldhash::HashMap;
-use pgts::Symbol;
+use pgts::{FeaturesBuilder, Symbol};
 use unicode_normalization::UnicodeNormalization;
 
 use super::{Row, cell};
@@ -25,6 +25,15 @@ impl Levels {
             .get(text)
             .cloned()
             .unwrap_or_else(|| self.remember(text, Symbol::new(text)))
+    }
+
+    /// Sets a feature to the category that is spelt just so.
+    #[inline]
+    pub(crate) fn set_exact(&mut self, name: &Symbol, text: &str, into: &mut FeaturesBuilder) {
+        match self.symbols.get(text) {
+            Some(symbol) => into.set_category(name, symbol),
+            None => into.set_category(name, &self.exact(text)),
+        }
     }
 
     /// The category in a cell of delimited text, where two spellings of one value are a mistake.

@@ -105,9 +105,8 @@ impl Table {
                 .map(|&(at, _)| at)
                 .chain(unnamed.iter().copied()),
         );
-        let (mut rows, mut skipped, mut total) = (0, 0, None);
+        let (mut rows, mut skipped) = (0, 0);
         while let Some(row) = reader.next_row()? {
-            total = row.is_total().then(|| (row.place(), total.is_some()));
             if let Some(at) = unnamed.iter().find(|&&at| !row.text(at).is_empty()) {
                 return Err(row.error(format!(
                     "column {} has a value, but no name in the header",
@@ -130,9 +129,7 @@ impl Table {
                 .iter_mut()
                 .try_for_each(|builder| builder.push(row))?;
         }
-        if let Some((place, false)) = total {
-            return Err(reader.total_error(place));
-        }
+        reader.check_no_total()?;
         if rows == 0 {
             let cause = if skipped == 0 {
                 "there are no rows below the header"

@@ -155,13 +155,26 @@ impl Part {
             }
             (!held.is_empty()).then(|| Rows::Held(held.into_iter(), Place::File))
         };
-        Ok(rows.map(|rows| Self {
+        Ok(rows.map(|rows| self.with_rows(rows)))
+    }
+
+    /// A copy of the rows that have been fetched and not yet visited.
+    pub(super) fn duplicate(&self) -> Self {
+        self.with_rows(match &self.rows {
+            Rows::Text(_) => Rows::Held(Default::default(), Place::File),
+            Rows::Held(rows, place) => Rows::Held(rows.clone(), *place),
+            Rows::Typed(batches) => Rows::Typed(batches.next_rows(batches.rows_held())),
+        })
+    }
+
+    fn with_rows(&self, rows: Rows) -> Self {
+        Self {
             path: self.path.clone(),
             file: None,
             rows,
             partition: self.partition.clone(),
             record: StringRecord::new(),
             ..*self
-        }))
+        }
     }
 }

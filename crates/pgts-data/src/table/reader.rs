@@ -37,6 +37,8 @@ pub struct Reader {
     pub(super) spellings: OnceCell<Vec<OnceCell<String>>>,
     /// Whether the current row is still to be handed out.
     held: bool,
+    /// How many rows in a run, up to the current one, start as a row of sums does, and where it is.
+    totals: (usize, Place),
 }
 
 /// The position of a column that a part lacks.
@@ -81,6 +83,7 @@ impl Reader {
             used: None,
             spellings: OnceCell::new(),
             held: false,
+            totals: (0, Place::File),
         }
     }
 
@@ -158,6 +161,12 @@ impl Reader {
                 return Ok(None);
             }
         }
+        let row = Row { reader: self };
+        self.totals = if row.is_total() {
+            (self.totals.0 + 1, row.place())
+        } else {
+            (0, Place::File)
+        };
         Ok(Some(Row { reader: self }))
     }
 
@@ -174,6 +183,14 @@ impl Reader {
             if !self.next_part()? {
                 return Ok(None);
             }
+        }
+    }
+
+    /// Another reader of the rows that this one, which was split off, has left.
+    pub(crate) fn duplicate(&self) -> Self {
+        Self {
+            positions: self.positions.clone(),
+            ..Self::of_part((self.part.duplicate(), self.names.clone()))
         }
     }
 
@@ -234,12 +251,15 @@ impl Reader {
         Error::input(&self.part.path, place, cause)
     }
 
-    /// The error for a table whose last row, and not the one before, [`is_total`](Row::is_total).
-    pub(crate) fn total_error(&self, place: Place) -> Error {
-        self.error_at(
-            place,
-            "the last row looks like a total, not data; remove it",
-        )
+    /// Refuses a table whose last row so far, and not the one before, [`is_total`](Row::is_total).
+    pub(crate) fn check_no_total(&self) -> Result<()> {
+        match self.totals {
+            (1, place) => Err(self.error_at(
+                place,
+                "the last row looks like a total, not data; remove it",
+            )),
+            _ => Ok(()),
+        }
     }
 
     /// A column's type. Delimited text has none.

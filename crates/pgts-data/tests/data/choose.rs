@@ -262,7 +262,7 @@ fn a_bad_row_is_named_or_is_left_out_on_request() {
         let mut options = options(terms.clone());
         let run = |options: &Options| choose_frame(&model, &request(), &table, options, |_| true);
         assert_refused(run(&options), &format!("line 3: {cause}"));
-        options.skip_bad_rows = true;
+        options.skip_bad_lines = true;
         let report = run(&options).unwrap().2;
         assert_eq!((report.rows, report.skipped), (2, 1));
         assert!(report.warnings[0].contains(cause));

@@ -158,12 +158,11 @@ fn has_needs(results: &[EvaluationResult]) -> bool {
 
 /// Several policies, each against the same rival on the same log.
 pub fn table(results: &[EvaluationResult]) -> Grid {
-    Grid::new(
-        contrast_header(results),
-        results
-            .iter()
-            .map(|result| result.contrast_cells(has_needs(results))),
-    )
+    let has_needs = has_needs(results);
+    let rows = results
+        .iter()
+        .map(|result| result.contrast_cells(has_needs));
+    Grid::new(contrast_header(results), rows)
 }
 
 /// Several policies' warnings, each once.
@@ -185,9 +184,10 @@ fn drawn_table(results: &[EvaluationResult]) -> Grid {
     let reach = ends
         .filter(|end| end.is_finite())
         .fold(0.0, |reach, end| end.abs().max(reach));
+    let has_needs = has_needs(results);
     let row = |result: &EvaluationResult| {
         let Rate { value, low, high } = result.difference;
-        let mut cells = result.contrast_cells(has_needs(results));
+        let mut cells = result.contrast_cells(has_needs);
         let is_drawn = reach > 0.0 && (value + low + high).is_finite();
         cells.insert(
             4,

@@ -18,8 +18,8 @@ use crate::schema::Arm;
 #[non_exhaustive]
 pub struct Coefficient {
     /// For people to read: `constant`, `age`, `device=ios`, `age given`, `arm.price`,
-    /// `arm.price × device=ios`, `age curve 3` or `slot 2`. For amounts, those of a reward's size start
-    /// with `size: `, and are in log amounts.
+    /// `arm.price × device=ios`, `age curve 3`, `age level 2 × device=ios` or `slot 2`. For amounts,
+    /// those of a reward's size start with `size: `, and are in log amounts.
     pub name: String,
     /// The arm whose own it is, or `None` if all arms share it.
     pub arm: Option<String>,

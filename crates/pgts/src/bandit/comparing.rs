@@ -6,9 +6,8 @@ use crate::compare::{Comparison, Explanation, compare_counts, compare_draws, exp
 use crate::decide::{Pool, Request, Scores, Sums};
 use crate::error::{Result, ensure};
 use crate::linalg::{add_scaled, mean};
-use crate::posterior::sigmoids;
 use crate::schema::{Arm, Features, limits};
-use crate::settings::{Outcome, amount_of};
+use crate::settings::Outcome;
 
 impl Bandit {
     /// Reads a test among the request's arms: in its context or, with none, over all visitors.
@@ -118,12 +117,7 @@ impl Pool {
             let shift = f64::from(centre) - mean(draws);
             draws.iter_mut().for_each(|score| *score += shift);
         }
-        match self.settings.outcome {
-            Outcome::Rate => sigmoids(&mut rewards),
-            Outcome::Amount => rewards
-                .iter_mut()
-                .for_each(|score| *score = amount_of(*score)),
-        }
+        self.settings.outcome.make_rewards(&mut rewards);
         Ok(rewards)
     }
 

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::Bandit;
 use super::serving::Snapshot;
-use crate::decide::{Choice, Decision, Holdout, Policy, Pool, Request, Row, Scores, Slot, sample};
+use crate::decide::{Decision, Holdout, Policy, Pool, Request, Scores, Slot, TableScorer};
 use crate::error::{Result, ensure};
 use crate::random::{Stream, stream};
 use crate::settings::Settings;
@@ -116,31 +116,8 @@ impl Snapshot {
         })
     }
 
-    /// Chooses one arm for a row of a table: the eligible arm with the most reward × value - price
-    /// under one draw. The choice follows from the pool, the row's seed and its key.
-    pub fn choose_row(&self, request: &Request, row: &Row) -> Result<Choice> {
-        let chances = self.row_probabilities(request, row)?;
-        let arm = sample(&chances, &mut row.stream());
-        Ok(Choice {
-            arm,
-            propensity: chances[arm],
-        })
-    }
-
-    /// Each offered arm's probability under [`choose_row`](Self::choose_row).
-    pub fn row_probabilities(&self, request: &Request, row: &Row) -> Result<Vec<f64>> {
-        row.check(&request.offer)?;
-        self.pool.decide(request, |policy, scores| {
-            Policy { row, ..policy }.probabilities(scores)
-        })
-    }
-
-    /// What [`choose_row`](Self::choose_row) compares: each arm's reward × value - price under each
-    /// draw, arm after arm. An arm that is not eligible has minus infinity.
-    pub fn drawn_rewards(&self, request: &Request, row: &Row) -> Result<Vec<f32>> {
-        row.check(&request.offer)?;
-        self.pool.decide(request, |policy, scores| {
-            Ok(Policy { row, ..policy }.net_rewards(scores))
-        })
+    /// For choosing among a request's arms in each row of a table. Its own context is not used.
+    pub fn table<'a>(&'a self, request: &'a Request) -> Result<TableScorer<'a>> {
+        TableScorer::new(&self.pool, request)
     }
 }

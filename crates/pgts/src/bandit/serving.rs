@@ -14,7 +14,7 @@ use crate::random::fresh_seed;
 use crate::settings::Settings;
 
 pub use super::partitions::LogSummary;
-pub use crate::decide::{Choice, Holdout, Row, Skew, choose_baseline};
+pub use crate::decide::{Choice, Holdout, Row, Scored, Skew, TableScorer, choose_baseline};
 pub use crate::delay::{Arrivals, weigh_waiting};
 pub use crate::posterior::chains::with_threads;
 

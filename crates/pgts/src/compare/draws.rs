@@ -6,10 +6,9 @@
 use super::verdict::{ComparedArm, Comparison, Contrast, TAIL};
 use crate::diagnostics::{quantile, sorted};
 use crate::linalg::{add_scaled, dot, mean, scale, variance};
-use crate::posterior::sigmoid;
 use crate::random::{normal, stream};
 use crate::schema::Arm;
-use crate::settings::{Outcome, amount_of};
+use crate::settings::Outcome;
 
 /// Half of them mirror the others. The standard error of a chance is then at most 0.003.
 const SAMPLES: usize = 32_768;
@@ -30,20 +29,19 @@ pub(crate) fn compare_draws(
         Outcome::Rate => (reward.max(1e-300) / (1.0 - reward).max(1e-16)).ln(),
         Outcome::Amount => reward.max(1e-300).ln(),
     };
-    let to_reward = |score: f64| match outcome {
-        Outcome::Rate => sigmoid(score),
-        Outcome::Amount => amount_of(score),
-    };
     let scores = rewards
         .iter()
         .map(|draws| draws.iter().map(|&x| to_score(x)).collect());
     let mut samples = sample_alike(scores.collect());
+    samples
+        .iter_mut()
+        .for_each(|scores| outcome.make_rewards(scores));
 
     // Of each sample: the highest value, and how many arms have it.
     let mut best = vec![(0.0, 0); SAMPLES];
     for (samples, value) in samples.iter_mut().zip(&values) {
         for (sample, best) in samples.iter_mut().zip(&mut best) {
-            *sample = value * to_reward(*sample);
+            *sample *= value;
             *best = if *sample > best.0 {
                 (*sample, 1)
             } else {

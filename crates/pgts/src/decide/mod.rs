@@ -9,11 +9,13 @@ mod policy;
 mod pool;
 mod ranking;
 mod request;
+mod rewards;
 mod row;
 mod scores;
 mod scoring;
 mod shares;
 mod skew;
+mod table;
 #[cfg(test)]
 mod tests;
 mod twins;
@@ -32,3 +34,4 @@ pub use row::{Choice, Row};
 pub(crate) use scores::Scores;
 pub use skew::Skew;
 pub(crate) use skew::SkewCounts;
+pub use table::{Scored, TableScorer};

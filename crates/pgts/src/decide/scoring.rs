@@ -1,4 +1,4 @@
-//! From a request to every arm's score under every draw.
+//! From features to every arm's score under every draw of one posterior.
 
 use std::cell::Cell;
 use std::f32::consts::FRAC_1_SQRT_2;
@@ -6,16 +6,14 @@ use std::sync::LazyLock;
 
 use fearless_simd::{Simd, dispatch};
 
+use super::Scores;
 use super::draws::Shrink;
 use super::pool::{Pool, Posterior, Shared};
-use super::{Request, Scores};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::model::{Crossing, Family, Group, Owner, Record, Shape, Table, Term, Vocabulary};
-use crate::posterior::chains::{Entry, LANES, Lanes, Wide, level, ln_sigmoid};
-use crate::posterior::sigmoids;
+use crate::posterior::chains::{Entry, LANES, Lanes, Wide, level};
 use crate::random::{normal, stream};
 use crate::schema::{Arm, Features, pair};
-use crate::settings::amount_of;
 
 const NORMALS: usize = 4096;
 
@@ -46,25 +44,44 @@ fn prior_draws<S: Simd>(simd: S, key: u64) -> Wide<S> {
 #[derive(Default)]
 struct Scratch {
     record: Record,
+    arm: Vec<Entry>,
+    visits: Vec<Visit>,
+}
+
+/// What is worked out once for a context, and kept for all arms.
+#[derive(Default)]
+struct Visit {
     context: Vec<Entry>,
     /// The constant, and the context's cells that are multiplied with the arms'.
     factors: Vec<Entry>,
-    arm: Vec<Entry>,
     matches: Vec<Entry>,
+    /// The variance that unseen values add to each arm, and all that an arm with no draws has.
+    unseen: f32,
+    newcomer: Option<f32>,
     /// For each group, the score that all arms have. Then the same for each column in `found`.
     common: Vec<Lanes>,
     found: Table<usize>,
     /// The first arm of each kind that has no draws of its own.
     firsts: Table<u32>,
-    twins: Vec<u32>,
 }
+
+/// Some arms, and the contexts to score them in.
+pub(super) struct Batch<'a> {
+    pub arms: &'a [Arm],
+    pub contexts: &'a [Features],
+    pub shrink: Shrink,
+    /// Whether the scores are to be chosen by. Otherwise they carry all that is unknown.
+    pub is_choosing: bool,
+}
+
+/// Is told the place of a context that has a feature of the wrong type. Its error ends the work.
+pub(super) type OnFault<'a> = &'a mut dyn FnMut(usize, Error) -> Result<()>;
 
 #[derive(Clone, Copy)]
 struct Scorer<'a> {
     pool: &'a Pool,
     posterior: &'a Posterior,
     shrink: Shrink,
-    /// Whether the scores are to be chosen by. Otherwise they carry all that is unknown.
     is_choosing: bool,
     groups: usize,
     seed: u64,
@@ -146,9 +163,15 @@ impl Scorer<'_> {
         }
     }
 
-    /// Fills `scratch` for the context. Returns the variance that unseen values add to each arm.
+    /// Fills `visit` for the context, even if that has a fault.
     #[inline(always)]
-    fn begin<S: Simd>(self, simd: S, context: &Features, scratch: &mut Scratch) -> Result<f32> {
+    fn begin<S: Simd>(
+        self,
+        simd: S,
+        context: &Features,
+        record: &mut Record,
+        visit: &mut Visit,
+    ) -> Result<()> {
         let Shared {
             vocabularies,
             scales,
@@ -156,54 +179,54 @@ impl Scorer<'_> {
             ..
         } = &*self.posterior.shared;
         let (mut common, mut own) = (0.0, 0.0);
-        self.encode(
+        let fault = self.encode(
             Owner::Context,
             context,
-            &mut scratch.record,
-            &mut scratch.context,
+            record,
+            &mut visit.context,
             |term| {
                 if scales.is_auto && !self.is_choosing {
                     common += self.variance(Some(Term::CONSTANT), term);
                     own += self.variance(None, term);
                 }
             },
-        )?;
+        );
         if scales.is_auto && !self.is_choosing {
-            let missing = self.missing_tents(&scratch.context);
+            let missing = self.missing_tents(&visit.context);
             (common, own) = (common + missing.0, own + missing.1);
         }
-        scratch.common.clear();
+        visit.common.clear();
         for group in 0..self.groups {
             let (sum, mut lanes) = (
-                draws[0].score(simd, &scratch.context, group, self.shrink, drop),
+                draws[0].score(simd, &visit.context, group, self.shrink, drop),
                 Lanes::ZERO,
             );
             self.noise(simd, sum, common * self.shrink.slopes.powi(2), 0, group)
                 .store(&mut lanes);
-            scratch.common.push(lanes);
+            visit.common.push(lanes);
         }
         if draws.len() > 1 {
             let is_factor = |cell: &&Entry| {
                 cell.column == 0 || vocabularies.context.columns[cell.at()].has_products
             };
-            scratch.factors.clear();
-            scratch
-                .factors
-                .extend(scratch.context.iter().filter(is_factor));
-            scratch.found.clear();
+            visit.factors.clear();
+            visit.factors.extend(visit.context.iter().filter(is_factor));
+            visit.found.clear();
         }
-        Ok(own)
+        visit.firsts.clear();
+        (visit.unseen, visit.newcomer) = (own, None);
+        fault
     }
 
     /// What an arm's features add. Each column that has products is scored once for all arms.
     #[inline(always)]
-    fn features<S: Simd>(self, simd: S, group: usize, scratch: &mut Scratch) -> Wide<S> {
+    fn features<S: Simd>(self, simd: S, group: usize, arm: &[Entry], visit: &mut Visit) -> Wide<S> {
         let Shared {
             scales, draws: all, ..
         } = &*self.posterior.shared;
         let mut sum = all[0].score(
             simd,
-            &scratch.matches,
+            &visit.matches,
             group,
             Shrink {
                 level: self.shrink.slopes,
@@ -211,22 +234,22 @@ impl Scorer<'_> {
             },
             drop,
         );
-        for cell in &scratch.arm[1..] {
+        for cell in &arm[1..] {
             let Some(draws) = all.get(&u64::from(cell.column)) else {
                 continue;
             };
             if draws.len() == 1 && scales.is_auto {
                 sum = sum.plus_wide(
                     cell.value,
-                    draws.score(simd, &scratch.factors[..1], group, self.shrink, drop),
+                    draws.score(simd, &visit.factors[..1], group, self.shrink, drop),
                 );
                 continue;
             }
-            let next = scratch.common.len();
-            let first = *scratch.found.entry(cell.column.into()).or_insert(next);
+            let next = visit.common.len();
+            let first = *visit.found.entry(cell.column.into()).or_insert(next);
             for group in 0..if first == next { self.groups } else { 0 } {
                 let (mut squares, mut lanes) = (0.0, Lanes::ZERO);
-                let score = draws.score(simd, &scratch.factors, group, self.shrink, |cell| {
+                let score = draws.score(simd, &visit.factors, group, self.shrink, |cell| {
                     squares += cell.value * cell.value
                 });
                 let sd = if scales.is_auto {
@@ -236,20 +259,26 @@ impl Scorer<'_> {
                 };
                 self.noise(simd, score, squares * sd * sd, cell.column.into(), group)
                     .store(&mut lanes);
-                scratch.common.push(lanes);
+                visit.common.push(lanes);
             }
-            sum = sum.plus(cell.value, &scratch.common[first + group]);
+            sum = sum.plus(cell.value, &visit.common[first + group]);
         }
         sum
     }
 
+    /// Arm by arm, so that an arm's draws stay in the fastest cache for all the contexts.
     #[inline(always)]
     fn score<S: Simd>(
         self,
         simd: S,
-        request: &Request,
-        scratch: &mut Scratch,
-        out: &mut [f32],
+        &Batch { arms, contexts, .. }: &Batch,
+        Scratch {
+            record,
+            arm: cells,
+            visits,
+        }: &mut Scratch,
+        outs: &mut [Scores],
+        on_fault: OnFault,
     ) -> Result<()> {
         let Shared {
             vocabularies,
@@ -257,88 +286,87 @@ impl Scorer<'_> {
             own_variances,
             ..
         } = &*self.posterior.shared;
-        let unseen = self.begin(simd, &request.context, scratch)?;
+        for (at, (context, visit)) in contexts.iter().zip(&mut *visits).enumerate() {
+            self.begin(simd, context, record, visit)
+                .or_else(|fault| on_fault(at, fault))?;
+        }
         let variance = |cell: Entry| {
             cell.value * cell.value * own_variances[cell.at()][usize::from(!self.is_choosing)]
         };
-        let (mut crossing, mut newcomer) = (None, None);
         let (slopes, level) = (self.shrink.slopes.powi(2), self.shrink.level.powi(2));
-        let (is_bare, has_matches) = (
-            vocabularies.arms.features.is_empty(),
-            vocabularies.context.has_matches,
-        );
-        for (at, (arm, out)) in request
-            .arms()
+        let crossed = if vocabularies.context.has_matches {
+            contexts
+        } else {
+            &[]
+        };
+        let crossings: Vec<_> = crossed
             .iter()
-            .zip(out.chunks_exact_mut(self.groups * LANES))
-            .enumerate()
-        {
-            let (own, mut unknown) = (self.posterior.arms.get(&arm.key), 0.0);
-            let is_described = !(is_bare && arm.features.is_empty());
+            .map(|context| Crossing::new(context, scales.is_auto))
+            .collect();
+        for (at, arm) in arms.iter().enumerate() {
+            let (own, mut undescribed) = (self.posterior.arms.get(&arm.key), 0.0);
+            let is_described = !(vocabularies.arms.features.is_empty() && arm.features.is_empty());
+            cells.clear();
             if is_described {
-                self.encode(
-                    Owner::Arm(&arm.id),
-                    &arm.features,
-                    &mut scratch.record,
-                    &mut scratch.arm,
-                    |term| {
-                        if own.is_none() && scales.is_auto {
-                            unknown += level * self.variance(Some(term), Term::CONSTANT);
-                        }
-                    },
-                )?;
-                scratch.matches.clear();
-                if has_matches {
-                    let crossing = crossing
-                        .get_or_insert_with(|| Crossing::new(&request.context, scales.is_auto));
-                    scratch.record.0.clear();
+                self.encode(Owner::Arm(&arm.id), &arm.features, record, cells, |term| {
+                    if own.is_none() && scales.is_auto {
+                        undescribed += level * self.variance(Some(term), Term::CONSTANT);
+                    }
+                })?;
+            }
+            for (row, (visit, out)) in visits.iter_mut().zip(&mut *outs).enumerate() {
+                let mut unknown = undescribed;
+                visit.matches.clear();
+                if let Some(crossing) = crossings.get(row).filter(|_| is_described) {
+                    record.0.clear();
                     vocabularies
                         .context
-                        .read_matches(crossing, &arm.features, &mut scratch.record);
+                        .read_matches(crossing, &arm.features, record);
                     vocabularies
                         .context
-                        .encode_items(&scratch.record.0, &mut scratch.matches);
+                        .encode_items(&record.0, &mut visit.matches);
                 }
-            }
-            if own.is_none() {
-                let others = || {
-                    scratch.context[1..]
-                        .iter()
-                        .copied()
-                        .map(variance)
-                        .sum::<f32>()
-                };
-                unknown += *newcomer
-                    .get_or_insert_with(|| level * own_variances[0][1] + slopes * others());
-                scratch.note_newcomer(at, request.arms(), is_described, unknown);
-            }
-            for (group, out) in out.chunks_exact_mut(LANES).enumerate() {
-                let (mut sum, mut missing) = (Wide::load(simd, &scratch.common[group]), unseen);
-                if is_described {
-                    sum = sum.plus_wide(1.0, self.features(simd, group, scratch));
+                if own.is_none() {
+                    let others = || {
+                        visit.context[1..]
+                            .iter()
+                            .copied()
+                            .map(variance)
+                            .sum::<f32>()
+                    };
+                    unknown += *visit
+                        .newcomer
+                        .get_or_insert_with(|| level * own_variances[0][1] + slopes * others());
+                    visit.note_newcomer(at, cells, unknown, out);
                 }
-                if let Some(own) = own {
-                    sum = sum.plus_wide(
-                        1.0,
-                        own.draws
-                            .score(simd, &scratch.context, group, self.shrink, |cell| {
-                                missing += variance(cell)
-                            }),
-                    );
+                let out = &mut out.values_mut()[at * self.groups * LANES..];
+                for group in 0..self.groups {
+                    let (mut sum, mut missing) =
+                        (Wide::load(simd, &visit.common[group]), visit.unseen);
+                    if is_described {
+                        sum = sum.plus_wide(1.0, self.features(simd, group, cells, visit));
+                    }
+                    if let Some(own) = own {
+                        let score =
+                            own.draws
+                                .score(simd, &visit.context, group, self.shrink, |cell| {
+                                    missing += variance(cell)
+                                });
+                        sum = sum.plus_wide(1.0, score);
+                    }
+                    self.noise(simd, sum, unknown + slopes * missing, arm.key, group)
+                        .write(&mut out[group * LANES..]);
                 }
-                self.noise(simd, sum, unknown + slopes * missing, arm.key, group)
-                    .write(out);
             }
         }
         Ok(())
     }
 }
 
-impl Scratch {
+impl Visit {
     /// Arms with no draws of their own and the same cells are twins.
-    fn note_newcomer(&mut self, at: usize, arms: &[Arm], is_described: bool, variance: f32) {
-        let cells = self
-            .arm
+    fn note_newcomer(&mut self, at: usize, arm: &[Entry], variance: f32, out: &mut Scores) {
+        let cells = arm
             .iter()
             .map(|cell| (cell, 0))
             .chain(self.matches.iter().map(|cell| (cell, 1)));
@@ -348,32 +376,35 @@ impl Scratch {
                 cell.value.to_bits().into(),
             )
         });
-        let key = if is_described {
-            keys.fold(variance.to_bits().into(), u64::wrapping_add)
-        } else {
-            0
-        };
+        let key = keys.fold(variance.to_bits().into(), u64::wrapping_add);
         let first = *self.firsts.entry(key).or_insert(at as u32);
         if first as usize != at {
-            if self.twins.is_empty() {
-                self.twins.extend(0..arms.len() as u32);
+            if out.twins.is_empty() {
+                out.twins.extend(0..out.arms as u32);
             }
-            self.twins[at] = first;
+            out.twins[at] = first;
         }
     }
 }
 
 impl Pool {
-    fn score_with(
+    /// Writes one posterior's scores, for each context in turn.
+    pub(super) fn score_with(
         &self,
         posterior: &Posterior,
-        request: &Request,
-        shrink: Shrink,
-        is_choosing: bool,
-        out: &mut Scores,
+        batch: &Batch,
+        outs: &mut [Scores],
+        on_fault: OnFault,
     ) -> Result<()> {
         thread_local!(static SPARE: Cell<Option<Box<Scratch>>> = const { Cell::new(None) });
-        let mut scratch = SPARE.take().unwrap_or_default();
+        let (
+            mut scratch,
+            &Batch {
+                shrink,
+                is_choosing,
+                ..
+            },
+        ) = (SPARE.take().unwrap_or_default(), batch);
         let draws = if shrink == Shrink::FULLY && !is_choosing {
             1
         } else {
@@ -392,82 +423,14 @@ impl Pool {
             groups: draws.div_ceil(LANES),
             seed,
         };
-        let values = out.reset(request.arms().len(), draws);
-        scratch.firsts.clear();
-        scratch.twins.clear();
-        let scored = dispatch!(level(), simd => scorer.score(simd, request, &mut scratch, values));
-        std::mem::swap(&mut out.twins, &mut scratch.twins);
+        outs.iter_mut()
+            .for_each(|out| _ = out.reset(batch.arms.len(), draws));
+        scratch
+            .visits
+            .resize_with(scratch.visits.len().max(outs.len()), Visit::default);
+        let scored =
+            dispatch!(level(), simd => scorer.score(simd, batch, &mut scratch, outs, on_fault));
         SPARE.set(Some(scratch));
         scored
-    }
-
-    fn score_rewards(
-        &self,
-        request: &Request,
-        shrink: Shrink,
-        is_choosing: bool,
-        out: &mut Scores,
-    ) -> Result<()> {
-        request.check()?;
-        self.score_with(&self.chance, request, shrink, is_choosing, out)?;
-        let Some(size) = &self.size else {
-            return Ok(());
-        };
-        let (mut sizes, log_unit) = (Scores::default(), size.shared.log_unit as f32);
-        // An arm that seldom sells may sell dear, so the doubt about its usual size is not shrunk.
-        let shrink = Shrink {
-            level: if is_choosing { 1.0 } else { shrink.level },
-            ..shrink
-        };
-        self.score_with(size, request, shrink, is_choosing, &mut sizes)?;
-        dispatch!(level(), simd => for (out, sizes) in out.values_mut().chunks_exact_mut(LANES).zip(sizes.values().chunks_exact(LANES)) {
-            let [a, b, c, d] = Wide::read(simd, out).0;
-            let chances = Wide([ln_sigmoid(a), ln_sigmoid(b), ln_sigmoid(c), ln_sigmoid(d)]);
-            chances.plus_wide(-1.0, Wide::read(simd, sizes)).plus_wide(1.0, Wide::splat(simd, log_unit)).write(out);
-        });
-        Ok(())
-    }
-
-    /// Checks the request, and writes every draw's score in the first slot: its log odds or, for
-    /// amounts, the logarithm of its expected amount.
-    #[inline]
-    pub fn score(&self, request: &Request, shrunk: bool, out: &mut Scores) -> Result<()> {
-        self.score_rewards(
-            request,
-            if shrunk {
-                self.shrink(request.arms())
-            } else {
-                Shrink::NONE
-            },
-            shrunk,
-            out,
-        )
-    }
-
-    /// Every draw's chance of a reward, before shrinking, arm after arm.
-    pub fn rates(&self, request: &Request) -> Result<Vec<f64>> {
-        request.check()?;
-        let mut scores = Scores::default();
-        self.score_with(&self.chance, request, Shrink::NONE, false, &mut scores)?;
-        let mut rates = scores.to_vec();
-        sigmoids(&mut rates);
-        Ok(rates)
-    }
-
-    /// The same for the expected reward.
-    pub fn rewards(&self, request: &Request) -> Result<Vec<f64>> {
-        if self.size.is_none() {
-            return self.rates(request);
-        }
-        let mut scores = Scores::default();
-        self.score(request, false, &mut scores)?;
-        Ok(scores.to_vec().into_iter().map(amount_of).collect())
-    }
-
-    /// Each arm's score under the posterior mean.
-    pub fn centres(&self, request: &Request) -> Result<Vec<f32>> {
-        let mut scores = Scores::default();
-        self.score_rewards(request, Shrink::FULLY, false, &mut scores)?;
-        Ok((0..scores.arms).map(|arm| scores.of(arm)[0]).collect())
     }
 }

@@ -8,7 +8,7 @@ use crate::random::{normal, stream};
 use crate::schema::Arm;
 use crate::serving::{Snapshot, choose_baseline};
 use crate::settings::{Outcome, Settings};
-use crate::{Bandit, Observation};
+use crate::{Bandit, Features, Observation};
 
 fn arms(count: usize) -> Vec<Arm> {
     (0..count).map(|arm| Arm::new(arm.to_string())).collect()
@@ -342,6 +342,11 @@ fn a_unit_stays_in_its_group_and_shares_bound_the_mixture() {
     assert_eq!(choose(1.0, "a", "").unwrap().propensity(), 1.0);
 }
 
+fn scored<T>(snapshot: &Snapshot, request: &Request, work: impl Fn(Scored) -> T) -> T {
+    let mut table = snapshot.table(request).unwrap();
+    work(table.score(&[Features::new()]).unwrap().remove(0).unwrap())
+}
+
 #[test]
 fn a_rows_choice_follows_from_its_key() {
     let (snapshot, request) = (trained(), Request::new(arms(4)));
@@ -355,10 +360,13 @@ fn a_rows_choice_follows_from_its_key() {
             key: &key.to_le_bytes(),
             ..terms
         };
-        snapshot.choose_row(&request, &row).unwrap()
+        scored(snapshot, &request, |scored| scored.choose(&row)).unwrap()
     };
     assert!((0..50).all(|key| choose(&snapshot, key) == choose(&snapshot.reseeded(), key)));
-    let (stated, mut keys) = (snapshot.row_probabilities(&request, &terms).unwrap(), 0..);
+    let (stated, mut keys) = (
+        scored(&snapshot, &request, |scored| scored.probabilities(&terms)).unwrap(),
+        0..,
+    );
     assert_eq!(stated[0], 0.0);
     assert!(
         frequency_error(&[stated], || vec![
@@ -367,9 +375,57 @@ fn a_rows_choice_follows_from_its_key() {
     );
     for eligible in [&[false; 4][..], &[true; 3]] {
         assert!(
-            snapshot
-                .choose_row(&request, &Row { eligible, ..terms })
-                .is_err()
+            scored(&snapshot, &request, |scored| scored
+                .choose(&Row { eligible, ..terms }))
+            .is_err()
         );
+    }
+}
+
+#[test]
+fn rows_that_are_scored_together_get_what_each_would_alone() {
+    for outcome in [Outcome::Rate, Outcome::Amount] {
+        let bandit = Bandit::builder()
+            .outcome(outcome)
+            .draws(100)
+            .seed(9)
+            .build()
+            .unwrap();
+        let rng = &mut stream(9, 0);
+        let topic = |at: usize| format!("t{}", at % 3);
+        let describe =
+            |(at, arm): (usize, Arm)| arm.with_features(Features::new().with("topic", topic(at)));
+        let request = Request::new(
+            arms(8)
+                .into_iter()
+                .enumerate()
+                .map(describe)
+                .collect::<Vec<_>>(),
+        );
+        let visitor = |at: usize| {
+            Features::new()
+                .with("age", normal(rng))
+                .with("likes", vec![topic(at / 4)])
+        };
+        let mut visitors: Vec<Features> = (0..600).map(visitor).collect();
+        // Half of the arms have no events, and some of those are twins.
+        let event = |(at, visitor): (usize, &Features)| {
+            let reward = f64::from(at % 5 == 0);
+            Observation::new(request.arms()[at % 4].clone(), reward, 1.0).context(visitor.clone())
+        };
+        bandit
+            .observe(&visitors.iter().enumerate().map(event).collect::<Vec<_>>())
+            .unwrap();
+        visitors[3] = Features::new().with("age", "old");
+        visitors[5] = Features::new().with("age", f64::NAN);
+        let snapshot = Snapshot::of(&bandit);
+        let mut table = snapshot.table(&request).unwrap();
+        for some in [&visitors[..20], &visitors[20..27]] {
+            for (scored, visitor) in table.score(some).unwrap().into_iter().zip(some) {
+                let together = scored.and_then(|scored| scored.probabilities(&Row::default()));
+                let alone = bandit.probabilities(&request.clone().context(visitor.clone()));
+                assert_eq!(format!("{together:?}"), format!("{alone:?}"));
+            }
+        }
     }
 }

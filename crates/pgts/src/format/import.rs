@@ -163,8 +163,8 @@ fn vocabulary(
             values,
         }));
     }
-    check_vocabulary(&features, &columns, None)?;
-    Ok(Vocabulary::new(features, columns, None))
+    check_vocabulary(&features, &columns, &[])?;
+    Ok(Vocabulary::new(features, columns, Vec::new()))
 }
 
 /// Gives the later slots their columns, of which the first `drawn` are live.

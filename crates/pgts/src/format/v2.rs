@@ -15,8 +15,8 @@ use crate::learn::{
     Row, Schedule, Sizes, Tracker,
 };
 use crate::model::{
-    Column, Evidence, Feature, Joint, Kind, Learnt, Marker, NumberFrame, Ordered, Projection,
-    Scales, Shape, Sides, Term, Vocabulary,
+    Axis, Column, Cut, Evidence, Feature, Kind, Learnt, Marker, NumberFrame, Ordered, Pair,
+    Projection, Scales, Shape, Sides, Term, Vocabulary,
 };
 use crate::posterior::Counts;
 use crate::posterior::chains::{DenseFactor, Lanes, Normal, Root};
@@ -34,7 +34,8 @@ stored! {
 
     NumberFrame { centre: f64, gain: f64, bounds: (f64, f64), knots: Vec<f64>, slope: u32, marker: Marker, curve: Vec<u32> }
     Projection { mean: Vec<f32>, basis: Vec<Lanes>, columns: Vec<u32> }
-    Joint { numbers: Vec<(u32, Arc<NumberFrame>)>, centres: Vec<Lanes>, columns: Vec<u32> }
+    Axis { feature: u32, cut: Cut }
+    Pair { term: Term, axes: [Axis; 2], columns: Vec<u32> }
     Feature { name: Arc<str>, key: u64, kind: Kind, shape: Shape, weight: f64, count: u64, framed_at: u64, is_frozen: bool, values: u32 }
     Column { term: Term, key: u64, label: Option<Arc<str>>, weight: f64, average: f32, is_live: bool, is_rare: bool, has_products: bool }
 
@@ -59,7 +60,7 @@ stored! {
     Schedule { drawn: f64, decayed: f64, observations: f64, credit: f64, cost: f64, refreshes: u64, must_restart: bool }
     Part {
         is_size: bool, vocabularies: Sides<Vocabulary>, scales: Scales, arms: Ordered<History>, legacy: Option<Folded>, tails: Ordered<Normal>,
-        weight: Counts, temper: f64, strictness: f64, joint_rows: f64, kicks: u8, schedule: Schedule;
+        weight: Counts, temper: f64, strictness: f64, kicks: u8, schedule: Schedule;
         ..Part::default()
     }
     Sizes { part: Part, unit: f64, recent: Vec<f64>, median: f64, sales: u64, squares: f64, errors: f64 }
@@ -106,6 +107,9 @@ stored_as! {
     Kind as usize:
         |kind| match kind { Kind::Number => 0, Kind::Category => 1, Kind::Match => 2, Kind::Vector(length) => 3 + length },
         |tag| Ok(match tag { 0 => Kind::Number, 1 => Kind::Category, 2 => Kind::Match, _ => Kind::Vector(tag - 3) });
+    Cut as (Option<Arc<NumberFrame>>, Vec<u32>):
+        |cut| match cut { Cut::Number(frame) => (Some(frame.clone()), Vec::new()), Cut::Category(values) => (None, values.clone()) },
+        |(frame, values)| Ok(frame.map_or(Cut::Category(values), Cut::Number));
     Shape as (Option<Arc<NumberFrame>>, Option<Arc<Projection>>):
         |shape| match shape { Shape::None => (None, None), Shape::Number(frame) => (Some(frame.clone()), None), Shape::Vector(projection) => (None, Some(projection.clone())) },
         |(frame, projection)| Ok(frame.map(Shape::Number).or(projection.map(Shape::Vector)).unwrap_or_default());
@@ -136,18 +140,28 @@ impl Stored for Value {
     }
 }
 
+impl Stored for [Axis; 2] {
+    fn write(&self, to: &mut Vec<u8>) {
+        self.iter().for_each(|axis| axis.write(to));
+    }
+
+    fn read(from: &mut &[u8]) -> Result<Self> {
+        Ok([Axis::read(from)?, Axis::read(from)?])
+    }
+}
+
 impl Stored for Vocabulary {
     fn write(&self, to: &mut Vec<u8>) {
         self.features.write(to);
         self.columns.write(to);
-        self.joint.write(to);
+        self.pairs.write(to);
     }
 
     fn read(from: &mut &[u8]) -> Result<Self> {
-        let (features, columns, joint): (Vec<Option<Feature>>, Vec<Column>, Option<Arc<Joint>>) =
+        let (features, columns, pairs): (Vec<Option<Feature>>, Vec<Column>, Vec<Pair>) =
             Stored::read(from)?;
-        check_vocabulary(&features, &columns, joint.as_deref())?;
-        Ok(Self::new(features, columns, joint))
+        check_vocabulary(&features, &columns, &pairs)?;
+        Ok(Self::new(features, columns, pairs))
     }
 }
 

@@ -9,7 +9,7 @@ use crate::error::{Result, ensure};
 use crate::learn::{Clock, Folded, History, Learner, Part};
 use crate::limits;
 use crate::model::{
-    Column, Feature, Item, Joint, Kind, NumberFrame, Ordered, Scales, Shape, Sides, Term,
+    Axis, Column, Cut, Feature, Item, Kind, NumberFrame, Ordered, Pair, Scales, Shape, Sides, Term,
     Vocabulary, columns_of, items,
 };
 use crate::posterior::Counts;
@@ -56,7 +56,7 @@ fn is_clock(clock: &Clock) -> bool {
 pub(super) fn check_vocabulary(
     features: &[Option<Feature>],
     columns: &[Column],
-    joint: Option<&Joint>,
+    pairs: &[Pair],
 ) -> Result<()> {
     let exists = |&column: &u32| (1..columns.len()).contains(&(column as usize));
     let is_frame = |frame: &NumberFrame| {
@@ -91,12 +91,17 @@ pub(super) fn check_vocabulary(
             && (!column.term.has_feature()
                 || matches!(features.get(column.term.feature()), Some(Some(_))))
     };
-    let is_joint = |joint: &Joint| {
-        joint.numbers.len() <= Joint::MOST_NUMBERS
-            && joint.numbers.iter().all(|number| is_frame(&number.1))
-            && joint.columns.len() == LANES
-            && joint.columns.iter().all(exists)
-            && are_lanes(&joint.centres, 1e9)
+    let is_axis = |axis: &Axis| {
+        (axis.feature as usize) < features.len()
+            && match &axis.cut {
+                Cut::Number(frame) => is_frame(frame) && frame.knots.len() > 1,
+                Cut::Category(values) => values.iter().all(exists),
+            }
+    };
+    let is_pair = |pair: &Pair| {
+        pair.axes.iter().all(is_axis)
+            && pair.columns.len() == pair.axes[0].levels() * pair.axes[1].levels()
+            && pair.columns.iter().all(exists)
     };
     ensure!(
         columns
@@ -106,7 +111,8 @@ pub(super) fn check_vocabulary(
                 && constant.is_live)
             && columns.iter().all(is_column)
             && features.iter().flatten().all(is_feature)
-            && joint.is_none_or(is_joint),
+            && pairs.len() <= Pair::MOST
+            && pairs.iter().all(is_pair),
         Invalid,
         "its features and columns disagree"
     );

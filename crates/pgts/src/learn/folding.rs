@@ -12,7 +12,7 @@ use crate::linalg::{add_scaled, dot};
 use crate::model::{Family, Ordered, Sides, Vocabulary, columns_of};
 use crate::posterior::Counts;
 use crate::posterior::chains::{
-    Block, Coefficients, DenseFactor, Entry, Expansion, Normal, RowMoments, Sparse, map,
+    Block, Coefficients, DenseFactor, Entry, Expansion, Normal, Sparse, map,
 };
 use crate::schema::pair;
 
@@ -96,6 +96,8 @@ impl Folder<'_> {
         ) = (self, self.widen(folded, rows, room));
         let (width, factor) = (folded.keys.len(), Arc::make_mut(&mut folded.factor));
         let (mut tail, mut head) = (vec![(0.0, 0.0); block.width], Vec::new());
+        // Each two entries of a row meet once here, on whichever side of the diagonal.
+        let mut half = vec![0.0; width * width];
         for &i in rows {
             let (residual, curvature, mut score) = (
                 expansion.moments[i].residual,
@@ -113,11 +115,18 @@ impl Folder<'_> {
                     tail[entry.at()].1 += curvature * value * value;
                 }
             }
-            for &(place, value) in &head {
+            for (at, &(place, value)) in head.iter().enumerate() {
                 factor.shift[place] += value * (residual + curvature * score);
-                let row = &mut factor.precision[place * width..][..width];
-                head.iter()
-                    .for_each(|&(other, x)| row[other] += curvature * (value * x));
+                let (row, weight) = (&mut half[place * width..][..width], curvature * value);
+                row[place] += 0.5 * weight * value;
+                head[..at]
+                    .iter()
+                    .for_each(|&(other, x)| row[other] += weight * x);
+            }
+        }
+        for (i, row) in factor.precision.chunks_exact_mut(width.max(1)).enumerate() {
+            for (j, sum) in row.iter_mut().enumerate() {
+                *sum += half[i * width + j] + half[j * width + i];
             }
         }
         for (&column, &centre) in block.own_columns.iter().zip(&block.own.centre) {
@@ -321,12 +330,7 @@ impl Part {
             for (at, (&key, row)) in history.rows.iter().enumerate() {
                 let i = layout.merged.get(at).map_or(at, |&i| i as usize);
                 let share = (row.counts.trials / problem.blocks[arm].counts[i].trials) as f32;
-                let RowMoments {
-                    curvature,
-                    variance,
-                    ..
-                } = moments[i];
-                let loss = share * curvature * variance * variance.sqrt();
+                let loss = share * moments[i].cubic();
                 let luck = ((pair(key, arm_key) >> 40) + 1) as f32;
                 losses.push((loss / luck, arm as u32, i as u32));
             }

@@ -6,13 +6,12 @@ use super::admission::{FADED, LEAST_EVENTS};
 use super::history::History;
 use super::part::Part;
 use crate::model::{
-    Family, Feature, Item, Joint, Kind, Marker, NumberFrame, Ordered, Projection, Sample, Shape,
+    Family, Feature, Group, Item, Kind, Marker, NumberFrame, Ordered, Projection, Sample, Shape,
     Term, Vocabulary, items,
 };
-use crate::posterior::chains::LANES;
 
 /// About so many values make a number's frame.
-const SAMPLED: usize = 2048;
+const SAMPLED: f64 = 2048.0;
 
 /// A frame that is off by this many standard deviations is replaced, even if a summary relies on it.
 const DRIFTED: f64 = 30.0;
@@ -20,13 +19,13 @@ const DRIFTED: f64 = 30.0;
 /// A number's curve starts with two widths of tent at this much information. Each fivefold adds one.
 const CURVE_INFORMATION: f64 = 32.0;
 
+/// Finer tents cost time. If a curve's scale is below this, they wait for many times the information.
+const BENT: f64 = 0.4;
+const PATIENCE: f64 = 16.0;
+
 const LEAST_VECTORS: u64 = 16;
 
 const COMPONENTS: usize = 64;
-
-/// The joint term waits for so many rows, and so much information.
-const LEAST_JOINT_ROWS: usize = 256;
-const JOINT_INFORMATION: f64 = 200.0;
 
 /// A record and its weight.
 type Weighted<'a> = (&'a [u32], f64);
@@ -86,26 +85,25 @@ fn gather<'a>(due: &[u32], records: &[Weighted<'a>]) -> Ordered<Values<'a>> {
     values
 }
 
-/// Keeps every heavy value, and an even share of the light ones.
-fn thinned(values: Vec<(f64, f64)>) -> Sample {
-    let (step, mut owed) = (
-        values.iter().map(|value| value.1).sum::<f64>() / SAMPLED as f64,
-        0.0,
-    );
-    if values.len() <= SAMPLED {
-        return Sample::new(values);
+/// About `most` of them: every heavy one, and an even share of the light ones.
+fn thinned<T>(values: Vec<(T, f64)>, most: f64) -> Vec<(T, f64)> {
+    if values.len() as f64 <= most {
+        return values;
     }
+    let (step, mut owed) = (values.iter().map(|value| value.1).sum::<f64>() / most, 0.0);
     let kept = values.into_iter().filter_map(|(value, weight)| {
         owed += weight;
         (owed >= step).then(|| (value, std::mem::take(&mut owed)))
     });
-    Sample::new(kept.collect())
+    kept.collect()
 }
 
 /// Frames one side's features.
 struct Framer<'a> {
     vocabulary: &'a mut Vocabulary,
     is_auto: bool,
+    /// The largest scale of one of this side's terms.
+    scale: &'a dyn Fn(Term) -> f64,
     information: f64,
     /// Whether well-filled columns have come, or changed their meaning.
     is_changed: bool,
@@ -169,7 +167,11 @@ impl Framer<'_> {
     }
 
     fn number(&mut self, id: u32, feature: &Feature, values: Vec<(f64, f64)>) -> Shape {
-        let (rows, sample, share) = (values.len(), thinned(values), self.share(feature));
+        let (rows, sample, share) = (
+            values.len(),
+            Sample::new(thinned(values, SAMPLED)),
+            self.share(feature),
+        );
         if sample.is_empty() {
             return feature.shape.clone();
         }
@@ -216,7 +218,9 @@ impl Framer<'_> {
         let before = frame.curve.len();
         if self.is_auto && !is_match && frame.knots.len() > 2 {
             let information = feature.weight * self.information;
-            let levels = [1.0, 5.0, 25.0]
+            let is_bent = (self.scale)(Term::new(id, Family::Curve)) >= BENT;
+            let wait = if is_bent { 1.0 } else { PATIENCE };
+            let levels = [1.0, 5.0 * wait, 25.0 * wait]
                 .iter()
                 .filter(|&&times| information >= times * CURVE_INFORMATION)
                 .count();
@@ -307,7 +311,8 @@ impl Framer<'_> {
         }
     }
 
-    fn frame<'a>(&mut self, records: impl FnOnce() -> Vec<Weighted<'a>>) {
+    /// `records` is told the least share of the events that any feature to be framed has.
+    fn frame<'a>(&mut self, records: impl FnOnce(f64) -> Vec<Weighted<'a>>) {
         let total = self.vocabulary.weight();
         let due: Vec<u32> = self
             .vocabulary
@@ -318,7 +323,11 @@ impl Framer<'_> {
         let gathered = if due.is_empty() {
             Ordered::default()
         } else {
-            gather(&due, &records())
+            let features = due
+                .iter()
+                .filter_map(|&id| self.vocabulary.feature(id as usize));
+            let least = features.fold(1.0, |least, feature| self.share(feature).min(least));
+            gather(&due, &records(least))
         };
         for (id, values) in gathered {
             let Some(feature) = self.vocabulary.feature_mut(id as usize) else {
@@ -344,48 +353,6 @@ impl Framer<'_> {
         }
         self.vocabulary.list_usually_given();
     }
-
-    /// The numbers that most events have, and that take more than two values.
-    fn joint_numbers(&self) -> Vec<(u32, Arc<NumberFrame>)> {
-        let usual = self
-            .vocabulary
-            .listed()
-            .filter(|(_, feature)| feature.kind == Kind::Number && self.share(feature) > 0.5);
-        let frames = usual.filter_map(|(id, feature)| {
-            if let Shape::Number(frame) = &feature.shape {
-                Some((id, frame.clone()))
-            } else {
-                None
-            }
-        });
-        frames.filter(|(_, frame)| frame.knots.len() > 2).collect()
-    }
-
-    fn set_joint(&mut self, joint: Option<Joint>) {
-        let old = std::mem::replace(&mut self.vocabulary.joint, joint.map(Arc::new));
-        old.iter()
-            .for_each(|old| self.dismiss(old.columns.iter().copied()));
-        self.is_changed = true;
-    }
-
-    fn fit_joint(&mut self, numbers: Vec<(u32, Arc<NumberFrame>)>, records: &[Weighted]) {
-        let sample: Vec<&[u32]> = evenly(records, 1024)
-            .into_iter()
-            .map(|record| record.0)
-            .collect();
-        let mut joint = Joint::fit(numbers, &sample);
-        let part = |at| {
-            self.vocabulary.add_part(
-                Term::new(0, Family::Joint),
-                Some(format!("neighbourhood {}", at + 1)),
-            )
-        };
-        joint.columns = (0..LANES).map(part).collect();
-        joint.columns.iter().for_each(|&column| {
-            self.vocabulary.columns[column as usize].average = (LANES as f32).recip()
-        });
-        self.set_joint(Some(joint));
-    }
 }
 
 /// Each description of an arm counts once: by traffic, the favourite would soon be all of them.
@@ -400,16 +367,11 @@ fn descriptions(history: &History) -> impl Iterator<Item = Weighted<'_>> {
 impl Part {
     /// Returns whether the columns have changed too much for the chains to follow.
     pub(super) fn frame(&mut self) -> bool {
-        let (is_auto, information, rows, is_size) = (
-            self.scales.is_auto,
-            self.information(),
-            self.row_count(),
-            self.is_size,
-        );
-        let has_evidence = self.events(self.weight) * information >= JOINT_INFORMATION;
-        let contexts = || -> Vec<Weighted> {
+        let (is_auto, information, is_size) =
+            (self.scales.is_auto, self.information(), self.is_size);
+        let contexts = |share: f64| {
             let rows = self.arms.values().flat_map(History::all_rows);
-            rows.map(|row| {
+            let records = rows.map(|row| {
                 (
                     &*row.context,
                     if is_size {
@@ -418,43 +380,22 @@ impl Part {
                         row.counts.trials
                     },
                 )
-            })
-            .collect()
+            });
+            thinned(records.collect(), 2.0 * SAMPLED / share)
         };
+        let sd = |arm, context| self.scales.sd(Group { arm, context });
+        let of_arms = |term| sd(Some(term), Term::CONSTANT);
+        let of_context = |term| sd(None, term).max(sd(Some(Term::CONSTANT), term));
         let mut framer = Framer {
             vocabulary: &mut self.vocabularies.arms,
             is_auto,
+            scale: &of_arms,
             information,
             is_changed: false,
         };
-        framer.frame(|| self.arms.values().flat_map(descriptions).collect());
-        framer.vocabulary = &mut self.vocabularies.context;
+        framer.frame(|_| self.arms.values().flat_map(descriptions).collect());
+        (framer.vocabulary, framer.scale) = (&mut self.vocabularies.context, &of_context);
         framer.frame(contexts);
-
-        let is_framed = |id: u32| {
-            framer
-                .vocabulary
-                .feature(id as usize)
-                .is_some_and(|feature| !matches!(feature.shape, Shape::None))
-        };
-        if framer.vocabulary.joint.as_ref().is_some_and(|joint| {
-            !is_auto || !joint.numbers.iter().all(|number| is_framed(number.0))
-        }) {
-            framer.set_joint(None);
-            self.joint_rows = 0.0;
-        }
-        if is_auto
-            && has_evidence
-            && rows >= LEAST_JOINT_ROWS
-            && rows as f64 >= 4.0 * self.joint_rows
-            && self.joint_rows < 1024.0
-        {
-            let numbers = framer.joint_numbers();
-            if (2..=Joint::MOST_NUMBERS).contains(&numbers.len()) {
-                framer.fit_joint(numbers, &contexts());
-                self.joint_rows = rows as f64;
-            }
-        }
         framer.is_changed
     }
 }

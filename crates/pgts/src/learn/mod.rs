@@ -2,7 +2,8 @@
 //!
 //! The `learner` checks events and keeps each as a row of its arm's `history`. When the `schedule`
 //! says so, a `refresh` gives features their columns (`admission`, `framing`), turns histories into
-//! blocks (`assembly`) and moves the chains. Then `folding`, `retiring` and `sweep` bound the size.
+//! blocks (`assembly`) and moves the chains. Now and then it looks for features that matter together
+//! (`screening`, `pairing`). Then `folding`, `retiring` and `sweep` bound the size.
 //! Between refreshes, `tracking` shifts the draws toward each new event.
 
 mod admission;
@@ -15,6 +16,7 @@ mod framing;
 mod history;
 mod learner;
 mod observation;
+mod pairing;
 mod part;
 mod partial;
 mod pooling;
@@ -23,6 +25,7 @@ mod refresh;
 mod reservoir;
 mod retiring;
 mod schedule;
+mod screening;
 mod sizes;
 mod sweep;
 mod tracking;

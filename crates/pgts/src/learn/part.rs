@@ -6,7 +6,7 @@ use super::history::History;
 use super::schedule::Schedule;
 use super::tracking::Fresh;
 use crate::model::{
-    Crossing, Family, Kind, Ordered, Record, Scales, Sides, Vocabulary, columns_of, record_key,
+    Crossing, Kind, Ordered, Record, Scales, Sides, Vocabulary, columns_of, record_key,
 };
 use crate::posterior::Counts;
 use crate::posterior::chains::Normal;
@@ -29,8 +29,6 @@ pub(crate) struct Part {
     pub temper: f64,
     /// The factor on what a coefficient must have behind it. It is above 1 when the budget is full.
     pub strictness: f64,
-    /// The rows that the joint term was fitted to, or infinity once a summary relies on it.
-    pub joint_rows: f64,
     pub kicks: u8,
     pub schedule: Schedule,
     pub records: Sides<Record>,
@@ -183,9 +181,7 @@ impl Part {
             let (arm, context) = columns_of(key);
             for (side, column) in self.vocabularies.both_mut().into_iter().zip([context, arm]) {
                 let term = side.columns[column as usize].term;
-                if term.family() == Family::Joint {
-                    self.joint_rows = f64::INFINITY;
-                } else if let Some(feature) = side
+                if let Some(feature) = side
                     .feature_mut(term.feature())
                     .filter(|_| term.has_feature())
                 {

@@ -89,7 +89,7 @@ fn head(part: &Part, history: &History, ranked: &[u64], layout: &Layout) -> Vec<
         .collect()
 }
 
-/// The context's live columns: those of numbers and vectors, and then the commonest values.
+/// The context's live columns: those of numbers and vectors, and then the commonest others.
 fn ranked_columns(context: &Vocabulary) -> Vec<u64> {
     let mut keys: Vec<u64> = (0..)
         .zip(&context.columns)
@@ -97,6 +97,9 @@ fn ranked_columns(context: &Vocabulary) -> Vec<u64> {
         .map(|(key, _)| key)
         .collect();
     let rank = |key: &u64| match &context.columns[*key as usize] {
+        column if column.term.family() == Family::Pair => {
+            f64::from(column.average) * context.weight()
+        }
         column if column.key == 0 => f64::INFINITY,
         column => column.weight,
     };

@@ -4,10 +4,8 @@ use std::sync::Arc;
 
 use rand::RngExt;
 
-use super::history::History;
 use super::learner::{Learner, Report};
 use super::part::Part;
-use super::schedule::is_arm_due;
 use crate::decide::{Pool, Posterior, Published};
 use crate::error::Result;
 use crate::limits;
@@ -18,9 +16,6 @@ use crate::settings::Settings;
 
 /// From so many rows and arms on, other threads are worth waking.
 const LARGE: usize = 3000;
-
-/// Several times the usual number of draws.
-const CROWD: usize = 256;
 
 pub(crate) enum Due {
     All,
@@ -34,28 +29,6 @@ fn next_stream(pool: &Pool) -> Stream {
 }
 
 impl Part {
-    /// Whether an arm should give up its draw to others, which its failures alone would take long
-    /// to bring about. That matters when most arms win no draw, and is cheap while it has few rows.
-    fn has_had_its_turn(&self, history: &History) -> bool {
-        self.arms.len() > CROWD
-            && history.rows.len() <= 4
-            && history.weight.successes == 0.0
-            && self.events(history.weight) >= self.events(history.drawn) + 2.0
-    }
-
-    fn is_arm_due(&self, key: u64, posterior: &Posterior) -> bool {
-        let prior = f64::from(posterior.shared.own_variances[0][1]).recip();
-        self.arms.get(&key).is_some_and(|history| {
-            self.has_had_its_turn(history)
-                || is_arm_due(
-                    history.weight.scaled(self.temper),
-                    history.drawn.scaled(self.temper),
-                    self.rate(),
-                    prior,
-                )
-        })
-    }
-
     fn refresh(
         &mut self,
         old: &Posterior,
@@ -113,7 +86,7 @@ impl Learner {
         let is_due = |key: &u64| {
             self.parts()
                 .zip(pool.posteriors())
-                .any(|(part, posterior)| part.is_arm_due(*key, posterior))
+                .any(|(part, posterior)| part.is_arm_due(*key, posterior, settings.draws))
         };
         let arms: Vec<u64> = self.touched.keys().copied().filter(is_due).collect();
         if arms.is_empty() {
@@ -246,7 +219,9 @@ impl Learner {
         let (rng, mut drawn) = (&mut next_stream(&pool), Vec::with_capacity(arms.len()));
         for (part, posterior) in self.parts_mut().zip(pool.posteriors()) {
             for &key in arms {
-                if part.is_arm_due(key, posterior) || !(part.is_size || pool.size.is_none()) {
+                if part.is_arm_due(key, posterior, pool.settings.draws)
+                    || !(part.is_size || pool.size.is_none())
+                {
                     drawn.push((
                         part.is_size,
                         key,

@@ -25,6 +25,13 @@ const MOST_ROUNDS: usize = 12;
 /// spread changes slowly.
 const SHARED_EVERY: u64 = 2;
 
+/// Pairs of features are looked for at one refresh in so many, and this often after a big batch.
+const SCREEN_EVERY: u64 = 3;
+const MOST_SCREENS: usize = 3;
+
+/// Less information than this cannot show that a pair matters.
+const SCREEN_INFORMATION: f64 = 50.0;
+
 fn find(shared: &Shared, key: u64) -> Option<(&Draws, usize)> {
     let (arm, context) = columns_of(key);
     let draws = shared.draws.get(&u64::from(arm))?;
@@ -312,6 +319,28 @@ impl Part {
         unreachable!("the loop ends by its sixtieth turn")
     }
 
+    /// The chains and the scales take up to `rounds` turns, until the scales rest.
+    fn alternate(
+        &mut self,
+        assembly: &mut Assembly,
+        mut plan: Plan,
+        rounds: usize,
+        rng: &mut Stream,
+    ) -> Result<()> {
+        for round in 1..=rounds {
+            assembly.problem.update(plan, rng)?;
+            if !self.scales.is_auto || self.learn_scales(assembly) < 0.3 || round == rounds {
+                break;
+            }
+            self.set_priors(
+                assembly,
+                &own_variances(&self.vocabularies.context, &self.scales),
+            );
+            (plan.restart, plan.steps) = (false, 1);
+        }
+        Ok(())
+    }
+
     /// Moves every chain. With `is_thorough` the shared coefficients are sure to take a step.
     pub(super) fn sample(
         &mut self,
@@ -325,10 +354,12 @@ impl Part {
         let is_far = self.schedule.staleness(events) > TOO_FAR;
         let is_new = std::mem::replace(&mut self.schedule.must_restart, true);
         let restart = self.frame() || is_far || is_new;
+        self.review_pairs();
+        self.average_pairs();
         let mut assembly = self.assemble_within(old, settings, rng.random());
         let shared_step =
             restart || is_thorough || self.schedule.refreshes.is_multiple_of(SHARED_EVERY);
-        let mut plan = Plan {
+        let plan = Plan {
             shared_move: true,
             shared_step,
             restart,
@@ -343,16 +374,28 @@ impl Part {
         } else {
             1
         };
-        for round in 1..=rounds {
-            assembly.problem.update(plan, rng)?;
-            if !self.scales.is_auto || self.learn_scales(&assembly) < 0.3 || round == rounds {
+        self.alternate(&mut assembly, plan, rounds, rng)?;
+        let screens = match self.scales.is_auto && events * self.information() >= SCREEN_INFORMATION
+        {
+            true if rounds > 1 => MOST_SCREENS,
+            true => self.schedule.refreshes.is_multiple_of(SCREEN_EVERY).into(),
+            false => 0,
+        };
+        for _ in 0..screens {
+            let found = self.worthy(self.screen(&mut assembly));
+            if found.is_empty() {
                 break;
             }
-            self.set_priors(
-                &mut assembly,
-                &own_variances(&self.vocabularies.context, &self.scales),
-            );
-            (plan.restart, plan.steps) = (false, 1);
+            let drawn = self.posterior(&assembly, &Table::default(), 0.0);
+            self.add_pairs(found);
+            self.average_pairs();
+            assembly = self.assemble_within(&drawn, settings, rng.random());
+            let plan = Plan {
+                restart: true,
+                shared_step: true,
+                ..plan
+            };
+            self.alternate(&mut assembly, plan, rounds, rng)?;
         }
         self.kicks = assembly.problem.shared.kicks;
         for (history, block) in self.arms.values_mut().zip(&mut assembly.problem.blocks) {

@@ -1,6 +1,7 @@
 //! When to refresh: by how far the posterior has moved, and by what a refresh costs.
 
-use crate::posterior::Counts;
+use super::part::Part;
+use crate::decide::Posterior;
 
 /// A full refresh is worth having once this share of the data is new.
 const WORTHWHILE: f64 = 0.14;
@@ -19,6 +20,9 @@ const ARM_NEWS: f64 = 0.4;
 
 /// The weight, as news, of the squared gap between its rewards and those that were expected.
 const SURPRISE: f64 = 0.5;
+
+/// With over this many arms for each draw, most arms win no draw.
+const CROWD: usize = 4;
 
 /// An observation of many trials pays as this many events do.
 pub(super) const MOST_CREDIT: f64 = 32.0;
@@ -60,15 +64,30 @@ impl Schedule {
     }
 }
 
-/// Whether an arm has had enough news to be redrawn alone. `rate` is that of all arms, and
-/// `prior` the precision of an arm's own constant.
-pub(super) fn is_arm_due(now: Counts, drawn: Counts, rate: f64, prior: f64) -> bool {
-    let pseudo_trials = prior / (rate * (1.0 - rate));
-    let rate = ((drawn.successes + rate * pseudo_trials) / (drawn.trials + pseudo_trials))
-        .clamp(1e-9, 1.0 - 1e-9);
-    let (trials, variance) = (now.trials - drawn.trials, rate * (1.0 - rate));
-    let surprise = now.successes - drawn.successes - trials * rate;
-    let news = (trials * variance).max(SURPRISE * surprise * surprise);
-    news > ARM_NEWS * (drawn.trials * variance + prior)
-        || trials * variance.max(0.05) > 0.5 * drawn.trials * variance.max(0.05) + 0.15
+impl Part {
+    /// Whether an arm has had enough news to be redrawn alone.
+    pub(super) fn is_arm_due(&self, key: u64, posterior: &Posterior, draws: usize) -> bool {
+        let Some(history) = self.arms.get(&key) else {
+            return false;
+        };
+        // In a crowd, a young arm's failures alone would take long to pass its draw on to others.
+        let has_had_its_turn = self.arms.len() > CROWD * draws
+            && history.rows.len() <= 4
+            && history.weight.successes == 0.0
+            && self.events(history.weight) >= self.events(history.drawn) + 2.0;
+        let [now, drawn] = [history.weight, history.drawn].map(|counts| counts.scaled(self.temper));
+        let (rate, prior) = (
+            self.rate(),
+            f64::from(posterior.shared.own_variances[0][1]).recip(),
+        );
+        let pseudo_trials = prior / (rate * (1.0 - rate));
+        let rate = ((drawn.successes + rate * pseudo_trials) / (drawn.trials + pseudo_trials))
+            .clamp(1e-9, 1.0 - 1e-9);
+        let (trials, variance) = (now.trials - drawn.trials, rate * (1.0 - rate));
+        let surprise = now.successes - drawn.successes - trials * rate;
+        let news = (trials * variance).max(SURPRISE * surprise * surprise);
+        has_had_its_turn
+            || news > ARM_NEWS * (drawn.trials * variance + prior)
+            || trials * variance.max(0.05) > 0.5 * drawn.trials * variance.max(0.05) + 0.15
+    }
 }

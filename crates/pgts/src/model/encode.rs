@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::terms::{Crossing, Relation, sketch};
+use super::terms::{Crossing, Pair, Relation, sketch};
 use super::{Column, Family, Item, Kind, Record, Shape, Term, Vocabulary, items};
 use crate::posterior::chains::Entry as Cell;
 use crate::schema::{Entry, Features, Value, key, pair};
@@ -237,8 +237,8 @@ impl Vocabulary {
         if !self.usually_given.is_empty() {
             self.encode_absences(record, cells);
         }
-        if let Some(joint) = &self.joint {
-            joint.encode(record, cells);
+        if !self.pairs.is_empty() {
+            Pair::encode(&self.pairs, record, &self.columns, cells);
         }
     }
 

@@ -18,7 +18,9 @@ mod vocabulary;
 pub(crate) use record::{Item, Record, items, record_key};
 pub(crate) use scales::{Evidence, Learnt, Scales};
 pub(crate) use term::{Family, Group, Term, coefficient_key, columns_of};
-pub(crate) use terms::{Crossing, Joint, Marker, NumberFrame, Projection, Sample};
+pub(crate) use terms::{
+    Axis, Crossing, Cut, Marker, NumberFrame, Pair, Projection, Sample, by_feature,
+};
 pub(crate) use vocabulary::{Column, Feature, Kind, Owner, Shape, Sides, Vocabulary};
 
 /// A table for keys that are hashes or column numbers.

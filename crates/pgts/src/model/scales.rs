@@ -92,7 +92,7 @@ fn default_sd(group: Group) -> f64 {
         (None, Slope) => 0.2,
         (None, Curve) => 0.4,
         (None, Ripple) => 0.4,
-        (None, Joint) => 0.3,
+        (None, Pair) => 0.3,
         (None, _) => 1.0,
         (Some(Constant), Slope) | (Some(Slope), Constant) => 0.25,
         (Some(Constant), _) | (Some(_), Constant) => 0.4,
@@ -169,6 +169,12 @@ impl Scales {
             .unwrap_or_else(|| self.log_sd(group).exp())
     }
 
+    /// Gives a new group its first scale, and forgets any earlier group of its name.
+    pub fn start(&mut self, group: Group, sd: f64) {
+        let (log_sd, past) = (sd.ln(), Evidence::default());
+        self.groups.insert(group.key(), Learnt { log_sd, past });
+    }
+
     /// Keeps what a retired arm said of a scale.
     pub fn remember(&mut self, group: Group, evidence: Evidence) {
         if let Some(learnt) = self.groups.get_mut(&group.key()) {
@@ -206,18 +212,24 @@ impl Scales {
             factors.push((group, log_sd, precision, shift));
         }
         add_family_priors(&mut families);
-        let toward = |from: f64, to: f64| {
-            (from + (to - from).clamp(-LONGEST_STEP, LONGEST_STEP))
-                .clamp(SMALLEST.ln(), LARGEST.ln())
+        let toward = |from: f64, to: f64, least: f64| {
+            (from + (to - from).clamp(-LONGEST_STEP, LONGEST_STEP)).clamp(least.ln(), LARGEST.ln())
         };
         let mut largest = 0.0f64;
         for (group, log_sd, precision, shift) in factors {
             let family = families[&family_of(group).key()];
             let precision = precision + 1.0 / spread;
-            let mut next = toward(log_sd, (shift + family.1 / family.0 / spread) / precision);
-            if group.arm.is_none() && group.context == Term::CONSTANT {
-                next = next.max(SMALLEST_OF_ARMS.ln());
-            }
+            let is_of_arms = group.arm.is_none() && group.context == Term::CONSTANT;
+            let least = if is_of_arms {
+                SMALLEST_OF_ARMS
+            } else {
+                SMALLEST
+            };
+            let next = toward(
+                log_sd,
+                (shift + family.1 / family.0 / spread) / precision,
+                least,
+            );
             largest = largest.max((next - log_sd).abs() * precision.min(25.0).sqrt());
             let learnt = self.groups.entry(group.key()).or_insert(Learnt {
                 log_sd,
@@ -230,7 +242,7 @@ impl Scales {
                 .families
                 .entry(key)
                 .or_insert_with(|| default_sd(Group::of_key(key)).ln());
-            *family = toward(*family, shift / precision);
+            *family = toward(*family, shift / precision, SMALLEST);
         }
         largest
     }

@@ -12,8 +12,8 @@ pub(crate) enum Family {
     Curve = 3,
     /// Its fine ones.
     Ripple = 4,
-    /// Neighbourhoods in all the numbers together.
-    Joint = 5,
+    /// The grid of two features together.
+    Pair = 5,
     Vector = 6,
     /// A place in a ranking, after the first.
     Slot = 7,
@@ -28,7 +28,7 @@ impl Family {
         Self::Slope,
         Self::Curve,
         Self::Ripple,
-        Self::Joint,
+        Self::Pair,
         Self::Vector,
         Self::Slot,
         Self::Match,
@@ -56,7 +56,7 @@ impl Term {
         Self(feature << 4 | family as u32)
     }
 
-    /// Meaningless for the constant, slots and the joint term.
+    /// Meaningless for the constant and slots. A pair has its own number here.
     pub fn feature(self) -> usize {
         self.0 as usize >> 4
     }
@@ -69,7 +69,7 @@ impl Term {
     pub fn has_feature(self) -> bool {
         !matches!(
             self.family(),
-            Family::Constant | Family::Slot | Family::Joint
+            Family::Constant | Family::Slot | Family::Pair
         )
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::terms::{Joint, NumberFrame, Projection};
+use super::terms::{NumberFrame, Pair, Projection};
 use super::{Family, Group, Table, Term, columns_of};
 use crate::error::{Error, Result};
 use crate::schema::{Entry, Value};
@@ -176,7 +176,7 @@ impl Column {
         match self.term.family() {
             Family::Slope if self.label.is_none() => 1.0,
             Family::Curve | Family::Vector => 0.02,
-            Family::Ripple | Family::Joint => 0.005,
+            Family::Ripple => 0.005,
             _ => self.average.abs(),
         }
     }
@@ -191,7 +191,7 @@ pub(crate) struct Vocabulary {
     pub features: Vec<Option<Feature>>,
     /// The first is the constant, whose weight is that of all events.
     pub columns: Vec<Column>,
-    pub joint: Option<Arc<Joint>>,
+    pub pairs: Vec<Pair>,
     /// Whether any feature is a match of the context with an arm.
     pub has_matches: bool,
     pub(super) by_name: Table<(u32, Kind)>,
@@ -211,21 +211,17 @@ impl Default for Vocabulary {
                 is_live: true,
                 ..Column::vacant()
             }],
-            None,
+            Vec::new(),
         )
     }
 }
 
 impl Vocabulary {
-    pub fn new(
-        features: Vec<Option<Feature>>,
-        columns: Vec<Column>,
-        joint: Option<Arc<Joint>>,
-    ) -> Self {
+    pub fn new(features: Vec<Option<Feature>>, columns: Vec<Column>, pairs: Vec<Pair>) -> Self {
         let mut vocabulary = Self {
             features,
             columns,
-            joint,
+            pairs,
             has_matches: false,
             by_name: Table::default(),
             by_key: Table::default(),
@@ -317,7 +313,7 @@ impl Vocabulary {
         at
     }
 
-    /// A column of a number, a vector or the joint term, which rows have at once.
+    /// A column of a number, a vector or a pair, which rows have at once.
     pub fn add_part(&mut self, term: Term, label: Option<String>) -> u32 {
         self.add_column(Column {
             is_live: true,
@@ -371,7 +367,7 @@ impl Vocabulary {
         Self::new(
             self.features.clone(),
             self.columns.iter().map(shown).collect(),
-            self.joint.clone(),
+            self.pairs.clone(),
         )
     }
 

@@ -54,7 +54,7 @@ impl Entry {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn new(name: Symbol, value: Value) -> Self {
         match value {
             Value::Boolean(true) => Self::category(name, value, const { key("true") }),
@@ -97,6 +97,8 @@ pub struct FeaturesBuilder {
     entries: Vec<Entry>,
     /// Each name's place, once there are too many to scan.
     positions: Option<Box<foldhash::HashMap<Arc<str>, usize>>>,
+    /// A bit for each name, by its key. Most new names then need no search.
+    names: u64,
     /// How many entries break the rules.
     faults: usize,
 }
@@ -146,20 +148,27 @@ impl FeaturesBuilder {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn insert(&mut self, entry: Entry) {
         self.faults += usize::from(!entry.is_sound());
-        if let Some(at) = self.position(&entry.name, entry.name_key) {
+        let bit = 1 << (entry.name_key % 64);
+        let may_repeat = self.names & bit != 0;
+        self.names |= bit;
+        if may_repeat && let Some(at) = self.position(&entry.name, entry.name_key) {
             let old = std::mem::replace(&mut self.entries[at], entry);
             self.faults -= usize::from(!old.is_sound());
             return;
         }
         self.entries.push(entry);
         if self.entries.len() > SCANNED {
-            let positions = self.positions.get_or_insert_default();
-            let unlisted = self.entries.iter().enumerate().skip(positions.len());
-            positions.extend(unlisted.map(|(at, entry)| (entry.name.clone(), at)));
+            self.list_positions();
         }
+    }
+
+    fn list_positions(&mut self) {
+        let positions = self.positions.get_or_insert_default();
+        let unlisted = self.entries.iter().enumerate().skip(positions.len());
+        positions.extend(unlisted.map(|(at, entry)| (entry.name.clone(), at)));
     }
 }
 

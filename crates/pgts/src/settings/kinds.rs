@@ -44,6 +44,16 @@ impl Outcome {
             Self::Amount => check_amount("the reward", reward),
         }
     }
+
+    /// Turns scores into expected rewards. Wild data can put a draw past any amount that is accepted.
+    pub(crate) fn make_rewards(self, scores: &mut [f64]) {
+        match self {
+            Self::Rate => crate::posterior::sigmoids(scores),
+            Self::Amount => scores
+                .iter_mut()
+                .for_each(|score| *score = score.exp().min(MAX_MAGNITUDE)),
+        }
+    }
 }
 
 pub(crate) const USE_AMOUNTS: &str = "for money and other amounts, use outcome=\"amount\"";
@@ -56,12 +66,6 @@ pub(crate) fn check_amount(name: &str, amount: f64) -> Result<()> {
         "{name} is {amount:?}, but must be from 0 to {MAX_MAGNITUDE:e}"
     );
     Ok(())
-}
-
-/// The amount with this logarithm. Wild data can put a draw past any amount that is accepted.
-#[inline]
-pub(crate) fn amount_of(score: f64) -> f64 {
-    score.exp().min(MAX_MAGNITUDE)
 }
 
 /// A stretch of a bandit's life.

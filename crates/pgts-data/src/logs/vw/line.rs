@@ -1,5 +1,7 @@
 //! One line of Vowpal Wabbit's text: its labels, its tag and its features.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use foldhash::{HashMap, HashSet};
 use pgts::{Features, FeaturesBuilder, Symbol};
 
@@ -94,21 +96,32 @@ pub(super) struct Word<'a> {
     position: usize,
 }
 
-pub(super) fn words(body: &str) -> impl Iterator<Item = Word<'_>> {
-    fn weighted(word: &str) -> (&str, Option<f64>) {
-        let colon = word.bytes().rposition(|byte| byte == b':');
+/// The words of some text, each with the number after its last colon, if there is one.
+fn weighted(mut text: &str) -> impl Iterator<Item = (&str, Option<f64>)> {
+    std::iter::from_fn(move || {
+        text = text.trim_ascii_start();
+        let (mut end, mut colon) = (0, None);
+        for byte in text.bytes().take_while(|byte| !byte.is_ascii_whitespace()) {
+            colon = if byte == b':' { Some(end) } else { colon };
+            end += 1;
+        }
+        let word;
+        (word, text) = text.split_at(end);
         let parts = colon.and_then(|at| Some((&word[..at], Some(word[at + 1..].parse().ok()?))));
-        parts.unwrap_or((word, None))
-    }
+        (end > 0).then(|| parts.unwrap_or((word, None)))
+    })
+}
+
+pub(super) fn words(body: &str) -> impl Iterator<Item = Word<'_>> {
     body.split('|').flat_map(|part| {
-        let mut words = part.split_ascii_whitespace();
+        let mut words = weighted(part);
         let first = if part.starts_with([' ', '\t']) {
             None
         } else {
             words.next()
         };
-        let ((namespace, scale), mut unnamed) = (weighted(first.unwrap_or_default()), 0);
-        words.map(weighted).map(move |(name, weight)| {
+        let ((namespace, scale), mut unnamed) = (first.unwrap_or_default(), 0);
+        words.map(move |(name, weight)| {
             let position = unnamed;
             unnamed += usize::from(name.is_empty());
             Word {
@@ -134,6 +147,14 @@ impl Word<'_> {
             own => name.push_str(own),
         }
     }
+}
+
+/// The features that have a value other than 1 somewhere. The rest are indicators, which cost a
+/// model half as many columns.
+pub(super) struct Numbers {
+    pub names: HashSet<String>,
+    /// Whether they were found in the first lines, and those have since proved too few.
+    pub is_outdated: AtomicBool,
 }
 
 /// Adds up each feature's values on a line, with few allocations.
@@ -187,17 +208,14 @@ impl Sums {
         names.map(|name| (&name.symbol, name.sum.unwrap_or_default(), name.is_number))
     }
 
-    pub(super) fn features(
-        &mut self,
-        body: &str,
-        numbers: &HashSet<String>,
-    ) -> Result<Features, String> {
-        let sums = self.of(body, numbers);
+    pub(super) fn features(&mut self, body: &str, numbers: &Numbers) -> Result<Features, String> {
+        let sums = self.of(body, &numbers.names);
         let mut builder = FeaturesBuilder::with_capacity(sums.len());
         for (name, sum, is_number) in sums {
             match is_number {
                 true => builder.set(name, sum),
-                false => builder.set(name, true),
+                false if sum == 1.0 => builder.set(name, true),
+                false => numbers.is_outdated.store(true, Relaxed),
             }
         }
         let features = builder.build();

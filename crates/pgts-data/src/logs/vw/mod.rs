@@ -7,25 +7,28 @@ mod multiline;
 use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::HashSet;
 use pgts::Arm;
 
-use self::line::{Line, Sums};
+use self::line::{Label, Line, Numbers, Sums};
 use super::cache::Cache;
 use super::event::{Event, Parsed, Sink};
 use super::offer::{offer, position};
 use super::stream::{Pulse, read_lines};
 use super::{Costs, Input, Options, Progress};
-use crate::{Message, Place, Result};
+use crate::{Error, Message, Place, Result};
+
+/// So many lines nearly always show the layout, the arms and which features are numbers.
+const FIRST_LINES: usize = 16_000;
 
 /// What must be known of all the files before the first event can be made.
 pub(super) struct Vw {
-    /// The features that have a value other than 1 somewhere. The rest are indicators, which cost
-    /// a model half as many columns.
-    numbers: HashSet<String>,
+    numbers: Numbers,
     /// Every arm of a log that has one line for each event.
     numbered: Option<Arc<[Arm]>>,
+    may_lack_arms: bool,
 }
 
 /// The evidence on which of the two layouts a log has.
@@ -69,7 +72,30 @@ impl Shape {
 }
 
 impl Vw {
+    /// Goes by the first lines, which saves parsing the others once.
+    pub(super) fn guess(
+        inputs: &[Input],
+        options: &Options,
+        progress: Progress<'_>,
+    ) -> Result<Self> {
+        Self::from_lines(FIRST_LINES, inputs, options, progress)
+    }
+
     pub(super) fn new(inputs: &[Input], options: &Options, progress: Progress<'_>) -> Result<Self> {
+        Self::from_lines(usize::MAX, inputs, options, progress)
+    }
+
+    /// Whether a line has since had a number or an arm that those lacked.
+    pub(super) fn has_guessed_wrong(&self) -> bool {
+        self.numbers.is_outdated.load(Relaxed)
+    }
+
+    fn from_lines(
+        most: usize,
+        inputs: &[Input],
+        options: &Options,
+        progress: Progress<'_>,
+    ) -> Result<Self> {
         let known = options
             .known_context
             .known
@@ -79,7 +105,8 @@ impl Vw {
         let mut numbers: HashSet<_> = known.map(|known| known.name.clone()).collect();
         let (mut shape, mut sums, mut seen) = (Shape::default(), Sums::default(), Cache::default());
         let (mut pulse, none) = (Pulse::new(progress), HashSet::default());
-        for input in inputs {
+        let mut is_settled = false;
+        let read = inputs.iter().try_for_each(|input| {
             let mut run = 0;
             input.lines(|_, line| {
                 run = if line == Ok("") { 0 } else { run + 1 };
@@ -93,6 +120,9 @@ impl Vw {
                     return Ok(());
                 };
                 shape.add(&line);
+                if shape.lines > most && shape.lines.is_power_of_two() {
+                    is_settled = shape.has_shared || shape.is_one_line_each();
+                }
                 let mut find_numbers = || {
                     for (name, sum, _) in sums.of(line.body, &none) {
                         if sum != 1.0 && !numbers.contains(name.as_str()) {
@@ -101,13 +131,17 @@ impl Vw {
                     }
                     Ok::<_, Infallible>(())
                 };
-                let Ok(()) = if line.head == "shared" {
-                    find_numbers()
-                } else {
-                    seen.get(line.body, find_numbers)
+                let Ok(()) = match line.head {
+                    _ if is_settled => return Err(Error::Cancelled),
+                    _ if shape.lines > most => Ok(()),
+                    "shared" => find_numbers(),
+                    _ => seen.get(line.body, find_numbers),
                 };
                 pulse.beat(0.0)
-            })?;
+            })
+        });
+        if !is_settled {
+            read?;
         }
         let numbered = shape.is_one_line_each().then(|| {
             let ids = match &options.arms[..] {
@@ -123,7 +157,15 @@ impl Vw {
         let numbered = numbered
             .transpose()
             .map_err(|cause| inputs[0].error(Place::File, cause))?;
-        Ok(Self { numbers, numbered })
+        let numbers = Numbers {
+            names: numbers,
+            is_outdated: false.into(),
+        };
+        Ok(Self {
+            numbers,
+            numbered,
+            may_lack_arms: is_settled && options.arms.is_empty(),
+        })
     }
 
     pub(super) fn read(&self, input: &Input, options: &Options, sink: Sink<'_>) -> Result<()> {
@@ -145,6 +187,13 @@ impl Vw {
         sums: &mut Sums,
     ) -> Parsed {
         let labels = line.labels().collect::<Result<Vec<_>, _>>()?;
+        let is_new = |Label { action, .. }: &Label<'_>| {
+            all.binary_search_by_key(&(action.len(), *action), |arm| (arm.id().len(), arm.id()))
+                .is_err()
+        };
+        if self.may_lack_arms && labels.iter().any(is_new) {
+            self.numbers.is_outdated.store(true, Relaxed);
+        }
         let mut costed = labels.iter().filter_map(|label| Some((label, label.cost?)));
         let Some((label, cost)) = costed.next() else {
             return Ok(None);

@@ -3,10 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use foldhash::HashSet;
 use pgts::{Arm, Features};
 
-use super::line::{Line, Sums, words};
+use super::line::{Line, Numbers, Sums, words};
 use crate::logs::cache::Cache;
 use crate::logs::event::{Event, Sink, Slot};
 use crate::logs::offer::{Namer, offer};
@@ -20,7 +19,7 @@ type Fault = (Place, Message);
 pub(super) fn read(
     input: &Input,
     options: &Options,
-    numbers: &HashSet<String>,
+    numbers: &Numbers,
     sink: Sink<'_>,
 ) -> Result<()> {
     let mut parser = Parser {
@@ -87,7 +86,7 @@ struct Action {
 
 struct Parser<'a> {
     options: &'a Options,
-    numbers: &'a HashSet<String>,
+    numbers: &'a Numbers,
     sums: Sums,
     offers: Cache<Arc<[Arm]>>,
     actions: Cache<Action>,
@@ -187,7 +186,7 @@ impl Action {
     fn parse(
         text: &str,
         sums: &mut Sums,
-        numbers: &HashSet<String>,
+        numbers: &Numbers,
         options: &Options,
     ) -> Result<Self, String> {
         let Line { tag, body, .. } = Line::split(text)?;
@@ -198,8 +197,9 @@ impl Action {
             names.push(word.name);
             bare.extend(word.weight.is_none().then_some(word.name));
             // `tea:1` is the same feature as `tea`.
-            indicators
-                .extend((word.weight.is_none() || !numbers.contains(&name)).then_some(word.name));
+            indicators.extend(
+                (word.weight.is_none() || !numbers.names.contains(&name)).then_some(word.name),
+            );
         }
         let id = match tag.or_else(|| indicators.iter().find_map(|word| word.strip_prefix("id="))) {
             Some(id) => id.into(),

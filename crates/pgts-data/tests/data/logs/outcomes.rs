@@ -4,9 +4,10 @@ use pgts::{Arm, Features, Request};
 use pgts_data::logs::Log;
 use pgts_data::table::Frame;
 use rand::{RngExt, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus as Stream;
 use serde_json::json;
 
-use super::{Stream, assert_warns, events, jsonl, open, open_one, trained};
+use super::{assert_warns, events, jsonl, open, open_one, trained};
 use crate::assert_refused;
 
 const DAY: f64 = 86_400.0;

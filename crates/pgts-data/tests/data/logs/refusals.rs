@@ -1,7 +1,7 @@
 use pgts_data::logs::Log;
 
-use super::formats::{DSJSON, JSONL, R6A, VW};
 use super::tables::{COLUMNS, TABLE};
+use super::{DSJSON, JSONL, R6A, VW};
 use super::{assert_warns, gzip, open, options};
 use crate::{assert_refused, file};
 

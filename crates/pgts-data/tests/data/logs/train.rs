@@ -5,7 +5,7 @@ use pgts_data::Place;
 use pgts_data::logs::{Event, Feeder, Log, Origin};
 use pgts_data::train::train;
 
-use super::formats::JSONL;
+use super::JSONL;
 use super::{World, assert_warns, open, options, trained};
 use crate::{assert_refused, file};
 

@@ -117,3 +117,26 @@ fn a_weight_of_one_does_not_cost_an_action_its_id() {
     let read = events(text, "format=vw costs=0,-1");
     assert_eq!([&read[0]["arm"], &read[1]["arm"]], ["tea", "tea"]);
 }
+
+#[test]
+fn a_number_or_an_arm_that_comes_late_counts_from_the_first_line() {
+    let (one_line, shared) = (
+        "1:0:0.5 |u n\n2:0:0.5 |u n\n",
+        "shared |u n\n0:0:0.5 | a\n| b\n\n",
+    );
+    let late_arm = "3:0:0.5 |u n\n";
+    for (usual, last, value, arms) in [
+        (one_line, "", json!(true), 2),
+        (one_line, "1:0:0.5 |u n:2\n", json!(1.0), 2),
+        (one_line, late_arm, json!(true), 3),
+        (shared, "shared |u n n\n0:0:0.5 | a\n| b\n", json!(1.0), 2),
+    ] {
+        for words in ["format=vw", "format=vw skip"] {
+            let opened = open(usual.repeat(9000) + last, words).unwrap();
+            let first = events_of(&opened.log).remove(0);
+            assert_eq!(first["context"]["u^n"].as_f64(), value.as_f64(), "{last}");
+            assert_eq!(first["arms"].as_array().unwrap().len(), arms);
+            assert_eq!(opened.log.summary().skipped, 0);
+        }
+    }
+}

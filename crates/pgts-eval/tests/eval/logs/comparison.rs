@@ -300,7 +300,7 @@ fn rates_give_no_verdict_on_arms_with_values() {
     let rates = run(dear, &log(1.0), "format=jsonl").unwrap();
     assert!(rates.difference.high < 0.0 && rates.verdict == Verdict::Undecided);
     assert_warns(&rates.warnings, "the arms have values");
-    let money = run(dear, &log(9.0), "format=jsonl amounts").unwrap();
+    let money = run(dear, &log(9.0), "format=jsonl amount").unwrap();
     assert_eq!((money.verdict, money.warnings), (Verdict::Better, vec![]));
 }
 

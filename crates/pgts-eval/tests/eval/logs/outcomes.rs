@@ -27,7 +27,7 @@ fn orders(events: usize, spread: f64, currency: f64, seed: u64) -> Opened {
         )
         .unwrap();
     }
-    open(text, "amounts").unwrap()
+    open(text, "amount").unwrap()
 }
 
 fn replay(policy: &str) -> Replay {
@@ -94,7 +94,7 @@ fn amounts_are_in_the_users_unit() {
             "arm,reward,propensity\n{}a,90000,1\n",
             "a,10,1\n".repeat(99)
         ),
-        "amounts",
+        "amount",
     )
     .unwrap();
     assert_warns(

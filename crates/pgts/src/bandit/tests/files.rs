@@ -78,7 +78,12 @@ fn sell(bandit: &Bandit, rounds: std::ops::Range<usize>) {
             bandit.choose(&shop_request(round)).unwrap(),
         );
         bandit.shown(&decision).unwrap();
-        if rng.random_bool(0.5) {
+        let is_high = |name| matches!(decision.context().get(name), Some(&crate::Value::Number(x)) if x > 0.0);
+        if rng.random_bool(if is_high("x") == is_high("y") {
+            0.8
+        } else {
+            0.2
+        }) {
             let amount = 20.0 * normal(rng).exp();
             bandit.reward(decision.id(), amount, None).unwrap();
         }
@@ -95,7 +100,15 @@ fn shop() -> Bandit {
         .unwrap();
     sell(&bandit, 0..1100);
     assert!(bandit.diagnostics().waiting > 0);
-    assert!(bandit.learner().chance.vocabularies.context.joint.is_some());
+    assert!(
+        !bandit
+            .learner()
+            .chance
+            .vocabularies
+            .context
+            .pairs
+            .is_empty()
+    );
     bandit
 }
 

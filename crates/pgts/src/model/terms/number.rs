@@ -223,7 +223,7 @@ impl NumberFrame {
             return cells.push(slope);
         }
         let (position, levels) = (self.position(value), self.curve.len().ilog2() as usize);
-        let mut all = [slope; 2 + HEIGHTS.len()];
+        let (mut all, mut count) = ([slope; 2 + HEIGHTS.len()], 2);
         all[1] = Entry::new(self.curve[0], position - 0.5);
         for (level, scale) in HEIGHTS.into_iter().enumerate().take(levels) {
             let stretched = position * (1 << level) as f32;
@@ -231,10 +231,12 @@ impl NumberFrame {
             let height = 1.0 - (2.0 * (stretched - tent as f32) - 1.0).abs();
             // Every row is under the widest, so centring that one costs no entry.
             let height = if level == 0 { height - 0.7 } else { height };
-            all[2 + level] = Entry::new(self.curve[((1 << level) + tent) as usize], scale * height);
+            all[count] = Entry::new(self.curve[((1 << level) + tent) as usize], scale * height);
+            // A common value is a knot, and so at the foot of the finer tents.
+            count += usize::from(height != 0.0);
         }
         cells.extend_from_slice(&all);
-        cells.truncate(cells.len() - HEIGHTS.len() + levels);
+        cells.truncate(cells.len() - all.len() + count);
     }
 
     /// Sets each column's mean, for a number that is given in `share` of the events.

@@ -20,6 +20,13 @@ pub(crate) struct RowMoments {
     pub variance: f32,
 }
 
+impl RowMoments {
+    /// The size of the log likelihood's cubic term: how far the row is from normal over the chains.
+    pub fn cubic(&self) -> f32 {
+        self.curvature * self.variance * self.variance.sqrt()
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Expansion {
     /// β at the centre.
@@ -147,10 +154,9 @@ impl Expansion {
 
     /// Whether a few rows make the posterior far from normal, so that one step leaves chains behind.
     pub(super) fn is_skewed(&self, block: &Block) -> bool {
-        let cubic = |row: &RowMoments| row.curvature * row.variance * row.variance.sqrt();
         block.own.len() > 0
             && self.moments.len() <= 16
-            && self.moments.iter().map(cubic).sum::<f32>() > 0.15 * block.width as f32
+            && self.moments.iter().map(RowMoments::cubic).sum::<f32>() > 0.15 * block.width as f32
     }
 
     fn likelihood<'a>(&'a self, block: &'a Block) -> Likelihood<'a> {

@@ -23,7 +23,7 @@ mod threads;
 mod update;
 
 pub(crate) use block::{Block, Coefficients, DenseFactor, Link, Normal, Problem};
-pub(crate) use expansion::{Expansion, RowMoments};
+pub(crate) use expansion::Expansion;
 pub(crate) use lanes::{LANES, Lanes, level};
 pub(crate) use likelihood::{ln_sigmoid, surprise};
 pub(crate) use noise::Noise;

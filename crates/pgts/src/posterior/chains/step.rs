@@ -192,6 +192,14 @@ impl<'a> Local<'a> {
             shared,
         )
     }
+
+    /// One block, with where a group of its chains is when whitened, and their log densities.
+    fn start(self, at: usize, group: usize) -> (Conditional<'a>, Vec<Lanes>, Sums) {
+        let mut conditional = self.conditional(at, &self.problem.shared.deviations[group]);
+        let z = conditional.whiten(&self.problem.blocks[at].own.deviations[group]);
+        let value = conditional.value_here();
+        (conditional, z, value)
+    }
 }
 
 /// The shared coefficients, with every block's z held still.
@@ -267,7 +275,7 @@ impl Coefficients {
 
 impl Problem {
     /// Two steps for the own coefficients of the `chosen` blocks, with kicks to spare.
-    pub(super) fn settle(
+    pub(super) fn step_skewed(
         &mut self,
         expansions: &[Expansion],
         approximation: &Approximation,
@@ -286,9 +294,7 @@ impl Problem {
                     &mut stream(seed, (group * chosen.len() + place) as u64),
                 );
                 let own = &self.blocks[at].own;
-                let mut conditional = local.conditional(at, &self.shared.deviations[group]);
-                let mut z = conditional.whiten(&own.deviations[group]);
-                let mut value = conditional.value_here();
+                let (mut conditional, mut z, mut value) = local.start(at, group);
                 for kicks in [own.kicks + 2, own.kicks] {
                     hamiltonian::step(&mut conditional, &mut z, &mut value, kicks, rng);
                 }
@@ -320,10 +326,8 @@ impl Problem {
             );
             let rng = |at: usize| stream(seed, (group * (count + 1) + at) as u64);
             let steps = map(count, &|at| {
-                let mut conditional = local.conditional(at, &self.shared.deviations[group]);
+                let (mut conditional, mut z, mut value) = local.start(at, group);
                 let own = &self.blocks[at].own;
-                let mut z = conditional.whiten(&own.deviations[group]);
-                let mut value = conditional.value_here();
                 let verdict = (own.len() > 0).then(|| {
                     hamiltonian::step(
                         &mut conditional,

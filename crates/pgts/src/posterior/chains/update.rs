@@ -147,7 +147,7 @@ impl Problem {
             );
         }
         self.find_slopes(expansions);
-        self.settle(expansions, &approximation, &skewed, rng.random());
+        self.step_skewed(expansions, &approximation, &skewed, rng.random());
         self.step(expansions, &approximation, plan.shared_step, rng.random());
 
         for (block, part) in self.blocks.iter_mut().zip(approximation.blocks) {

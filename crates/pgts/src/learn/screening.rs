@@ -1,0 +1,348 @@
+//! A score test for every pair of features: does their grid explain what the model has left over?
+
+use std::ops::Range;
+
+use super::assembly::Assembly;
+use super::part::Part;
+use crate::model::{Axis, Cut, Family, Kind, Shape, Vocabulary, by_feature};
+use crate::posterior::chains::{Expansion, map};
+
+/// Only so many features are tried, with so many levels in all, the commonest first.
+const MOST_AXES: usize = 32;
+const MOST_LEVELS: usize = 256;
+
+/// A category is cut by this many of its values.
+const MOST_VALUES: usize = 16;
+
+/// A value or a number that fewer of the events have is not on an axis.
+const LEAST_SHARE: f64 = 0.01;
+
+/// So many arms are tested one by one, those with most events first. All count in the shared test.
+const MOST_ARMS: usize = 32;
+
+/// The prior scales under which a grid is tried.
+const SCALES: [f64; 4] = [0.1, 0.25, 0.6, 1.5];
+
+/// The log likelihood's slope and curvature in a coefficient that some rows would share.
+#[derive(Clone, Copy, Default)]
+struct Cell {
+    slope: f64,
+    curvature: f64,
+}
+
+impl Cell {
+    #[inline(always)]
+    fn add(&mut self, other: Self) {
+        self.slope += other.slope;
+        self.curvature += other.curvature;
+    }
+
+    /// Takes out some of its rows. If those were all, what is left is rounding.
+    fn less(self, parts: impl Iterator<Item = Self>) -> Self {
+        let rest = parts.fold(self, |rest, part| Self {
+            slope: rest.slope - part.slope,
+            curvature: rest.curvature - part.curvature,
+        });
+        if rest.curvature > 1e-9 * self.curvature {
+            rest
+        } else {
+            Self::default()
+        }
+    }
+}
+
+/// What the rows say of giving a grid coefficients.
+#[derive(Clone, Copy)]
+pub(super) struct Verdict {
+    /// The log Bayes factor.
+    pub gain: f64,
+    /// The prior scale that has it.
+    pub scale: f64,
+}
+
+impl Verdict {
+    fn best(gains: [f64; SCALES.len()]) -> Self {
+        let better = |best: usize, at: usize| if gains[at] > gains[best] { at } else { best };
+        let at = (0..SCALES.len()).fold(0, better);
+        Self {
+            gain: gains[at],
+            scale: SCALES[at],
+        }
+    }
+}
+
+pub(super) struct Candidate {
+    pub axes: [Axis; 2],
+    /// For each arm's own coefficients, and for shared ones.
+    pub own: Verdict,
+    pub shared: Verdict,
+}
+
+impl Candidate {
+    pub fn gain(&self) -> f64 {
+        self.own.gain.max(self.shared.gain)
+    }
+}
+
+/// For each of `SCALES`, the log Bayes factor of a grid whose lines are `width` long.
+///
+/// Each feature has terms of its own, so what whole lines and columns explain is taken out first,
+/// and a cell is charged only for the share of its freedom that is left.
+fn gains(grid: &mut [Cell], width: usize) -> [f64; SCALES.len()] {
+    let (mut lines, mut columns) = (
+        [Cell::default(); MOST_VALUES + 1],
+        [Cell::default(); MOST_VALUES + 1],
+    );
+    let share = |cell: &Cell, sum: Cell| cell.curvature / sum.curvature.max(f64::MIN_POSITIVE);
+    for _ in 0..4 {
+        columns.fill(Cell::default());
+        for (line, sum) in grid.chunks_exact_mut(width).zip(&mut lines) {
+            *sum = Cell::default();
+            line.iter().for_each(|&cell| sum.add(cell));
+            for (cell, column) in line.iter_mut().zip(&mut columns) {
+                cell.slope -= sum.slope * share(cell, *sum);
+                column.add(*cell);
+            }
+        }
+        for line in grid.chunks_exact_mut(width) {
+            for (cell, &sum) in line.iter_mut().zip(&columns) {
+                cell.slope -= sum.slope * share(cell, sum);
+            }
+        }
+    }
+    let mut gains = [0.0; SCALES.len()];
+    for (line, &sum) in grid.chunks_exact(width).zip(&lines) {
+        for (cell, &column) in line
+            .iter()
+            .zip(&columns)
+            .filter(|both| both.0.curvature > 0.0)
+        {
+            let freedom = (1.0 - share(cell, sum)) * (1.0 - share(cell, column));
+            for (gain, scale) in gains.iter_mut().zip(SCALES) {
+                let growth = 1.0 + cell.curvature * scale * scale;
+                *gain += 0.5 * ((cell.slope * scale).powi(2) / growth - freedom * growth.ln());
+            }
+        }
+    }
+    gains
+}
+
+/// The features to try, with all their levels numbered in turn. Every row is also at level 0.
+struct Axes {
+    list: Vec<Axis>,
+    levels: Vec<Range<usize>>,
+    /// Each feature's place in the list.
+    places: Vec<Option<usize>>,
+    width: usize,
+}
+
+impl Axes {
+    fn of(vocabulary: &Vocabulary) -> Self {
+        let least = LEAST_SHARE * vocabulary.weight();
+        let mut values: Vec<_> = (0..)
+            .zip(&vocabulary.columns)
+            .filter(|(_, column)| column.term.family() == Family::Category)
+            .filter(|(_, column)| column.is_live && column.weight >= least)
+            .collect();
+        values.sort_by(|a, b| b.1.weight.total_cmp(&a.1.weight));
+        let mut features: Vec<_> = vocabulary
+            .listed()
+            .filter(|(_, feature)| feature.weight >= least)
+            .collect();
+        features.sort_by(|a, b| b.1.weight.total_cmp(&a.1.weight));
+        let mut axes = Self {
+            list: Vec::new(),
+            levels: Vec::new(),
+            places: vec![None; vocabulary.features.len()],
+            width: 1,
+        };
+        for (id, feature) in features {
+            let own = values
+                .iter()
+                .filter(|value| value.1.term.feature() == id as usize);
+            let cut = match (feature.kind, &feature.shape) {
+                (Kind::Number, Shape::Number(frame)) => Cut::Number(frame.clone()),
+                (Kind::Category, _) => {
+                    Cut::Category(own.map(|value| value.0).take(MOST_VALUES).collect())
+                }
+                _ => continue,
+            };
+            let axis = Axis { feature: id, cut };
+            let least = if feature.kind == Kind::Number { 2 } else { 1 };
+            let end = axes.width + axis.levels();
+            if axis.levels() >= least && end <= MOST_LEVELS && axes.list.len() < MOST_AXES {
+                axes.places[id as usize] = Some(axes.list.len());
+                axes.list.push(axis);
+                axes.levels.push(axes.width..end);
+                axes.width = end;
+            }
+        }
+        axes
+    }
+
+    /// Adds a row to the cell of every two of its levels. A number counts at its nearest.
+    fn add(&self, record: &[u32], vocabulary: &Vocabulary, cell: Cell, table: &mut [Cell]) {
+        let (mut places, mut levels, mut count) = ([None; MOST_AXES], [0; MOST_AXES + 1], 1);
+        for (feature, item) in by_feature(record, &vocabulary.columns) {
+            if let Some(at) = self.places[feature as usize] {
+                self.list[at].locate(item, &mut places[at]);
+            }
+        }
+        for (range, place) in self.levels.iter().zip(places) {
+            if let Some(place) = place {
+                levels[count] = range.start + place.level + usize::from(place.beyond > 0.5);
+                count += 1;
+            }
+        }
+        table[0].add(cell);
+        for (at, &first) in levels[..count].iter().enumerate() {
+            let line = &mut table[first * self.width..][..self.width];
+            levels[at + 1..count]
+                .iter()
+                .for_each(|&second| line[second].add(cell));
+        }
+    }
+
+    /// Sets `grid` to two axes' cells, and returns its width. A category gets one more level, for
+    /// the rows that have none of its own.
+    fn grid(&self, table: &[Cell], pair: [usize; 2], grid: &mut Vec<Cell>) -> usize {
+        let [first, second] = pair.map(|at| self.levels[at].clone());
+        let [has_line, has_column] = pair.map(|at| matches!(self.list[at].cut, Cut::Category(_)));
+        let width = second.len() + usize::from(has_column);
+        grid.clear();
+        for line in first.clone().chain(has_line.then_some(0)) {
+            let cells = &table[line * self.width..][second.clone()];
+            grid.extend_from_slice(cells);
+            grid.extend(has_column.then(|| table[line].less(cells.iter().copied())));
+        }
+        let (lines, last) = grid.split_at_mut(first.len() * width);
+        for (at, cell) in last.iter_mut().enumerate() {
+            *cell = cell.less(lines[at..].iter().step_by(width).copied());
+        }
+        width
+    }
+
+    fn gains(&self, table: &[Cell], pairs: &[[usize; 2]]) -> Vec<[f64; SCALES.len()]> {
+        let mut grid = Vec::new();
+        let of_pair = |&pair: &[usize; 2]| {
+            let width = self.grid(table, pair, &mut grid);
+            gains(&mut grid, width)
+        };
+        pairs.iter().map(of_pair).collect()
+    }
+}
+
+impl Part {
+    /// The residuals of some arms' kept rows, by every two levels.
+    fn residuals(&self, arms: &[usize], axes: &Axes, assembly: &Assembly) -> Vec<Cell> {
+        let mut table = vec![Cell::default(); axes.width.pow(2)];
+        for &arm in arms {
+            let (block, merged) = (&assembly.problem.blocks[arm], &assembly.layouts[arm].merged);
+            let moments = Expansion::over_chains(block, &assembly.problem.shared).moments;
+            let mut next = 0;
+            for (at, row) in self.arms[arm].rows.values().enumerate() {
+                // Of rows that were merged, the first stands for all.
+                if merged.get(at).is_none_or(|&place| place as usize == next) {
+                    let cell = Cell {
+                        slope: moments[next].residual,
+                        curvature: moments[next].curvature.into(),
+                    };
+                    axes.add(&row.context, &self.vocabularies.context, cell, &mut table);
+                    next += 1;
+                }
+            }
+        }
+        table
+    }
+
+    /// Tests each pair of the context's features that has no grid yet.
+    pub(super) fn screen(&self, assembly: &mut Assembly) -> Vec<Candidate> {
+        let context = &self.vocabularies.context;
+        let axes = Axes::of(context);
+        let has_grid = |both: &[usize; 2]| {
+            let is_among = |axis: &Axis| {
+                axes.places[axis.feature as usize].is_some_and(|at| both.contains(&at))
+            };
+            context
+                .pairs
+                .iter()
+                .any(|pair| pair.axes.iter().all(is_among))
+        };
+        let pairs: Vec<[usize; 2]> = (0..axes.list.len())
+            .flat_map(|second| (0..second).map(move |first| [first, second]))
+            .filter(|both| !has_grid(both))
+            .collect();
+        if pairs.is_empty() {
+            return Vec::new();
+        }
+        assembly.problem.recentre();
+        let mut arms: Vec<usize> = (0..self.arms.len()).collect();
+        let events = |arm: usize| self.events(self.arms[arm].weight);
+        arms.sort_by(|&a, &b| events(b).total_cmp(&events(a)));
+        let (tested, others) = arms.split_at(arms.len().min(MOST_ARMS));
+        let tables = map(tested.len(), &|at| {
+            let table = self.residuals(&tested[at..=at], &axes, assembly);
+            (axes.gains(&table, &pairs), table)
+        });
+        let mut sum = self.residuals(others, &axes, assembly);
+        for (_, table) in &tables {
+            sum.iter_mut()
+                .zip(table)
+                .for_each(|(sum, &cell)| sum.add(cell));
+        }
+        let candidate = |(at, shared): (usize, _)| {
+            let own = |scale: usize| tables.iter().map(|(gains, _)| gains[at][scale]).sum();
+
+            Candidate {
+                axes: pairs[at].map(|axis| axes.list[axis].clone()),
+                own: Verdict::best(std::array::from_fn(own)),
+                shared: Verdict::best(shared),
+            }
+        };
+        let shared = axes.gains(&sum, &pairs);
+        shared.into_iter().enumerate().map(candidate).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn grid(slopes: [f64; 4], curvatures: [f64; 4]) -> [Cell; 4] {
+        std::array::from_fn(|at| Cell {
+            slope: slopes[at],
+            curvature: curvatures[at],
+        })
+    }
+
+    #[test]
+    fn a_gain_is_the_marginal_likelihood_of_the_interaction() {
+        // In a balanced grid of four, the interaction is one contrast. Its likelihood is summed here.
+        let (slopes, curvature) = ([9.0, -4.0, 1.0, 6.0], 20.0);
+        let slope = (slopes[0] - slopes[1] - slopes[2] + slopes[3]) / 2.0;
+        for (gain, scale) in gains(&mut grid(slopes, [curvature; 4]), 2)
+            .into_iter()
+            .zip(SCALES)
+        {
+            let term = |step: i32| {
+                let z = f64::from(step) / 100.0;
+                let x = scale * z;
+                (slope * x - 0.5 * curvature * x * x - 0.5 * z * z).exp()
+            };
+            let factor =
+                (-1000..=1000).map(term).sum::<f64>() / 100.0 / std::f64::consts::TAU.sqrt();
+            assert!((gain - factor.ln()).abs() < 1e-9, "{gain} {}", factor.ln());
+        }
+    }
+
+    #[test]
+    fn what_each_feature_explains_alone_gains_nothing() {
+        let (curvatures, effects) = ([50.0, 10.0, 30.0, 200.0], [0.0, 0.5, -0.3, 0.2]);
+        let slopes = std::array::from_fn(|at| curvatures[at] * effects[at]);
+        assert!(
+            gains(&mut grid(slopes, curvatures), 2)
+                .iter()
+                .all(|&gain| gain < 0.0)
+        );
+    }
+}
