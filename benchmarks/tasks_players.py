@@ -17,7 +17,8 @@ shared, peers = importlib.import_module("tasks"), importlib.import_module("peers
 TABLES = ["adult", "magic", "shuttle", "mushroom", "covertype"]
 CLICKS = ["linear", "noise", "segments", "faint", "headlines"]
 TEN = TABLES + CLICKS
-OTHERS = ["useless", "catalog", "banking", "vectors"]
+PAIRS = {"number-pair": ("age", "hours_per_week"), "category-pair": ("relationship", "education")}
+OTHERS = ["useless", *PAIRS, "catalog", "banking", "vectors"]
 
 Features = dict[str, Any]
 Play = Callable[[Features, dict[str, Features], Callable[[int], int]], object]
@@ -32,10 +33,22 @@ def embedded(texts: tuple[str, ...]) -> Any:
     return np.load(path)
 
 
+def interacting(first: str, second: str, rng: np.random.Generator) -> Any:
+    """Adult's rows as visitors. Which of 10 arms is best depends mostly on two columns together."""
+    frame = shared.table("adult")[0]
+    frame = frame.iloc[rng.choice(len(frame), 100_000)]
+    product = shared.effect(frame[first], rng, 10, 1) * shared.effect(frame[second], rng, 10, 1)
+    logits = rng.normal(-3, 0.3, 10) + 0.4 * product.clip(-3, 3)
+    logits += shared.effect(frame[first], rng, 10, 0.15)
+    return shared.fixed_arms(frame, 1 / (1 + np.exp(-logits)), rng)
+
+
 def task(name: str, seed: int, rounds: int | None = None) -> Any:
     """`useless` is `linear` with twenty features of noise, and `vectors` is `banking` embedded."""
     if name == "vectors":
         made = shared.task("banking", seed, lambda texts: embedded(tuple(texts)))
+    elif name in PAIRS:
+        made = interacting(*PAIRS[name], np.random.default_rng(seed))
     else:
         made = shared.task("linear" if name == "useless" else name, seed)
     if name == "useless":
