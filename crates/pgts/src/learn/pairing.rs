@@ -5,8 +5,10 @@ use super::part::Part;
 use super::screening::Candidate;
 use crate::model::{Family, Group, Pair, Term};
 
-/// A pair's Bayes factor must pass the number of pairs that were tried, and this.
-const LEAST_ODDS: usize = 8;
+/// A pair's Bayes factor must be this many times the number of pairs that were tried. Even one pair
+/// is tried again and again, so they count as at least `LEAST_TRIED`.
+const ODDS: f64 = 10.0;
+const LEAST_TRIED: usize = 8;
 
 /// A pair leaves once its scale is below this.
 const IDLE: f64 = 0.05;
@@ -55,7 +57,8 @@ impl Part {
         let mut rivals: Vec<f64> = pairs.iter().map(|pair| self.strength(pair)).collect();
         rivals.resize(Pair::MOST, 0.0);
         rivals.sort_by(|a, b| b.total_cmp(a));
-        let (needed, mut taken) = ((candidates.len().max(LEAST_ODDS) as f64).ln(), Vec::new());
+        let needed = (ODDS * candidates.len().max(LEAST_TRIED) as f64).ln();
+        let mut taken = Vec::new();
         candidates.sort_by(|a, b| b.gain().total_cmp(&a.gain()));
         candidates.retain(|candidate| {
             let features = candidate.axes.each_ref().map(|axis| axis.feature);

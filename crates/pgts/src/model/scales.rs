@@ -94,8 +94,12 @@ fn default_sd(group: Group) -> f64 {
         (None, Ripple) => 0.4,
         (None, Pair) => 0.3,
         (None, _) => 1.0,
-        (Some(Constant), Slope) | (Some(Slope), Constant) => 0.25,
-        (Some(Constant), _) | (Some(_), Constant) => 0.4,
+        // While one arm has most of the events, its own effects look the same as shared ones. A wide
+        // prior here would credit them to all arms, and the others would not be tried.
+        (Some(Constant), Slope) => 0.15,
+        (Some(Constant), _) => 0.2,
+        (Some(Slope), Constant) => 0.25,
+        (Some(_), Constant) => 0.4,
         _ => 0.15,
     }
 }

@@ -131,7 +131,7 @@ fn a_number_or_an_arm_that_comes_late_counts_from_the_first_line() {
         (one_line, late_arm, json!(true), 3),
         (shared, "shared |u n n\n0:0:0.5 | a\n| b\n", json!(1.0), 2),
     ] {
-        for words in ["format=vw", "format=vw skip"] {
+        for words in ["format=vw costs=0,-1", "format=vw costs=0,-1 skip"] {
             let opened = open(usual.repeat(9000) + last, words).unwrap();
             let first = events_of(&opened.log).remove(0);
             assert_eq!(first["context"]["u^n"].as_f64(), value.as_f64(), "{last}");
