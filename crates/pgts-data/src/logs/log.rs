@@ -297,6 +297,7 @@ fn warnings(omitted: &Omitted, survey: &Survey) -> Vec<String> {
             counted(omitted.bad_lines, "bad line")
         ));
     }
+    warnings.extend(omitted.split.clone());
     // Among a few events, any may stand apart.
     if let Some(time) = omitted.timeline.outlier().filter(|_| survey.rows >= 20) {
         warnings.push(format!(

@@ -21,6 +21,8 @@ pub(super) struct Omitted {
     pub out_of_range: usize,
     pub late_rewards: usize,
     pub apprenticed: usize,
+    /// A warning about the first event that seems to have been cut in two.
+    pub split: Option<String>,
     /// The times of all good lines, in range or not.
     pub timeline: Timeline,
     pub reward_times: Largest,

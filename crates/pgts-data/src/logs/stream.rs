@@ -134,6 +134,7 @@ impl Stream {
         let (options, mut pass, mut schema) = (&self.options, Pass::new(self), None);
         let (mut jsonl, mut dsjson, mut yahoo) =
             (Jsonl::new(options), Dsjson::new(options), Yahoo::default());
+        let mut split = None;
         for input in &self.inputs {
             let sink: Sink<'_> = &mut |place, parsed| {
                 let origin = Origin {
@@ -163,12 +164,13 @@ impl Stream {
                 ),
                 Parser::Jsonl => read_lines(input, sink, |line| jsonl.parse(line)),
                 Parser::Yahoo => read_lines(input, sink, |line| yahoo.parse(line)),
-                Parser::Vw(vw) => vw.read(input, options, sink),
+                Parser::Vw(vw) => vw.read(input, options, &mut split, sink),
                 Parser::Dsjson => read_lines(input, sink, |line| dsjson.parse(line)),
             }?;
         }
         Ok(Omitted {
             apprenticed: dsjson.apprenticed,
+            split,
             ..pass.omitted
         })
     }

@@ -151,7 +151,16 @@ impl<'a> Row<'a> {
                 counted(part.record.len(), "cell"),
                 counted(part.width, "column"),
             );
-            return Err(self.error(format!("the row has {cells}, but the header names {width}")));
+            let has = |mark: char| part.record.iter().any(|raw| raw.contains(mark));
+            let advice = match has('\\') && has('"') {
+                true => {
+                    r#"; a quote in a cell must be written `""`, not `\"` as Spark does by default"#
+                }
+                false => "",
+            };
+            return Err(self.error(format!(
+                "the row has {cells}, but the header names {width}{advice}"
+            )));
         }
         Ok(())
     }

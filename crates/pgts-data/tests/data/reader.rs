@@ -111,6 +111,7 @@ fn a_bad_row_is_named_by_its_line() {
             "line 5: the row has 1 cell, but the header names 2 columns",
         ),
         ("1,a,b", "line 5: the row has 3 cells"),
+        (r#"1,"a\"b, c""#, "as Spark does by default"),
         (
             "NaN,a",
             "line 5: column `unit_price` holds `NaN`, which is not a finite number",

@@ -24,6 +24,18 @@ impl<'a> Line<'a> {
             None if line == "shared" => ("shared ", ""),
             None => return Err("the line has no `|` before its features".into()),
         };
+        // The features would pass for part of the namespace, and be lost.
+        let is_joined = |part: &str| {
+            part.chars()
+                .find(|c| c.is_whitespace())
+                .is_some_and(|c| !c.is_ascii())
+        };
+        if !body.is_ascii() && body.split('|').any(is_joined) {
+            return Err(
+                "a namespace is followed by a no-break space, or another that is not a plain one"
+                    .into(),
+            );
+        }
         let (before, last) = head
             .trim_end()
             .rsplit_once(char::is_whitespace)

@@ -168,9 +168,15 @@ impl Vw {
         })
     }
 
-    pub(super) fn read(&self, input: &Input, options: &Options, sink: Sink<'_>) -> Result<()> {
+    pub(super) fn read(
+        &self,
+        input: &Input,
+        options: &Options,
+        split: &mut Option<String>,
+        sink: Sink<'_>,
+    ) -> Result<()> {
         let Some(arms) = &self.numbered else {
-            return multiline::read(input, options, &self.numbers, sink);
+            return multiline::read(input, options, &self.numbers, split, sink);
         };
         let mut sums = Sums::default();
         read_lines(input, sink, |line| {

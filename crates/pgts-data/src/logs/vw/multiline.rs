@@ -16,10 +16,12 @@ use crate::{Message, Place, Result};
 
 type Fault = (Place, Message);
 
+/// `split` gets the first place where an empty line seems to have cut an event in two.
 pub(super) fn read(
     input: &Input,
     options: &Options,
     numbers: &Numbers,
+    split: &mut Option<String>,
     sink: Sink<'_>,
 ) -> Result<()> {
     let mut parser = Parser {
@@ -29,13 +31,21 @@ pub(super) fn read(
         offers: Cache::default(),
         actions: Cache::default(),
     };
-    let mut draft = Draft::default();
-    let mut finish = |parser: &mut Parser<'_>, draft: &mut Draft| match draft.start.take() {
-        None => Ok(()),
-        Some(start) => match parser.finish(start, draft) {
+    let (mut draft, mut before) = (Draft::default(), None);
+    let mut finish = |parser: &mut Parser<'_>, draft: &mut Draft| {
+        let Some(start) = draft.start.take() else {
+            return Ok(());
+        };
+        // The second half would have no `shared`, and only one half the label.
+        let (has_shared, has_label) = (draft.context.is_some(), draft.label.is_some());
+        if before.replace((has_shared, has_label)) == Some((true, !has_label)) && !has_shared {
+            let cause = "the event has no `shared` line, and may be the end of the one before; an empty line ends an event";
+            split.get_or_insert_with(|| input.error(start, cause).to_string());
+        }
+        match parser.finish(start, draft) {
             Ok((place, event)) => sink(place, Ok(event)),
             Err((place, cause)) => sink(place, Err(input.error(place, cause))),
-        },
+        }
     };
     input.lines(|place, line| {
         if line == Ok("") {

@@ -140,3 +140,33 @@ fn a_number_or_an_arm_that_comes_late_counts_from_the_first_line() {
         }
     }
 }
+
+#[test]
+fn an_empty_line_inside_an_event_gets_a_warning() {
+    let warnings = |text: &str| {
+        let opened = open(text.to_owned(), "format=vw costs=0,-1").unwrap();
+        opened.log.warnings().to_vec()
+    };
+    for cut in [
+        "shared | u\n0:-1:0.5 | a\n\n| b\n",
+        "shared | u\n| a\n\n0:-1:0.5 | b\n",
+    ] {
+        assert_warns(&warnings(cut), "line 4: the event has no `shared` line");
+    }
+    let whole = "shared | u\n0:-1:0.5 | a\n| b\n\n| a\n0:0:0.5 | b\n";
+    assert_eq!(warnings(whole), [""; 0]);
+}
+
+#[test]
+fn a_no_break_space_may_join_a_word_but_not_hide_features() {
+    let words = "format=vw costs=0,-1";
+    for body in ["\u{a0}age:3", "u\u{a0}age:3 new", "u new |v\u{a0}age:3"] {
+        let text = format!("shared |{body}\n0:0:0.5 | a\n| b\n");
+        assert_refused(
+            open(text, words),
+            "line 1: a namespace is followed by a no-break",
+        );
+    }
+    let read = events("shared |u New\u{a0}York\n0:0:0.5 | a\n| b\n", words);
+    assert_eq!(read[0]["context"], json!({"u^New\u{a0}York": true}));
+}
