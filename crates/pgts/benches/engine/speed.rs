@@ -84,7 +84,12 @@ pub fn rounds() -> Result {
     Ok(())
 }
 
+/// On one thread, since memory that another thread frees would be counted as growth.
 pub fn flat_cost() -> Result {
+    pgts::serving::with_threads(1, long_runs)
+}
+
+fn long_runs() -> Result {
     const STRETCH: usize = 100_000;
     println!("events     µs/event so far  rows kept  most waiting  heap MB  peak MB");
     for half_life in [None, Some(10_000.0), Some(100_000.0)] {
