@@ -57,7 +57,7 @@ pub(super) fn rates(
                         predict(pool, &offer.clone().context(context.clone()))?,
                     ))
                 });
-                Ok(Draws::mean_of(each.collect::<Result<Vec<_>>>()?))
+                Ok(Draws::mean_of_sample(&each.collect::<Result<Vec<_>>>()?))
             };
         let values = over_contexts(Snapshot::rewards)?;
         let rates = if outcome == Outcome::Amount {

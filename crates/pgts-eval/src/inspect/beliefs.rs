@@ -1,10 +1,15 @@
 //! The model's predictions for a few arms, draw by draw.
 
+use std::borrow::Borrow;
+use std::cmp::Ordering;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 use pgts::serving::{Snapshot, interval};
 use pgts::{Arm, Features, Request, Value};
+use rand::SeedableRng;
+use rand::seq::SliceRandom;
+use rand_xoshiro::Xoshiro256PlusPlus as Stream;
 
 use crate::{Rate, Result};
 
@@ -47,20 +52,52 @@ impl Draws {
     }
 
     /// The mean of at least one.
-    pub(super) fn mean_of<D: std::borrow::Borrow<Self>>(all: impl IntoIterator<Item = D>) -> Self {
-        let mut all = all.into_iter();
-        let (mut sum, mut count) = (
-            all.next().expect("there is a context").borrow().clone(),
-            1.0,
-        );
+    pub(super) fn mean_of<D: Borrow<Self>>(all: impl IntoIterator<Item = D>) -> Self {
+        Self::weighted_mean(all, |_, _| 1.0)
+    }
+
+    /// The mean over all the visitors, of whom these contexts are a sample. Each draw takes a random
+    /// half of them, whose mean varies as much as that of a new sample would.
+    pub(super) fn mean_of_sample<D: Borrow<Self>>(all: &[D]) -> Self {
+        let (count, mut stream) = (all[0].borrow().count, Stream::seed_from_u64(1));
+        // With an odd number, one context is in both halves.
+        let mut weights: Vec<f64> = (1..=all.len())
+            .map(|nth| match (2 * nth).cmp(&(all.len() + 1)) {
+                Ordering::Less => 0.0,
+                Ordering::Equal => 1.0,
+                Ordering::Greater => 2.0,
+            })
+            .collect();
+        let halves: Vec<_> = (0..count.div_ceil(2))
+            .map(|_| {
+                weights.shuffle(&mut stream);
+                weights.clone()
+            })
+            .collect();
+        // The next draw takes the other half, so that the mean of all the draws stays.
+        Self::weighted_mean(all.iter().map(Borrow::<Self>::borrow), |at, draw| {
+            let weight = halves[draw / 2][at];
+            if draw % 2 == 0 { weight } else { 2.0 - weight }
+        })
+    }
+
+    /// `weight` takes an item's place and a draw's, and has a mean of 1 over the items.
+    fn weighted_mean<D: Borrow<Self>>(
+        all: impl IntoIterator<Item = D>,
+        weight: impl Fn(usize, usize) -> f64,
+    ) -> Self {
+        let mut all = all.into_iter().peekable();
+        let (mut sum, mut items) = (all.peek().expect("there is a context").borrow().clone(), 0);
+        sum.values.fill(0.0);
         for more in all {
-            sum.values
-                .iter_mut()
-                .zip(&more.borrow().values)
-                .for_each(|(sum, value)| *sum += value);
-            count += 1.0;
+            let weights: Vec<_> = (0..sum.count).map(|draw| weight(items, draw)).collect();
+            let terms = more.borrow().values.iter().zip(weights.iter().cycle());
+            for (sum, (value, weight)) in sum.values.iter_mut().zip(terms) {
+                *sum += weight * value;
+            }
+            items += 1;
         }
-        sum.values.iter_mut().for_each(|sum| *sum /= count);
+        sum.values.iter_mut().for_each(|sum| *sum /= items as f64);
         sum
     }
 

@@ -20,8 +20,9 @@ const COMPARED_ARMS: usize = 100;
 const DRAWN_ARMS: usize = 5;
 /// The most features that are ranked: those that most contexts have.
 const RANKED_FEATURES: usize = 200;
-/// Segments are made from the most important.
+/// Segments are made from the most important, if they have this share of the first one's worth.
 const SPLIT_FEATURES: usize = 10;
+const LEAST_WORTH: f64 = 0.02;
 const FEW_CONTEXTS: usize = 30;
 
 /// A bandit's totals, settings, arms, features and segments.
@@ -177,6 +178,7 @@ impl Inspection {
             let leading: Vec<_> = studies
                 .iter()
                 .take(SPLIT_FEATURES)
+                .filter(|study| study.1.worth.value >= LEAST_WORTH * studies[0].1.worth.value)
                 .map(|study| study.0)
                 .collect();
             self.segments = segments(beliefs, &leading);

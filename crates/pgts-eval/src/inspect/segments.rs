@@ -16,6 +16,10 @@ const THRESHOLDS: usize = 20;
 const LEAST_CONFIDENCE: f64 = 0.9;
 /// A split must earn this share of all that choosing by context does. Smaller ones fit the sample.
 const LEAST_GAIN: f64 = 0.04;
+/// Features that matter only together gain nothing from one split. So two at once are tried among
+/// this many, and are taken if they earn this many times what one does.
+const PAIRED_FEATURES: usize = 3;
+const PAIRED_GAIN: f64 = 3.0;
 
 /// Contexts that can be described in a few words, and the arm that is best for them together.
 #[derive(Debug, Clone, Serialize)]
@@ -80,7 +84,8 @@ struct Tree<'a> {
 
 impl<'a> Tree<'a> {
     fn draws(&self, members: &[usize]) -> Draws {
-        Draws::mean_of(members.iter().map(|&at| &self.beliefs.draws[at]))
+        let all: Vec<_> = members.iter().map(|&at| &self.beliefs.draws[at]).collect();
+        Draws::mean_of_sample(&all)
     }
 
     /// The total reward of these contexts under their best single arm.
@@ -89,46 +94,68 @@ impl<'a> Tree<'a> {
         (0..self.beliefs.arms.len()).map(total).fold(0.0, f64::max)
     }
 
-    /// The split that earns most, and what it adds.
-    fn split(&self, leaf: &Leaf<'a>) -> Option<(f64, [Leaf<'a>; 2])> {
-        let (mut best, mut most) = (None, self.reward(&leaf.members));
-        for &feature in self.features {
+    /// Every way to split a leaf in two by one of these features.
+    fn halves(&self, leaf: &Leaf<'a>, features: &[&'a str]) -> Vec<Vec<Leaf<'a>>> {
+        let mut found = Vec::new();
+        for &feature in features {
             let column: Vec<_> = self.beliefs.column(feature).collect();
             for test in tests(leaf.members.iter().map(|&at| column[at])) {
                 let (yes, no): (Vec<_>, Vec<_>) =
                     leaf.members.iter().partition(|&&at| test.holds(column[at]));
-                let reward = self.reward(&yes) + self.reward(&no);
-                if reward > most
-                    && yes.len().min(no.len()) as f64 >= LEAST_SHARE * column.len() as f64
-                {
-                    (best, most) = (
-                        Some([
-                            leaf.child((feature, test, true), yes),
-                            leaf.child((feature, test, false), no),
-                        ]),
-                        reward,
-                    );
+                if yes.len().min(no.len()) as f64 >= LEAST_SHARE * column.len() as f64 {
+                    found.push(vec![
+                        leaf.child((feature, test, true), yes),
+                        leaf.child((feature, test, false), no),
+                    ]);
                 }
             }
         }
-        best.filter(|children| self.is_credible(leaf, children))
-            .map(|children| (most - self.reward(&leaf.members), children))
+        found
     }
 
-    fn is_credible(&self, leaf: &Leaf<'_>, children: &[Leaf<'_>; 2]) -> bool {
-        let before = self.draws(&leaf.members).best();
-        let [yes, no] = children.each_ref().map(|child| {
-            let draws = self.draws(&child.members);
-            draws
-                .lead(draws.best(), before)
-                .map(|lead| lead * child.members.len() as f64)
-                .collect::<Vec<_>>()
+    /// The first of the ways that earn most, and what it adds.
+    fn best(&self, leaf: &Leaf<'_>, ways: Vec<Vec<Leaf<'a>>>) -> Option<(f64, Vec<Leaf<'a>>)> {
+        let before = self.reward(&leaf.members);
+        let with_gain = |children: Vec<Leaf<'a>>| {
+            let after: f64 = children.iter().map(|one| self.reward(&one.members)).sum();
+            (after - before, children)
+        };
+        let gainful = ways
+            .into_iter()
+            .map(with_gain)
+            .filter(|way| way.0 > 1e-9 * before);
+        gainful.min_by(|a, b| b.0.total_cmp(&a.0))
+    }
+
+    /// The best split, if it is credible, and what it adds.
+    fn split(&self, leaf: &Leaf<'a>, has_room_for_four: bool) -> Option<(f64, Vec<Leaf<'a>>)> {
+        let once = self.best(leaf, self.halves(leaf, self.features));
+        let paired = &self.features[..self.features.len().min(PAIRED_FEATURES)];
+        let split_again = |half: Leaf<'a>| {
+            let best = self.best(&half, self.halves(&half, paired));
+            best.map_or_else(|| vec![half], |best| best.1)
+        };
+        let twice = has_room_for_four.then(|| {
+            let firsts = self.halves(leaf, paired).into_iter();
+            let ways = firsts.map(|halves| halves.into_iter().flat_map(&split_again).collect());
+            self.best(leaf, ways.collect())
         });
-        yes.iter()
-            .zip(&no)
-            .filter(|(yes, no)| *yes + *no > 0.0)
-            .count() as f64
-            >= LEAST_CONFIDENCE * yes.len() as f64
+        let needed = PAIRED_GAIN * once.as_ref().map_or(0.0, |once| once.0);
+        let best = twice.flatten().filter(|twice| twice.0 > needed).or(once);
+        best.filter(|best| self.is_credible(leaf, &best.1))
+    }
+
+    fn is_credible(&self, leaf: &Leaf<'_>, children: &[Leaf<'_>]) -> bool {
+        let before = self.draws(&leaf.members).best();
+        let mut gains = vec![0.0; self.beliefs.draws[0].count()];
+        for child in children {
+            let draws = self.draws(&child.members);
+            for (gain, lead) in gains.iter_mut().zip(draws.lead(draws.best(), before)) {
+                *gain += lead * child.members.len() as f64;
+            }
+        }
+        gains.iter().filter(|&&gain| gain > 0.0).count() as f64
+            >= LEAST_CONFIDENCE * gains.len() as f64
     }
 
     /// The one category that a segment's conditions leave to this feature, among all the contexts.
@@ -245,10 +272,9 @@ pub(super) fn segments(beliefs: &Beliefs<'_>, features: &[&str]) -> Vec<Segment>
         members: all,
     }];
     while leaves.len() < MAX_SEGMENTS {
-        let splits = leaves
-            .iter()
-            .enumerate()
-            .filter_map(|(at, leaf)| Some((at, tree.split(leaf)?)));
+        let splits = leaves.iter().enumerate().filter_map(|(at, leaf)| {
+            Some((at, tree.split(leaf, leaves.len() + 3 <= MAX_SEGMENTS)?))
+        });
         match splits.max_by(|a, b| a.1.0.total_cmp(&b.1.0)) {
             Some((at, (gain, children))) if gain > LEAST_GAIN * at_stake => {
                 drop(leaves.splice(at..=at, children))

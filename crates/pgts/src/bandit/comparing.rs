@@ -2,7 +2,9 @@
 
 use super::Bandit;
 use super::serving::Snapshot;
-use crate::compare::{Comparison, Explanation, compare_counts, compare_draws, explain, stand_ins};
+use crate::compare::{
+    Comparison, Explanation, compare_counts, compare_draws, explain, many_stand_ins, stand_ins,
+};
 use crate::decide::{Pool, Request, Scores, Sums};
 use crate::error::{Result, ensure};
 use crate::linalg::{add_scaled, mean};
@@ -82,7 +84,7 @@ impl Pool {
             return Ok(compare_counts(arms, &records, outcome));
         }
         let visitors = match request.context_features().is_empty() {
-            true => stand_ins(context),
+            true => many_stand_ins(context),
             false => vec![request.context_features().clone()],
         };
         let (draws, share) = (self.settings.draws, (visitors.len() as f64).recip());

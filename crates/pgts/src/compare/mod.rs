@@ -13,4 +13,4 @@ pub(crate) use draws::compare_draws;
 pub(crate) use explanation::explain;
 pub use explanation::{Contribution, Explanation};
 pub use verdict::{ComparedArm, Comparison};
-pub(crate) use visitors::stand_ins;
+pub(crate) use visitors::{many_stand_ins, stand_ins};

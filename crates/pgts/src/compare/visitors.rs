@@ -13,8 +13,27 @@ use crate::schema::{Features, Value};
 
 const COUNT: usize = 256;
 
+/// If two features interact, the luck of the pairing moves a mean, so it is repeated this often.
+const PAIRINGS: usize = 16;
+
 /// At least one. Vectors and very rare values are left out, which puts them at their means.
 pub(crate) fn stand_ins(context: &Vocabulary) -> Vec<Features> {
+    paired(context, 0)
+}
+
+/// As many as it takes for a mean over them to stand for all visitors.
+pub(crate) fn many_stand_ins(context: &Vocabulary) -> Vec<Features> {
+    let pairings = if context.pairs.is_empty() {
+        1
+    } else {
+        PAIRINGS
+    };
+    (0..pairings as u64)
+        .flat_map(|seed| paired(context, seed))
+        .collect()
+}
+
+fn paired(context: &Vocabulary, seed: u64) -> Vec<Features> {
     let mut categories: Table<Vec<(Arc<str>, f64)>> = Table::default();
     for column in context
         .columns
@@ -29,7 +48,7 @@ pub(crate) fn stand_ins(context: &Vocabulary) -> Vec<Features> {
                 .map(|label| (label, column.average.into())),
         );
     }
-    let (mut visitors, rng) = (vec![Features::new(); COUNT], &mut stream(0, 0));
+    let (mut visitors, rng) = (vec![Features::new(); COUNT], &mut stream(0, seed));
     for (id, feature) in context.listed() {
         let values: Vec<Value> = match (&feature.shape, categories.get(&id.into())) {
             (Shape::Number(frame), _) if feature.kind == Kind::Number => {

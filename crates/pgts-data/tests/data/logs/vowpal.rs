@@ -144,7 +144,7 @@ fn a_number_or_an_arm_that_comes_late_counts_from_the_first_line() {
 #[test]
 fn an_empty_line_inside_an_event_gets_a_warning() {
     let warnings = |text: &str| {
-        let opened = open(text.to_owned(), "format=vw costs=0,-1").unwrap();
+        let opened = open(text, "format=vw costs=0,-1").unwrap();
         opened.log.warnings().to_vec()
     };
     for cut in [

@@ -72,12 +72,13 @@ fn inspection_names_the_effects_that_were_planted() {
         (slopes[0] - 0.5).abs() < 0.1 && slopes[1].abs() < 0.1,
         "{slopes:?}"
     );
-    // The mean over both ages, which is not the rate at the mean age.
+    // The mean over both ages, which is not the rate at the mean age. For `a`, the model has a
+    // standard error of 0.0045 and the sample of contexts 0.0061, so the interval is about 0.03 wide.
     for (arm, (id, rate)) in found.arms.iter().zip([("a", 0.2800), ("b", 0.1192)]) {
         assert!(
             arm.arm == id
                 && (arm.rate - rate).abs() < arm.high - arm.low
-                && arm.high - arm.low < 0.03,
+                && arm.high - arm.low < 0.04,
             "{arm:?}"
         );
     }
@@ -177,4 +178,42 @@ fn no_feature_is_named_where_all_arms_are_alike() {
             .contains("No feature clearly")
     });
     assert!(named.count() <= 1);
+}
+
+#[test]
+fn features_that_matter_only_together_get_segments_and_leave_the_arms_level() {
+    let mut sure = 0;
+    for seed in 0..6 {
+        let mut stream = Stream::seed_from_u64(seed);
+        let mut text = String::from("arm,reward,shoe,age,device\n");
+        for _ in 0..12_000 {
+            let [is_a, is_ios] = [(); 2].map(|()| stream.random_bool(0.5));
+            let (age, shoe) = (stream.random_range(20..60), stream.random_range(35..48));
+            let rate = if is_a ^ is_ios ^ (age < 40) {
+                0.7
+            } else {
+                0.05
+            };
+            let (arm, device) = (
+                ["b", "a"][usize::from(is_a)],
+                ["web", "ios"][usize::from(is_ios)],
+            );
+            let reward = u8::from(stream.random_bool(rate));
+            text += &format!("{arm},{reward},{shoe},{age},{device}\n");
+        }
+        let opened = open(text, "context=shoe,age,device").unwrap();
+        let found = Inspection::of(&trained(&opened.log)).unwrap();
+        let names_both = |words: &str| words.contains("age") && words.contains("device");
+        let segments = &found.segments;
+        assert!(
+            segments.len() == 4
+                && segments
+                    .iter()
+                    .all(|one| names_both(&one.description) && one.gain.low > 0.4),
+            "{segments:?}"
+        );
+        sure += usize::from(found.arms[0].chance_best > 0.99);
+    }
+    // The luck of 256 contexts is four times the model's own doubt. Left out, it decides most runs.
+    assert!(sure <= 1, "{sure}");
 }

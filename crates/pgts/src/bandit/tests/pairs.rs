@@ -128,3 +128,13 @@ fn a_pair_leaves_with_its_feature_and_a_later_one_is_found() {
     );
     assert!(accuracy(&bandit, NUMBERS).0 < 0.08);
 }
+
+#[test]
+fn arms_that_differ_only_in_a_pair_tie_over_all_visitors() {
+    let bandit = seeded(134);
+    teach(&bandit, NUMBERS, 40_000, 40_000, &mut stream(134, 0));
+    let test = bandit.compare(&Request::new([arm(0), arm(1)])).unwrap();
+    // Three standard errors of the difference between two rates of a half.
+    let gap = (test.arms[0].value - test.arms[1].value).abs();
+    assert!(gap < 0.015 && test.winner.is_none(), "{test:?}");
+}
