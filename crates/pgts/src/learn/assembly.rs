@@ -164,7 +164,7 @@ impl Assembler<'_> {
         let count = history.rows.len() + history.waiting.len();
         let (mut rows, mut seen) = (Sparse::with_capacity(count, 0), Table::default());
         block.counts.reserve(count);
-        for (at, row) in history.rows.values().enumerate() {
+        for (at, row) in history.kept_rows().enumerate() {
             let (start, counts) = (rows.entries.len(), row.counts.scaled(self.part.temper));
             self.encode(row, basis, columns, &mut rows.entries);
             if self.merges {

@@ -1,5 +1,6 @@
 //! What one arm has been through.
 
+use std::hint::black_box;
 use std::sync::Arc;
 
 use super::clock::Clock;
@@ -10,6 +11,9 @@ use crate::model::{Ordered, record_key};
 use crate::posterior::Counts;
 use crate::posterior::chains::Coefficients;
 use crate::schema::{Features, pair};
+
+/// The records that are asked of memory together.
+const FETCHED: usize = 64;
 
 /// Equal events are one row of counts, which loses nothing.
 #[derive(Clone, Debug)]
@@ -54,9 +58,25 @@ pub(crate) struct History {
 }
 
 impl History {
+    /// The kept rows. Their records lie all over the heap, so they are fetched many at a time.
+    #[inline]
+    pub fn kept_rows(&self) -> impl Iterator<Item = &Row> {
+        self.rows.values().enumerate().map(|(at, row)| {
+            if at % FETCHED == 0 {
+                let ahead = self.rows[at..].values().take(FETCHED);
+                let words = ahead.flat_map(|row| {
+                    let cache_lines = row.context.iter().step_by(16).take(4);
+                    cache_lines.chain(row.context.last())
+                });
+                black_box(words.fold(0, |all, word| all | word));
+            }
+            row
+        })
+    }
+
     /// The kept rows, and then the waiting ones.
     pub fn all_rows(&self) -> impl Iterator<Item = &Row> {
-        self.rows.values().chain(self.waiting.values())
+        self.kept_rows().chain(self.waiting.values())
     }
 
     pub fn add(

@@ -118,8 +118,9 @@ impl Part {
         if counts.trials.max(counts.successes) >= NEGLIGIBLE {
             vocabularies.context.weigh(context, events);
             vocabularies.arms.weigh(features, events);
-            let is_same =
-                *history.first == *features || record_key(&history.first) == record_key(features);
+            // On empty slices, which most arms have, `==` calls a `memcmp` that can take 100 ns.
+            let is_same = history.first.iter().eq(features)
+                || record_key(&history.first) == record_key(features);
             history.add(context, (!is_same).then_some(features), counts, is_waiting);
             self.weight += counts;
         }

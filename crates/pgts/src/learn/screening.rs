@@ -240,7 +240,7 @@ impl Part {
             let (block, merged) = (&assembly.problem.blocks[arm], &assembly.layouts[arm].merged);
             let moments = Expansion::over_chains(block, &assembly.problem.shared).moments;
             let mut next = 0;
-            for (at, row) in self.arms[arm].rows.values().enumerate() {
+            for (at, row) in self.arms[arm].kept_rows().enumerate() {
                 // Of rows that were merged, the first stands for all.
                 if merged.get(at).is_none_or(|&place| place as usize == next) {
                     let cell = Cell {
