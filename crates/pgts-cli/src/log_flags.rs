@@ -13,7 +13,7 @@ use crate::terminal;
 pub struct LogFlags {
     /// The log's files, plain or gzip, or folders of them, in order of time
     #[arg(value_name = "LOG", required = true, help_heading = None)]
-    files: Vec<PathBuf>,
+    pub files: Vec<PathBuf>,
     /// table (CSV, TSV or Parquet), jsonl, yahoo, vw or dsjson
     #[arg(long, default_value = "table")]
     format: Format,
@@ -111,14 +111,23 @@ impl LogFlags {
 
     /// Reads features as the types that they have in `model`.
     pub fn open(&self, model: Option<&Bandit>) -> pgts_data::Result<Log> {
-        if let Some((asked, model)) = self.outcome.zip(model)
-            && asked != model.settings().outcome
+        self.open_with(&match model {
+            Some(model) => self.options_for(model)?,
+            None => self.options(None),
+        })
+    }
+
+    /// The options for reading a log as `model` would, unless the flags disagree with it.
+    pub fn options_for(&self, model: &Bandit) -> pgts_data::Result<Options> {
+        if self
+            .outcome
+            .is_some_and(|asked| asked != model.settings().outcome)
         {
             return Err(pgts_data::Error::Setting(
                 "--outcome is not the model's own; leave it out".into(),
             ));
         }
-        self.open_with(&self.options(model))
+        Ok(self.options(Some(model)))
     }
 
     /// The options that [`open`](Self::open) uses, for a command that adds to them.

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use pgts::{Bandit, BanditBuilder, Settings};
-use pgts_data::train::train;
+use pgts_data::train::open_and_train;
 
 use crate::log_flags::LogFlags;
 use crate::settings::NewModel;
@@ -42,8 +42,8 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
         Some(path) => Bandit::resume(path).inspect(|start| start.reseed(Some(arguments.seed)))?,
         None => arguments.new_model()?,
     };
-    let log = arguments.log.open(Some(&start))?;
-    let (model, outcome) = train(&start, &log, terminal::progress("Training"))?;
+    let (files, options) = (&arguments.log.files, arguments.log.options_for(&start)?);
+    let (model, outcome) = open_and_train(&start, files, &options, terminal::progress("Training"))?;
     model.save(&arguments.model)?;
     arguments
         .printing

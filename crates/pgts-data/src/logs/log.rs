@@ -4,11 +4,13 @@ use pgts::{Bandit, Observation};
 
 use super::delays::{Arrivals, Delays};
 use super::pass::Omitted;
-use super::stream::{Pulse, Stream};
+use super::stream::Stream;
 use super::{Event, Input, Options, Origin, Progress, Summary, Survey, export, spelt};
 use crate::text::{counted, file_name, listed, quoted};
 use crate::time::spelt_span;
 use crate::{Error, Message, Place, Result};
+
+type Watch<'a> = &'a mut dyn FnMut(&Event);
 
 /// A log that has been read through once and found good.
 ///
@@ -21,6 +23,7 @@ pub struct Log {
     delays: Option<Delays>,
     /// The chance of a reward in the first slot, over the whole log.
     rate: f64,
+    was_read_once: bool,
     /// What the first pass counted.
     pub survey: Survey,
 }
@@ -41,9 +44,24 @@ impl Log {
         options: &Options,
         progress: impl Fn(f64) -> bool + Sync,
     ) -> Result<Self> {
-        let given: Vec<Input> = inputs.into_iter().map(Into::into).collect();
-        let opened = Self::surveyed(given.clone(), options, &progress)?;
+        let given = inputs.into_iter().map(Into::into).collect();
+        Self::open_watched(given, options, &|_| progress(0.0), &mut |_| ())
+    }
+
+    /// Also shows `watch` the events of the first reading, which [may not stand](Self::was_read_once).
+    pub(crate) fn open_watched(
+        given: Vec<Input>,
+        options: &Options,
+        progress: Progress<'_>,
+        watch: Watch<'_>,
+    ) -> Result<Self> {
+        let opened = Self::surveyed(given.clone(), options, progress, watch)?;
         opened.map_err(|omitted| given[0].error(Place::File, why_empty(&omitted)))
+    }
+
+    /// Whether the first reading gave the events as they are, with no need of another.
+    pub(crate) fn was_read_once(&self) -> bool {
+        self.was_read_once
     }
 
     /// Opens one part of a longer log, which may have no event to use. It also gives the number of
@@ -53,7 +71,8 @@ impl Log {
         options: &Options,
         progress: impl Fn(f64) -> bool + Sync,
     ) -> Result<(Option<Self>, usize)> {
-        Ok(match Self::surveyed(inputs, options, &progress)? {
+        let opened = Self::surveyed(inputs, options, &|_| progress(0.0), &mut |_| ())?;
+        Ok(match opened {
             Ok(log) => {
                 let skipped = log.summary.skipped;
                 (Some(log), skipped)
@@ -67,19 +86,21 @@ impl Log {
         given: Vec<Input>,
         options: &Options,
         progress: Progress<'_>,
+        watch: Watch<'_>,
     ) -> Result<Result<Self, Omitted>> {
         let mut stream = Stream::new(&given, options, progress)?;
-        let mut first = survey(&stream, progress);
-        if stream.has_guessed_wrong() {
+        let mut first = survey(&stream, progress, watch);
+        let has_guessed_wrong = stream.has_guessed_wrong();
+        if has_guessed_wrong {
             stream.make_sure(progress)?;
-            first = survey(&stream, progress);
+            first = survey(&stream, progress, &mut |_| ());
         }
         let (mut found, mut omitted) = first?;
         // A far-off time shows only at the next event, so a second pass must refuse or skip its line.
         if !omitted.far_ahead.is_empty() {
             omitted.far_ahead.sort_unstable();
             stream.far_ahead = omitted.far_ahead;
-            (found, omitted) = survey(&stream, progress)?;
+            (found, omitted) = survey(&stream, progress, &mut |_| ())?;
         }
         let survey = found;
         if survey.rows == 0 {
@@ -91,6 +112,7 @@ impl Log {
             summary: Summary::new(&survey, &omitted),
             delays: None,
             rate: 0.0,
+            was_read_once: !has_guessed_wrong && stream.far_ahead.is_empty(),
             given,
             stream,
             survey,
@@ -214,10 +236,9 @@ impl Log {
         progress: Progress<'_>,
         mut visit: impl FnMut(Event, Origin<'a>) -> Result<()>,
     ) -> Result<()> {
-        let (mut pulse, mut rows) = (Pulse::new(progress), 0);
-        self.stream.each(|event, origin| {
+        let mut rows = 0;
+        self.stream.each(progress, |event, origin| {
             rows += 1;
-            pulse.beat(rows as f64 / self.survey.rows as f64)?;
             // A live log may have grown, but only what was checked is used.
             if rows > self.survey.rows {
                 Ok(())
@@ -274,14 +295,15 @@ fn changed(input: &Input) -> Error {
     input.error(Place::File, "the log has changed while being read")
 }
 
-fn survey(stream: &Stream, progress: Progress<'_>) -> Result<(Survey, Omitted)> {
-    let (mut survey, mut pulse) = (Survey::default(), Pulse::new(progress));
-    let omitted = stream.each(|event, origin| {
+fn survey(stream: &Stream, progress: Progress<'_>, watch: Watch<'_>) -> Result<(Survey, Omitted)> {
+    let mut survey = Survey::default();
+    let omitted = stream.each(progress, |event, origin| {
         if stream.has_guessed_wrong() {
             return Err(changed(&stream.inputs[0]));
         }
         survey.add(&event).map_err(|cause| origin.error(cause))?;
-        pulse.beat(0.0)
+        watch(&event);
+        Ok(())
     })?;
     survey
         .settle()

@@ -12,7 +12,7 @@ use super::offer::position;
 use super::roles::{Calendars, Roles};
 use super::stream::Pulse;
 use super::{Input, Options, Progress};
-use crate::table::{FeatureColumns, Levels, Reader, Row, is_named};
+use crate::table::{FeatureColumns, LINES_BETWEEN_NOTES, Levels, Reader, Row, is_named};
 use crate::time::{Calendar, order_of};
 use crate::{Place, Result};
 
@@ -162,7 +162,13 @@ impl Schema {
         let ((mut reader, roles), mut candidates) =
             (self.open(input, options)?, Candidates::default());
         reader.only(roles.columns().chain(self.context.columns()));
-        while let Some(row) = reader.next_unchecked_row()? {
+        for number in 0.. {
+            if number % LINES_BETWEEN_NOTES == 0 {
+                input.note_share_read(reader.share_read());
+            }
+            let Some(row) = reader.next_unchecked_row()? else {
+                break;
+            };
             let event = roles
                 .outcome(row, self.calendars, options.outcome, &self.arms)
                 .and_then(|mut event| {

@@ -126,17 +126,19 @@ impl Stream {
         Ok(())
     }
 
-    /// Visits each good event that is in range.
+    /// Visits each good event that is in range. `progress` is told how much of the files is read.
     pub(super) fn each<'a>(
         &'a self,
+        progress: Progress<'_>,
         mut visit: impl FnMut(Event, Origin<'a>) -> Result<()>,
     ) -> Result<Omitted> {
         let (options, mut pass, mut schema) = (&self.options, Pass::new(self), None);
         let (mut jsonl, mut dsjson, mut yahoo) =
             (Jsonl::new(options), Dsjson::new(options), Yahoo::default());
-        let mut split = None;
-        for input in &self.inputs {
+        let (mut split, mut pulse) = (None, Pulse::new(progress));
+        for (nth, input) in self.inputs.iter().enumerate() {
             let sink: Sink<'_> = &mut |place, parsed| {
+                pulse.beat((nth as f64 + input.share_read()) / self.inputs.len() as f64)?;
                 let origin = Origin {
                     path: input.path(),
                     place,

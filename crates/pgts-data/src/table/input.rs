@@ -4,16 +4,20 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use tempfile::NamedTempFile;
 
 use super::Frame;
 use super::folder::{self, Partition};
-use super::part::Part;
+use super::part::{Part, share_of};
 use super::source::Source;
 use crate::{Error, Message, Place, Result};
 
 pub(crate) const MAX_LINE_BYTES: usize = 16 << 20;
+
+/// Asking a file for its position costs about as much as reading a few lines.
+pub(crate) const LINES_BETWEEN_NOTES: u64 = 1024;
 
 /// A file or a folder, made from its path, or a [`Frame`].
 #[derive(Debug, Clone)]
@@ -21,6 +25,8 @@ pub struct Input {
     path: PathBuf,
     content: Content,
     partition: Partition,
+    /// The bits of the share that the latest reading has got through, for a progress bar.
+    share_read: Arc<AtomicU64>,
 }
 
 #[derive(Debug, Clone)]
@@ -40,6 +46,7 @@ impl<P: AsRef<Path>> From<P> for Input {
             path: path.as_ref().into(),
             content: Content::AtPath,
             partition: Vec::new(),
+            share_read: Arc::default(),
         }
     }
 }
@@ -50,6 +57,7 @@ impl From<Frame> for Input {
             path: frame.name.as_str().into(),
             content: Content::Frame(frame.into()),
             partition: Vec::new(),
+            share_read: Arc::default(),
         }
     }
 }
@@ -81,6 +89,14 @@ impl Input {
         Error::input(&self.path, place, cause)
     }
 
+    pub(crate) fn share_read(&self) -> f64 {
+        f64::from_bits(self.share_read.load(Relaxed))
+    }
+
+    pub(crate) fn note_share_read(&self, share: f64) {
+        self.share_read.store(share.to_bits(), Relaxed);
+    }
+
     /// Also gives a second handle on a file, which tells how far it has been read.
     fn source(&self) -> io::Result<(Source, Option<File>)> {
         let file = match &self.content {
@@ -102,6 +118,7 @@ impl Input {
             path,
             content: Content::AtPath,
             partition,
+            share_read: Arc::default(),
         };
         Ok(parts.into_iter().map(part).collect())
     }
@@ -120,7 +137,7 @@ impl Input {
         &self,
         mut visit: impl FnMut(Place, Result<&str, String>) -> Result<()>,
     ) -> Result<()> {
-        let (Source::Text(text), _) = self
+        let (Source::Text(text), file) = self
             .source()
             .map_err(|cause| self.error(Place::File, cause))?
         else {
@@ -129,6 +146,9 @@ impl Input {
         let (mut text, mut line) = (BufReader::with_capacity(1 << 17, text), Vec::new());
         for number in 1.. {
             let place = Place::Line(number);
+            if number % LINES_BETWEEN_NOTES == 1 {
+                self.note_share_read(file.as_ref().and_then(share_of).unwrap_or_default());
+            }
             line.clear();
             let read = text
                 .by_ref()

@@ -28,7 +28,7 @@ pub(crate) use features::is_named;
 pub use features::{FeatureColumns, Typing};
 pub use frame::Frame;
 pub use input::Input;
-pub(crate) use input::MAX_LINE_BYTES;
+pub(crate) use input::{LINES_BETWEEN_NOTES, MAX_LINE_BYTES};
 pub(crate) use levels::{Levels, essence};
 pub use loaded::{Selection, Table};
 pub use reader::Reader;

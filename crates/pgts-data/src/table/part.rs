@@ -38,6 +38,12 @@ pub(super) enum Rows {
     Typed(Batches),
 }
 
+/// What share of a file's bytes has been read.
+pub(super) fn share_of(mut file: &File) -> Option<f64> {
+    let (read, all) = (file.stream_position().ok()?, file.metadata().ok()?.len());
+    Some((read as f64 / all.max(1) as f64).min(1.0))
+}
+
 impl Part {
     /// Reads the header. Also returns the names of the columns, with the partition's last.
     pub(super) fn open(
@@ -110,13 +116,9 @@ impl Part {
 
     /// About what share of the rows has been read.
     pub(super) fn share_read(&self) -> f64 {
-        let of_file = |mut file: &File| {
-            let (read, all) = (file.stream_position().ok()?, file.metadata().ok()?.len());
-            Some(read as f64 / all.max(1) as f64)
-        };
         match &self.rows {
             Rows::Typed(batches) => batches.share_read(),
-            _ => self.file.as_ref().and_then(of_file).unwrap_or_default(),
+            _ => self.file.as_ref().and_then(share_of).unwrap_or_default(),
         }
     }
 

@@ -82,8 +82,7 @@ pub fn train(
     let job = move |caller: &Caller| -> pgts_data::Result<_> {
         let start = Bandit::resume_from_bytes(&start)?;
         start.reseed(Some(seed));
-        let log = log.following(&start).open(caller)?;
-        let (model, outcome) = pgts_data::train::train(&start, &log, |_| caller.is_waiting())?;
+        let (model, outcome) = log.following(&start).train(&start, caller)?;
         Ok((model.to_bytes(), outcome.warnings))
     };
     // Inside a rayon pool, a refresh would keep to one thread.

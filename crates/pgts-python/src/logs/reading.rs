@@ -2,6 +2,7 @@
 
 use pgts::Bandit;
 use pgts_data::logs::{Costs, Input, Log, Options};
+use pgts_data::train::{Outcome, open_and_train};
 use pyo3::prelude::*;
 
 use crate::error::Raise;
@@ -88,6 +89,10 @@ impl Unopened {
 
     pub fn open(self, caller: &Caller) -> pgts_data::Result<Log> {
         Log::open_with_progress(self.inputs, &self.options, |_| caller.is_waiting())
+    }
+
+    pub fn train(self, start: &Bandit, caller: &Caller) -> pgts_data::Result<(Bandit, Outcome)> {
+        open_and_train(start, self.inputs, &self.options, |_| caller.is_waiting())
     }
 
     /// What `job` makes of one part of a log, if that has events, and the bad rows skipped.

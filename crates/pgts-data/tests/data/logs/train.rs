@@ -3,7 +3,7 @@
 use pgts::{Arm, Bandit, Features, Request, Span};
 use pgts_data::Place;
 use pgts_data::logs::{Event, Feeder, Log, Origin};
-use pgts_data::train::train;
+use pgts_data::train::{open_and_train, train};
 
 use super::JSONL;
 use super::{World, assert_warns, open, options, trained};
@@ -35,8 +35,7 @@ fn threads_change_no_byte_of_the_model() {
             nth % 499
         )
     };
-    let rows: String = (0..51_000).map(row).collect();
-    let opened = open(format!("arm,reward,x\n{rows}"), "context=x").unwrap();
+    let opened = open(format!("arm,reward,x\n{}", long(row)), "context=x").unwrap();
     let [one, three] = [1, 3].map(|threads| {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
         pool.unwrap().install(|| trained(&opened.log).to_bytes())
@@ -50,6 +49,66 @@ fn threads_change_no_byte_of_the_model() {
     let [aside, plain] = models.map(|model| model.coefficients(0.9).unwrap());
     assert_eq!(aside, plain);
     let stopped = train(&Bandit::new(), &opened.log, |share| share < 0.3);
+    assert!(matches!(stopped, Err(pgts_data::Error::Cancelled)));
+}
+
+/// More lines than a batch holds.
+fn long(line: impl Fn(usize) -> String) -> String {
+    (0..51_000).map(line).collect()
+}
+
+#[test]
+fn learning_while_checking_gives_the_model_of_two_readings() {
+    let rows = long(|nth| format!("{},a{},{},\n", 1_700_000_000 + nth, nth % 3, nth % 7 / 6));
+    let table = |last: &str| format!("t,arm,reward,came\n{rows}{last}");
+    let lines = long(|nth| format!("{}:-{}:0.5 |u n\n", 1 + nth % 2, nth % 7 / 6));
+    let short: String = rows.split_inclusive('\n').take(6_000).collect();
+    // These make a log look long from its start.
+    let bad = format!("0,a0,bad,{}\n", "x".repeat(10_000)).repeat(1_500);
+    let start = Bandit::builder().seed(1).build().unwrap();
+    // In all but the first two, the end shows that what was learnt on the way is wrong.
+    for (text, words) in [
+        (table("0,,bad,\n"), "time=t skip"),
+        (table(&bad), "time=t skip"),
+        (format!("t,arm,reward,came\n{short}{bad}"), "time=t skip"),
+        (
+            table("").replace(",1,\n", ",0,\n") + "1700051000,a0,1,1700051900\n",
+            "time=t reward-time=came",
+        ),
+        (table("1900000000,a0,1,\n1700051000,a1,0,\n"), "time=t skip"),
+        (lines + "1:0:0.5 |u n:2\n", "format=vw costs=0,-1"),
+    ] {
+        let (log, options) = (file(text), options(words));
+        let opened = Log::open([&log], &options).unwrap();
+        let [once, twice] = [
+            open_and_train(&start, [&log], &options, |_| true),
+            train(&start, &opened, |_| true),
+        ]
+        .map(Result::unwrap)
+        .map(|(model, outcome)| (model.to_bytes(), serde_json::json!(outcome)));
+        assert_eq!(once.1, twice.1, "{words}");
+        assert!(once.0 == twice.0, "{words}");
+    }
+}
+
+#[test]
+fn learning_while_checking_names_a_bad_line_and_can_be_stopped() {
+    let rows = format!(
+        "arm,reward,zone\n{}",
+        long(|nth| format!("a,0,{}\n", nth % 9))
+    );
+    let (good, bad) = (file(&rows), file(rows + "a,2,1\n"));
+    let (start, options) = (Bandit::new(), options("context=zone"));
+    assert_refused(
+        open_and_train(&start, [&bad], &options, |_| true),
+        "line 51002: the reward is 2",
+    );
+    let zones = open("arm,reward,zone\na,1,north\n", "context=zone").unwrap();
+    assert_refused(
+        open_and_train(&trained(&zones.log), [&good], &options, |_| true),
+        "line 2: feature \"zone\" of the context has been a category",
+    );
+    let stopped = open_and_train(&start, [&good, &good], &options, |share| share < 0.7);
     assert!(matches!(stopped, Err(pgts_data::Error::Cancelled)));
 }
 
