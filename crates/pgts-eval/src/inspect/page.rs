@@ -70,7 +70,7 @@ impl Inspection {
             return "The model has learnt nothing yet.".into();
         };
         let single = format!(
-            "If everybody got one arm, the best would be {}, with a {} of {} and a {} chance that no other is better.",
+            "If everybody got one arm, the best would be {}, with a {} of {}. The chance that no other is better is {}.",
             quoted(&best.arm),
             self.rewards().noun(),
             self.rewards().show(best.value),
