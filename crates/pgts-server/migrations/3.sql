@@ -24,3 +24,6 @@ CREATE INDEX pgts_catalogs_base ON pgts_catalogs (bandit, base);
 
 -- The JSON of an event's weight, of the rewards of its other slots, and of whether it had no time.
 ALTER TABLE pgts_decisions ADD COLUMN extras TEXT;
+
+-- Tests are listed by their start.
+CREATE INDEX pgts_tests_start ON pgts_tests (bandit, earliest);

@@ -1,24 +1,21 @@
 //! What the dashboard shows beyond a bandit's counts.
 
 use foldhash::HashMap;
-use pgts::Request;
+use pgts::{Arm, Group, Request};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::catalogs::Stored;
 use crate::database::from_json;
 use crate::error::Result;
+use crate::history::{History, Span, Step};
 use crate::learning::Summary;
 use crate::pools::Served;
 use crate::service::Service;
-use crate::settings::Settings;
 use crate::sightings::searchable;
-use crate::store::retractions::Retractions;
-use crate::store::traffic::{self, STEP};
 use crate::store::{bandits, decisions};
-use crate::time::{Micros, seconds};
+use crate::time::Micros;
 
-const POINTS: Micros = 120;
 const DECISIONS: i64 = 200;
 
 /// The sample ends once it has this many scores, which are arms × draws.
@@ -26,9 +23,6 @@ const SCORES: usize = 2_000_000;
 
 /// A decision with more scores than this is left out, as each takes 32 bytes.
 const LARGEST: usize = 8_000_000;
-
-/// The normal quantile of a central 90% interval.
-const Z: f64 = 1.6449;
 
 /// The model's view of the latest decisions, and the log's of a longer period. Rewards are in their own unit.
 #[derive(Serialize, ToSchema)]
@@ -47,109 +41,18 @@ pub struct Insight {
     arms: Vec<ArmInsight>,
     /// How many match, listed or not.
     arm_count: usize,
+    /// With a search, the busiest arms of the model and the catalog that match, and that none of
+    /// those decisions offered.
+    other_arms: Vec<OtherArm>,
     /// Whether arms have values, by which the estimated rewards are then multiplied.
     has_values: bool,
     /// Whether requests have a context, so that the best arm may differ between them.
     has_context: bool,
-    /// The model's estimate of the reward as served over that of a uniform choice, less 1. It is
-    /// null if rewards can be below 0.
+    /// The model's estimate of the reward of the bandit's own choices, without any holdout's, over
+    /// that of a uniform choice, less 1. It is null if rewards can be below 0.
     gain: Option<Interval>,
     /// The first of those less the second.
     difference: Option<Interval>,
-}
-
-#[derive(Serialize, ToSchema)]
-pub struct Span {
-    pub since: f64,
-    pub until: f64,
-}
-
-#[derive(Serialize, ToSchema)]
-pub struct Step {
-    /// Its start, in seconds since 1970.
-    pub time: f64,
-    pub trials: f64,
-    successes: f64,
-    /// The reward per decision, between the ends of its 90% interval.
-    pub mean: f64,
-    pub low: Option<f64>,
-    pub high: Option<f64>,
-}
-
-impl Step {
-    fn new(time: Micros, sums: &traffic::Sums, settings: &Settings) -> Self {
-        let &traffic::Sums {
-            trials, successes, ..
-        } = sums;
-        // Wilson's interval, which is on the wide side for rewards between 0 and 1.
-        let (rate, prior) = (successes / trials, Z * Z / trials);
-        let reach = (prior * (rate * (1.0 - rate) + prior / 4.0))
-            .max(0.0)
-            .sqrt();
-        let [low, high] = [-reach, reach].map(|reach| (rate + prior / 2.0 + reach) / (1.0 + prior));
-        let (mean, ends) = match (sums.total.filter(|_| settings.has_amounts()), sums.squares) {
-            (None, _) => (
-                settings.unscaled(rate, 1.0),
-                Some((settings.unscaled(low, 1.0), settings.unscaled(high, 1.0))),
-            ),
-            // Amounts lean to the right, so their interval is normal on a log scale.
-            (Some(total), Some(squares)) if successes > 1.0 && total > 0.0 => {
-                let factor = (Z * (squares / total / total - 1.0 / trials).max(0.0).sqrt()).exp();
-                (
-                    total / trials,
-                    Some((total / trials / factor, total / trials * factor)),
-                )
-            }
-            (Some(total), _) => (total / trials, None),
-        };
-        let (low, high) = ends.unzip();
-        Self {
-            time: seconds(time),
-            trials,
-            successes,
-            mean,
-            low,
-            high,
-        }
-    }
-}
-
-/// The part of an [`Insight`] that comes from the log's sums.
-pub struct History {
-    pub traffic: Vec<Step>,
-    pub step: f64,
-    pub until: f64,
-    pub retractions: Vec<Span>,
-}
-
-impl History {
-    pub fn read(service: &Service, bandit: &Served, period: Micros) -> Result<Self> {
-        let (id, settings) = (bandit.state.id, &bandit.state.settings);
-        service.database.read(|db| {
-            let now = db.now()?;
-            let since = traffic::first(db, id, now - period)?.unwrap_or(now);
-            let step = STEP * (1 + (now - since).max(0) / (POINTS * STEP));
-            let traffic = traffic::since(db, id, since, step)?;
-            let retractions = Retractions::of(db, id)?
-                .0
-                .into_iter()
-                .filter(|range| range.end > now - period);
-            Ok(Self {
-                traffic: traffic
-                    .iter()
-                    .map(|(time, sums)| Step::new(*time, sums, settings))
-                    .collect(),
-                step: seconds(step),
-                until: seconds(now),
-                retractions: retractions
-                    .map(|range| Span {
-                        since: seconds(range.start),
-                        until: seconds(range.end),
-                    })
-                    .collect(),
-            })
-        })
-    }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -164,6 +67,14 @@ struct ArmInsight {
     /// All that the model has learnt of it, if it is among the 500 busiest.
     trials: Option<f64>,
     successes: Option<f64>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct OtherArm {
+    arm: String,
+    trials: f64,
+    /// Its mean reward in those trials, if it has any.
+    observed: Option<f64>,
 }
 
 /// A posterior mean, and its central 90% interval.
@@ -209,6 +120,27 @@ impl Means {
     }
 }
 
+impl Stored {
+    /// Each arm's probability of the first slot from the bandit alone, with the holdout's share
+    /// taken out. If only the arm that was shown is known, that arm has it all.
+    pub fn own_chances(&self) -> Option<Vec<f64>> {
+        let (first, assignment) = (&self.offer.ranking[0], &self.assignment);
+        if first.probabilities.len() != self.arms.len() {
+            let is_own =
+                self.offer.model_version.is_some() && assignment.group != Some(Group::Baseline);
+            let shown = self.arms.iter().map(|arm| f64::from(arm.id() == first.arm));
+            return is_own.then(|| shown.collect());
+        }
+        let holdout = assignment.holdout.unwrap_or(0.0);
+        let baseline = assignment.baseline.as_deref().unwrap_or(self.arms[0].id());
+        let own = |(arm, chance): (&Arm, &f64)| {
+            (chance - holdout * f64::from(arm.id() == baseline)).max(0.0) / (1.0 - holdout)
+        };
+        let chances = self.arms.iter().zip(&first.probabilities);
+        (holdout < 1.0).then(|| chances.map(own).collect())
+    }
+}
+
 #[derive(Default)]
 struct ArmSample {
     chosen: f64,
@@ -245,6 +177,7 @@ impl Sample {
                 .map(|rate| settings.unscaled(*rate, 1.0))
                 .collect(),
         };
+        let own_chances = stored.own_chances();
         let draws = rates
             .chunks_exact(rates.len() / count)
             .zip(rewards.chunks_exact_mut(rates.len() / count));
@@ -263,8 +196,8 @@ impl Sample {
             sample.rewards.add(trials, rewards);
             self.has_values |= arm.value().is_some();
             self.has_context |= stored.context.iter().next().is_some();
-            if !first.probabilities.is_empty() || stored.offer.model_version.is_some() {
-                self.served.add(trials * chance, rewards);
+            if let Some(own_chances) = &own_chances {
+                self.served.add(trials * own_chances[index], rewards);
                 self.uniform.add(trials / count as f64, rewards);
             }
         }
@@ -297,6 +230,35 @@ impl Sample {
             }
         };
         (found.iter().take(most).map(describe).collect(), found.len())
+    }
+
+    /// The busiest of the arms that match, among those that the sample lacks.
+    fn other_arms(&self, bandit: &Served, search: &str, most: usize) -> Result<Vec<OtherArm>> {
+        let (search, settings) = (searchable(search), &bandit.state.settings);
+        if search.is_empty() {
+            return Ok(Vec::new());
+        }
+        let catalog = bandit.catalog()?.map_or(&[][..], |found| found.1.arms());
+        let listed = catalog.iter().map(|arm| (arm.id(), Default::default()));
+        let learnt = bandit.pool()?.draws.pool.chance.arms.values();
+        let found: HashMap<_, _> = listed
+            .chain(learnt.map(|arm| (&*arm.id, arm.sums)))
+            .filter(|(arm, _)| !self.arms.contains_key(*arm) && searchable(arm).contains(&search))
+            .collect();
+        let mut found = Vec::from_iter(found);
+        found.sort_by(|a, b| b.1.trials.total_cmp(&a.1.trials).then(a.0.cmp(b.0)));
+        let described = found.into_iter().take(most).map(|(arm, sums)| {
+            let total = match settings.has_amounts() {
+                true => sums.total,
+                false => settings.unscaled(sums.successes, sums.trials),
+            };
+            OtherArm {
+                arm: arm.into(),
+                trials: sums.trials,
+                observed: (sums.trials > 0.0).then(|| total / sums.trials),
+            }
+        });
+        Ok(described.collect())
     }
 
     fn against_uniform(&self, contrast: fn(f64, f64) -> f64) -> Option<Interval> {
@@ -345,6 +307,7 @@ pub fn insight(
         sample: sample.count,
         arms,
         arm_count,
+        other_arms: sample.other_arms(bandit, search, most)?,
         has_values: sample.has_values,
         has_context: sample.has_context,
         gain: sample

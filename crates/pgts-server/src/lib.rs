@@ -14,6 +14,7 @@ mod decide;
 mod error;
 mod export;
 mod failures;
+mod history;
 mod http;
 mod insight;
 mod keys;

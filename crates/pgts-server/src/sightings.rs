@@ -9,6 +9,7 @@ use foldhash::fast::FixedState;
 use parking_lot::Mutex;
 use pgts::serving::SkewCounts;
 use pgts::{Arm, Features, Request};
+use unicode_normalization::UnicodeNormalization;
 
 use crate::database::{Connection, Database, to_json};
 use crate::error::Result;
@@ -109,9 +110,29 @@ impl Sightings {
     }
 }
 
-/// What a search and the ids that it is looked for in are both turned into.
+/// What a search and the ids that it is looked for in are both turned into: lower case, with no
+/// accents, and with the letters that people type in place of those that their keyboard lacks.
 pub fn searchable(text: &str) -> String {
-    text.to_lowercase().replace(char::is_control, " ")
+    let is_accent = |letter: &char| ('\u{300}'..='\u{36f}').contains(letter);
+    let bare = text.nfkd().filter(|letter| !is_accent(letter)).nfc();
+    let mut plain = String::with_capacity(text.len());
+    for letter in bare.flat_map(char::to_lowercase) {
+        match letter {
+            'ß' => plain.push_str("ss"),
+            'æ' => plain.push_str("ae"),
+            'œ' => plain.push_str("oe"),
+            'ø' => plain.push('o'),
+            'ł' => plain.push('l'),
+            'đ' => plain.push('d'),
+            'ı' => plain.push('i'),
+            'ς' => plain.push('σ'),
+            '‘' | '’' => plain.push('\''),
+            '“' | '”' => plain.push('"'),
+            _ if letter.is_control() => plain.push(' '),
+            _ => plain.push(letter),
+        }
+    }
+    plain
 }
 
 fn test(arms: &[Arm], decisions: i64, now: i64) -> Test {

@@ -40,12 +40,13 @@ RULES = {
     ],
     "admin": [
         "GET /v1/audit",
-        *(f"GET {SHOP}/{route}" for route in ("export", "model", "decisions/{id}")),
+        *(f"GET {SHOP}/{route}" for route in ("export", "model", "decisions/{id}", "stored")),
         *(f"PUT {SHOP}{route}" for route in ("", "/arms", "/model")),
         *(
             f"POST {SHOP}/{route}"
             for route in ("pause", "resume", "checkpoints", "rollback", "retractions")
         ),
+        f"PATCH {SHOP}",
         f"DELETE {SHOP}",
     ],
     "owner": ["POST /v1/keys", "GET /v1/keys", "DELETE /v1/keys/{id}"],

@@ -93,6 +93,8 @@ def test_a_test_is_found_by_any_of_its_arms(bandit):
         [test] = bandit.get(f"/tests?search={search}")["tests"]
         assert (len(test["arms"]), test["decisions"]) == (2, 2)
     assert bandit.get("/tests?search=_")["tests"] == []
+    assert [found["id"] for found in bandit.get(f"/tests?id={test['id']}")["tests"]] == [test["id"]]
+    assert "`id`" in bandit.get("/tests?id=storm", status=400)
 
 
 def test_compare_names_a_winner_only_when_there_is_one_and_stores_nothing(serve):

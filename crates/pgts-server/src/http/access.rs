@@ -33,9 +33,9 @@ impl Access {
                     | "/batch"
                     | "/events",
                 ) => Self::Decide,
-                ("GET", "/export" | "/model" | "/decisions/{id}")
+                ("GET", "/export" | "/model" | "/decisions/{id}" | "/stored")
                 | ("PUT", "" | "/arms" | "/model")
-                | ("DELETE", "") => Self::Admin,
+                | ("PATCH" | "DELETE", "") => Self::Admin,
                 ("POST", "/pause" | "/resume" | "/checkpoints" | "/rollback" | "/retractions") => {
                     Self::Admin
                 }

@@ -230,6 +230,24 @@ pub async fn put_bandit(
     change(&acting, move |operator| operator.put(&name, &changes)).await
 }
 
+/// Change a bandit's settings
+///
+/// It is `PUT`, except that it never makes a bandit.
+#[utoipa::path(patch, path = "/v1/bandits/{name}", tag = "bandits", params(Name), request_body = Settings,
+    responses((status = OK, description = "The bandit", body = Bandit)))]
+pub async fn patch_bandit(
+    acting: Acting,
+    Named(bandit): Named,
+    Body(changes): Body<Map<String, Value>>,
+) -> Answer<Json<Bandit>> {
+    change(&acting, move |operator| {
+        let database = &operator.service.database;
+        let state = database.read(|db| bandits::get(db, bandit.state.id))?;
+        operator.configure(state, &changes)
+    })
+    .await
+}
+
 /// Read a bandit's counts, settings and diagnostics
 #[utoipa::path(get, path = "/v1/bandits/{name}", tag = "bandits", params(Name), responses((status = OK, description = "The bandit", body = Bandit)))]
 pub async fn get_bandit(State(service): Shared, Named(bandit): Named) -> Answer<Json<Bandit>> {

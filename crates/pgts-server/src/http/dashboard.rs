@@ -1,17 +1,21 @@
-//! The dashboard's page, and its charts.
+//! The dashboard's page, and the routes that only it uses. The OpenAPI document leaves them out.
 
 use axum::Json;
 use axum::extract::State;
 use axum::http::header::CONTENT_SECURITY_POLICY;
 use axum::response::{Html, IntoResponse};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::Shared;
 use super::extract::{Named, Options};
 use super::refusal::Answer;
 use crate::charts::{Charts, charts};
 use crate::crypto::secret;
+use crate::quota::ANALYSES;
+use crate::service::Service;
 use crate::settings::Period;
+use crate::store::traffic;
+use crate::time::{Micros, micros};
 
 /// One module, in which each file uses only those before it.
 const SCRIPT: &str = concat!(
@@ -49,7 +53,6 @@ pub struct ChartOptions {
     zone: i16,
 }
 
-/// It is only for the dashboard, so the OpenAPI document leaves it out.
 pub async fn get_charts(
     State(service): Shared,
     Named(bandit): Named,
@@ -61,4 +64,50 @@ pub async fn get_charts(
     );
     let draw = move |service: &_| charts(service, &bandit, period, zone);
     Ok(Json(service.blocking(draw).await?))
+}
+
+/// Counting stops here, so that it stays quick.
+const MOST_COUNTED: i64 = 5_000_000;
+
+#[derive(Deserialize)]
+pub struct StoredOptions {
+    since: Option<f64>,
+    until: Option<f64>,
+    /// A length of time, in place of `until`.
+    older_than: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Stored {
+    count: i64,
+    /// Whether there may be more than were counted.
+    is_cut: bool,
+}
+
+/// How many decisions and events a range of time holds, so that an action can say what it destroys.
+pub async fn count_stored(
+    State(service): Shared,
+    Named(bandit): Named,
+    Options(options): Options<StoredOptions>,
+) -> Answer<Json<Stored>> {
+    let age = options
+        .older_than
+        .as_deref()
+        .map(Period::parse)
+        .transpose()?;
+    let count = move |service: &Service| {
+        service.database.read(|db| {
+            let until = match &age {
+                Some(age) => db.now()? - age.micros(),
+                None => options.until.map_or(Micros::MAX, micros),
+            };
+            let range = options.since.map_or(Micros::MIN, micros)..until;
+            traffic::stored(db, bandit.state.id, &range, MOST_COUNTED)
+        })
+    };
+    let count = service.blocking_in(&ANALYSES, count).await?;
+    Ok(Json(Stored {
+        count,
+        is_cut: count == MOST_COUNTED,
+    }))
 }

@@ -44,8 +44,65 @@ struct StoredDecision<'a> {
     rewarded_arm: Option<&'a str>,
     reward_time: Option<f64>,
     trials: f64,
+    #[schema(inline)]
+    choice: Choice<'a>,
     /// It is null if today's model cannot give one.
     explanation: Option<Explanation>,
+}
+
+/// How the first slot's arm came to be shown.
+#[derive(Serialize, ToSchema)]
+struct Choice<'a> {
+    #[schema(inline)]
+    by: Chooser,
+    /// The probability that the bandit gave it then, leaving any holdout aside.
+    chance: Option<f64>,
+    /// The arm that the bandit was most likely to show, if that was another. It then explored.
+    favourite: Option<&'a str>,
+    favourite_chance: Option<f64>,
+}
+
+/// `other` is another system, or a client that had no model yet.
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+enum Chooser {
+    Bandit,
+    Holdout,
+    Other,
+}
+
+impl<'a> Choice<'a> {
+    fn of(stored: &'a Stored) -> Self {
+        let first = &stored.offer.ranking[0];
+        let by = match (stored.assignment.group, stored.offer.model_version) {
+            (Some(Group::Baseline), _) => Chooser::Holdout,
+            (_, Some(_)) => Chooser::Bandit,
+            (_, None) => Chooser::Other,
+        };
+        let are_known = matches!(by, Chooser::Bandit) && !first.probabilities.is_empty();
+        let chances = stored.own_chances().filter(|_| are_known);
+        let arms = || {
+            stored
+                .arms
+                .iter()
+                .map(Arm::id)
+                .zip(chances.iter().flatten().copied())
+        };
+        let chance = arms()
+            .find(|(arm, _)| *arm == first.arm)
+            .map(|(_, chance)| chance);
+        // Taking the holdout out leaves rounding errors between equal chances.
+        let (favourite, favourite_chance) = arms()
+            .filter(|(_, other)| Some(other - 1e-9) > chance)
+            .max_by(|a, b| a.1.total_cmp(&b.1))
+            .unzip();
+        Self {
+            by,
+            chance,
+            favourite,
+            favourite_chance,
+        }
+    }
 }
 
 /// Why today's model puts the first slot's arm ahead of the best other one, or behind it. Leads are
@@ -160,6 +217,7 @@ pub async fn get_decision(
                 .map(|place| &*place.arm),
             reward_time: progress.arrived.map(seconds),
             trials,
+            choice: Choice::of(&stored),
             explanation: Explanation::of(&bandit, &stored),
         };
         Ok(Json(answer).into_response())

@@ -42,6 +42,7 @@ pub fn routes(service: Arc<Service>, max_in_flight: usize) -> Router {
         .routes(routes!(bandits::list_bandits))
         .routes(routes!(
             bandits::put_bandit,
+            bandits::patch_bandit,
             bandits::get_bandit,
             bandits::delete_bandit
         ))
@@ -81,6 +82,7 @@ pub fn routes(service: Arc<Service>, max_in_flight: usize) -> Router {
         .merge(personalizer::aliases())
         .route("/", get(dashboard::dashboard))
         .route("/v1/bandits/{name}/charts", get(dashboard::get_charts))
+        .route("/v1/bandits/{name}/stored", get(dashboard::count_stored))
         .route("/openapi.json", get(openapi::document(described)))
         .fallback(Refusal::new(
             StatusCode::NOT_FOUND,

@@ -59,7 +59,7 @@ pub async fn metrics(Acting { service, caller }: Acting) -> impl IntoResponse {
 pub struct InsightOptions {
     /// How far back the traffic goes. Without this, `24h`.
     period: Option<String>,
-    /// Text that the arms' ids must hold, in any case.
+    /// Text that the arms' ids must hold, whatever its case and accents.
     search: Option<String>,
     /// How many arms to list. Without this, 100.
     #[param(maximum = 10000)]

@@ -10,7 +10,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::Shared;
 use super::extract::{Name, Named, Options};
-use super::refusal::Answer;
+use super::refusal::{Answer, Refusal};
 use crate::database::from_json;
 use crate::error::Result;
 use crate::lift::{self, Lift};
@@ -48,8 +48,10 @@ pub async fn get_lift(State(service): Shared, Named(bandit): Named) -> Answer<Js
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct TestOptions {
-    /// Text that one of the arms' ids must hold, in any case.
+    /// Text that one of the arms' ids must hold, whatever its case and accents.
     search: Option<String>,
+    /// Only the test with this id.
+    id: Option<String>,
     /// How many to list. Without this, 100.
     #[param(maximum = 1000)]
     limit: Option<usize>,
@@ -71,7 +73,7 @@ struct Test {
     latest: f64,
 }
 
-/// Find tests, newest first
+/// Find tests, the last to start first
 ///
 /// A test is a set of 2 to 32 arms that have been offered together. `compare` gives its result.
 #[utoipa::path(get, path = "/v1/bandits/{name}/tests", tag = "results", params(Name, TestOptions),
@@ -82,9 +84,15 @@ pub async fn list_tests(
     Options(options): Options<TestOptions>,
 ) -> Answer<Json<Tests>> {
     let (search, limit) = (
-        searchable(&options.search.unwrap_or_default()),
+        options.search.unwrap_or_default(),
         options.limit.unwrap_or(100),
     );
+    // Earlier releases stored the words with their accents.
+    let accented = search.to_lowercase().replace(char::is_control, " ");
+    let id = options.id.map(|id| u64::from_str_radix(&id, 16));
+    let id = id
+        .transpose()
+        .map_err(|_| Refusal::invalid("`id` must be the id of a test"))?;
     limits::check_count("tests", limit, 1000)?;
     let listed = |test: sightings::Test| {
         Ok(Test {
@@ -98,9 +106,10 @@ pub async fn list_tests(
     let find = move |service: &Service| {
         // On a full disk, those that are stored can still be listed.
         let _ = service.sightings.flush(&service.database);
-        let found = service
-            .database
-            .read(|db| sightings::tests(db, bandit.state.id, &search, limit as i64))?;
+        let found = service.database.read(|db| {
+            let (texts, id) = ([&*searchable(&search), &accented], id.map(u64::cast_signed));
+            sightings::tests(db, bandit.state.id, texts, id, limit as i64)
+        })?;
         found.into_iter().map(listed).collect::<Result<_>>()
     };
     Ok(Json(Tests {

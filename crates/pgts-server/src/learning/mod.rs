@@ -4,6 +4,7 @@ mod delays;
 mod leader;
 mod learner;
 mod lesson;
+mod levels;
 mod model;
 mod pace;
 mod pruning;
@@ -11,5 +12,6 @@ mod summary;
 mod waiting;
 
 pub use leader::lead;
+pub use levels::LevelHistory;
 pub use model::Model;
 pub use summary::{Diagnostics, Summary};

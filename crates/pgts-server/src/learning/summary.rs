@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::delays::DelayCurve;
+use super::levels::LevelHistory;
 
 const BUSIEST_ARMS: usize = 500;
 
@@ -21,6 +22,7 @@ pub struct Summary {
     pub waiting: usize,
     /// The trials and successes of the busiest arms.
     pub arms: HashMap<String, (f64, f64)>,
+    pub levels: LevelHistory,
     pub diagnostics: Diagnostics,
 }
 
@@ -62,6 +64,7 @@ impl Summary {
             arms: arms
                 .map(|arm| (arm.arm, (arm.trials, arm.successes)))
                 .collect(),
+            levels: LevelHistory::of(&bandit.levels()),
             diagnostics: Diagnostics {
                 pending_trials: found.pending_trials,
                 rows: found.rows,

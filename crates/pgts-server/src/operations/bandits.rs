@@ -53,7 +53,11 @@ impl Operator<'_> {
     }
 
     pub fn put(&self, name: &str, changes: &Map<String, Value>) -> Result<State> {
-        let state = self.create(name, changes)?;
+        self.configure(self.create(name, changes)?, changes)
+    }
+
+    /// Changes the settings of a bandit that exists.
+    pub fn configure(&self, state: State, changes: &Map<String, Value>) -> Result<State> {
         if state.settings.with(changes)? == state.settings {
             return Ok(state);
         }

@@ -20,18 +20,27 @@ row! {
 pub fn add_tests(db: &mut Connection, bandit: i64, tests: &[Test]) -> Result<()> {
     db.change(
         bulk!(insert "pgts_tests (bandit, id, earliest, latest, decisions, words, arms)" values "$2, $3, $4, $5, $6, $7",
-            "ON CONFLICT (id, bandit) DO UPDATE SET decisions = pgts_tests.decisions + excluded.decisions, latest = excluded.latest, arms = excluded.arms"),
+            "ON CONFLICT (id, bandit) DO UPDATE SET decisions = pgts_tests.decisions + excluded.decisions, latest = excluded.latest,
+             words = excluded.words, arms = excluded.arms"),
         bandit,
         tests.iter().map(|test| params![test.id, test.earliest, test.latest, test.decisions, &*test.words, &*test.arms]),
     )
 }
 
-/// Those whose words hold this text, newest first.
-pub fn tests(db: &mut Connection, bandit: i64, text: &str, count: i64) -> Result<Vec<Test>> {
+/// Those whose words hold either text, and that have this id if one is given. The last to start
+/// comes first, so traffic does not change the order.
+pub fn tests(
+    db: &mut Connection,
+    bandit: i64,
+    [text, other]: [&str; 2],
+    id: Option<i64>,
+    count: i64,
+) -> Result<Vec<Test>> {
     db.all(
         "SELECT id, earliest, latest, decisions, words, arms FROM pgts_tests
-         WHERE bandit = $1 AND ($2 = '' OR REPLACE(words, $2, '') <> words) ORDER BY latest DESC LIMIT $3",
-        params![bandit, text, count],
+         WHERE bandit = $1 AND ($2 = '' OR REPLACE(words, $2, '') <> words OR REPLACE(words, $3, '') <> words)
+         AND id = COALESCE($4, id) ORDER BY earliest DESC, id LIMIT $5",
+        params![bandit, text, other, id, count],
     )
 }
 

@@ -1,6 +1,7 @@
-//! Sums over short periods, for the dashboard.
+//! PeriodRewards over short periods, for the dashboard.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -13,9 +14,9 @@ use crate::time::{HOUR, MINUTE, Micros, SECOND};
 pub const STEP: Micros = 5 * SECOND;
 
 row! {
-    /// The closed decisions of one period. Periods from schema 1 have only trials and successes.
+    /// The count and the rewards of one period's decisions. Periods from schema 1 have only trials and successes.
     #[derive(Default)]
-    pub struct Sums {
+    pub struct PeriodRewards {
         pub trials: f64,
         pub successes: f64,
         pub total: Option<f64>,
@@ -24,17 +25,23 @@ row! {
     }
 }
 
+impl PeriodRewards {
+    pub fn add(&mut self, successes: f64, total: f64, is_rewarded: bool) {
+        self.trials += 1.0;
+        self.successes += successes;
+        *self.total.get_or_insert(0.0) += total;
+        *self.squares.get_or_insert(0.0) += total * total;
+        *self.rewarded.get_or_insert(0.0) += f64::from(is_rewarded);
+    }
+}
+
 #[derive(Default)]
-pub struct Traffic(BTreeMap<Micros, Sums>);
+pub struct Traffic(BTreeMap<Micros, PeriodRewards>);
 
 impl Traffic {
     pub fn add(&mut self, time: Micros, successes: f64, total: f64, is_rewarded: bool) {
         let sums = self.0.entry(time / STEP * STEP).or_default();
-        sums.trials += 1.0;
-        sums.successes += successes;
-        *sums.total.get_or_insert(0.0) += total;
-        *sums.squares.get_or_insert(0.0) += total * total;
-        *sums.rewarded.get_or_insert(0.0) += f64::from(is_rewarded);
+        sums.add(successes, total, is_rewarded);
     }
 
     pub fn store(&self, db: &mut Connection, bandit: i64) -> Result<()> {
@@ -55,7 +62,7 @@ pub fn since(
     bandit: i64,
     since: Micros,
     step: Micros,
-) -> Result<Vec<(Micros, Sums)>> {
+) -> Result<Vec<(Micros, PeriodRewards)>> {
     db.all(
         "SELECT time / $3 * $3, SUM(trials), SUM(successes), SUM(total),
             CASE WHEN COUNT(total) = COUNT(*) THEN SUM(squares) END, CASE WHEN COUNT(total) = COUNT(*) THEN SUM(rewarded) END
@@ -68,6 +75,30 @@ pub fn first(db: &mut Connection, bandit: i64, since: Micros) -> Result<Option<M
     db.one(
         "SELECT MIN(time) FROM pgts_traffic WHERE bandit = $1 AND time >= $2",
         params![bandit, since],
+    )
+}
+
+/// The time and the reward so far of the first `most` shown decisions whose windows were opened in
+/// this range, and are open still.
+pub fn open(
+    db: &mut Connection,
+    bandit: i64,
+    opened: &Range<Micros>,
+    most: i64,
+) -> Result<Vec<(Micros, Option<f64>)>> {
+    db.all(
+        "SELECT time, reward FROM (SELECT time, reward, active FROM pgts_pending
+            WHERE bandit = $1 AND opened >= $2 AND opened < $3 ORDER BY opened LIMIT $4) p WHERE active",
+        params![bandit, opened.start.max(1), opened.end, most],
+    )
+}
+
+/// How many decisions and events of this range are stored, or `most` if that is less.
+pub fn stored(db: &mut Connection, bandit: i64, range: &Range<Micros>, most: i64) -> Result<i64> {
+    db.one(
+        "SELECT COUNT(*) FROM (SELECT time FROM pgts_log WHERE bandit = $1 AND time >= $2 AND time < $3
+            UNION ALL SELECT time FROM pgts_pending WHERE bandit = $1 AND time >= $2 AND time < $3 LIMIT $4) s",
+        params![bandit, range.start, range.end, most],
     )
 }
 
