@@ -58,6 +58,7 @@ class Connection:
     poll: float
     timeout: float
     max_queue: int
+    has_spool: bool
     spool: str | None
     ca_file: str | None
 
@@ -77,7 +78,8 @@ class Client(_native.Client):
         poll: How often to ask whether the pool has changed, in seconds.
         timeout: How long the server may be silent before a request is given up, in seconds.
         max_queue: With this many events waiting, new decisions are served but not logged.
-        spool: A folder in which unsent batches survive a restart. Processes may share it.
+        spool: The folder in which unsent batches survive a restart. Processes may share it. By
+            default it is a private one of this user's. With False, nothing is written to disk.
         ca_file: A PEM file of the certificates to trust, in place of the system's.
 
     Raises:
@@ -95,19 +97,22 @@ class Client(_native.Client):
         poll: float | timedelta = 0.25,
         timeout: float | timedelta = 5.0,
         max_queue: int = 1_000_000,
-        spool: str | os.PathLike[str] | None = None,
+        spool: str | os.PathLike[str] | bool | None = None,
         ca_file: str | os.PathLike[str] | None = None,
     ) -> None:
         for name, text in (("url", url), ("bandit", bandit), ("key", "" if key is None else key)):
             if not isinstance(text, str):
                 raise wrong_type(name, "a string", text)
-        spool, ca_file = (None if path is None else os.fsdecode(path) for path in (spool, ca_file))
+        paths = None if isinstance(spool, bool) else spool, ca_file
+        folder, ca_file = (None if path is None else os.fsdecode(path) for path in paths)
         lengths = duration("poll", poll), duration("timeout", timeout)
         limit = count("max_queue", max_queue)
         self._name = bandit
         # By process, since a child of fork counts from 0.
         self._reported: dict[tuple[int, str], int] = {}
-        self._connect(Connection(url, bandit, key, *lengths, limit, spool, ca_file))
+        self._connect(
+            Connection(url, bandit, key, *lengths, limit, spool is not False, folder, ca_file)
+        )
         _OPEN.add(self)
         _close_all_before_os_exit()
 

@@ -173,7 +173,7 @@ def test_a_wrong_key_name_or_address_is_an_error(server):
             pgts.Client(url, name, key=key)
 
 
-def test_a_revoked_key_stops_a_flush_and_not_the_deciding(server, caplog):
+def test_a_revoked_key_holds_up_the_queue_until_it_is_replaced(server, caplog):
     made = json.loads(server.read("POST", "/v1/keys", {"role": "decide", "bandits": ["shop"]}))
     client = pgts.Client(server.url, "shop", key=made["key"], poll=0.02)
     client.choose(ARMS)
@@ -183,8 +183,13 @@ def test_a_revoked_key_stops_a_flush_and_not_the_deciding(server, caplog):
     assert client.choose(ARMS).propensity < 1
     with pytest.raises(PermissionError):
         client.flush()
-    with pytest.warns(UserWarning, match="1 events were not sent"):
-        client.close()
+    with pytest.raises(ValueError, match="line break"):
+        client.set_key(KEY + "\n")
+    client.set_key(KEY)
+    client.flush()
+    client.sync()
+    assert server.call("GET")["decisions"] == 2
+    client.close()
     with pytest.raises(ValueError, match="closed"):
         client.choose(ARMS)
 

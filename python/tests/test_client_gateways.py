@@ -109,7 +109,7 @@ def test_a_gateway_s_404_is_an_outage(gateway, caplog, body):
 
 
 def test_retry_after_holds_back_polls_batches_and_flushes(gateway):
-    with pgts.Client(gateway.url, "shop", key=KEY, poll=0.01) as client:
+    with pgts.Client(gateway.url, "shop", key=KEY, poll=0.01, spool=False) as client:
         refused = Counter()
         answer = 429, b"", ("Retry-After", "600")
         gateway.rule = lambda request: refused.update([request.method]) or answer

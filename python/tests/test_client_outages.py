@@ -107,7 +107,7 @@ def test_a_full_queue_drops_clicks_and_silence_alike(server):
 
 def test_even_rewards_have_a_bound(server):
     server.kill()
-    client = pgts.Client(server.url, "shop", key=KEY, max_queue=5)
+    client = pgts.Client(server.url, "shop", key=KEY, max_queue=5, spool=False)
     assert sum(client.reward(f"d{n}", 1) for n in range(100)) == 20
     with pytest.warns(UserWarning, match="not sent"), pytest.warns(UserWarning, match="80 rewards"):
         client.close()

@@ -9,9 +9,10 @@ use pgts_wire::time::Time;
 
 use crate::error::{Error, Result, ensure};
 use crate::event::{Event, UNLOGGED};
+use crate::options::check_key;
 use crate::published::{Published, local_time};
 use crate::session::Session;
-use crate::{ClientBuilder, Question, Reward, Status, process_id};
+use crate::{ClientBuilder, Question, Reward, Status, packer, process_id};
 
 /// How often a flush asks whether its caller still waits.
 const BETWEEN_CHECKS: Duration = Duration::from_millis(50);
@@ -41,6 +42,7 @@ impl Client {
             Err(cause) if cause.is_lasting => return Err(cause.into()),
             _ => session.follower.beat(),
         }
+        packer::restore(&session, Duration::ZERO);
         session.spawn()?;
         Ok(Self {
             session: session.into(),
@@ -72,9 +74,7 @@ impl Client {
     /// or idle since a fork, the first call fetches what has changed.
     pub fn choose(&self, question: Question) -> Result<Decision> {
         let (session, time) = (self.session()?, local_time());
-        if session.follower.is_behind(time) {
-            session.follower.catch_up();
-        }
+        session.catch_up(time);
         let published = session.follower.published.load();
         let (time, has_room) = (
             corrected(time, published.as_deref()),
@@ -168,10 +168,20 @@ impl Client {
         Ok(session.follower.fetch(&session.link)?)
     }
 
+    /// Uses another key from now on. What is queued stays queued, and goes with the new key.
+    pub fn set_key(&self, key: &str) -> Result<()> {
+        check_key(key)?;
+        let session = self.session()?;
+        session.link.set_key(key);
+        // This cuts short the pause that followed a refusal of the old key.
+        session.outbox.mark();
+        Ok(())
+    }
+
     /// The server's catalog, if it has one.
     pub fn catalog(&self) -> Option<Catalog> {
         let session = self.session().ok()?;
-        session.follower.catch_up();
+        session.catch_up(local_time());
         let published = session.follower.published.load_full()?;
         Some(published.catalog.as_ref()?.1.clone())
     }
@@ -201,9 +211,14 @@ impl Client {
         session.follower.close();
         outbox.wait_until_packed(&last, timeout);
         let status = session.status();
+        let cause = status.failure.unwrap_or_default();
         if let lost @ 1.. = status.queued - status.spooled {
-            let cause = status.failure.unwrap_or_default();
             log::warn!("{lost} events were not sent: {cause}");
+        }
+        if let (Some(spool), kept @ 1..) = (&session.spool, status.spooled) {
+            let folder = spool.folder.display();
+            let message = format!("{kept} events wait in {folder} for the next client: {cause}");
+            session.options.warn(&message);
         }
         true
     }

@@ -25,6 +25,7 @@ mod monitor;
 mod options;
 mod outbox;
 mod packer;
+mod private;
 mod process;
 mod published;
 mod question;

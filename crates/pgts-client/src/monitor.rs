@@ -30,9 +30,8 @@ impl Log<'_> {
             told => told.map_or(0, |told| told.1),
         };
         self.told.insert(kind, (Instant::now(), count));
-        let options = &self.session.options;
         let message = message(count.saturating_sub(before));
-        (options.log)(&format!("bandit {:?}: {message}", options.bandit));
+        self.session.options.warn(&message);
     }
 
     fn failure(&mut self, effect: &'static str, failure: Option<Failure>) {

@@ -5,6 +5,22 @@ use std::time::Duration;
 use crate::Client;
 use crate::error::{Result, ensure};
 
+/// Where unsent batches are kept.
+#[derive(Clone)]
+pub(crate) enum Keeping {
+    PrivateFolder,
+    Folder(PathBuf),
+    Memory,
+}
+
+pub(crate) fn check_key(key: &str) -> Result<()> {
+    ensure!(
+        key.bytes().all(|byte| (b' '..=b'~').contains(&byte)),
+        "the key must be printable ASCII; does it end with a line break?"
+    );
+    Ok(())
+}
+
 /// Where a [`Client`] connects, and how it behaves when it cannot.
 #[derive(Clone)]
 #[must_use]
@@ -15,7 +31,8 @@ pub struct ClientBuilder {
     pub(crate) poll: Duration,
     pub(crate) timeout: Duration,
     pub(crate) max_queue: usize,
-    pub(crate) spool: Option<PathBuf>,
+    pub(crate) spool: Keeping,
+    pub(crate) waits_after_pause: bool,
     pub(crate) ca_file: Option<PathBuf>,
     pub(crate) log: Arc<dyn Fn(&str) + Send + Sync>,
 }
@@ -29,10 +46,16 @@ impl ClientBuilder {
             poll: Duration::from_millis(250),
             timeout: Duration::from_secs(5),
             max_queue: 1_000_000,
-            spool: None,
+            spool: Keeping::PrivateFolder,
+            waits_after_pause: true,
             ca_file: None,
             log: Arc::new(|warning| log::warn!("{warning}")),
         }
+    }
+
+    /// Tells of trouble that no caller is waiting to hear of.
+    pub(crate) fn warn(&self, message: &str) {
+        (self.log)(&format!("bandit {:?}: {message}", self.bandit));
     }
 
     /// A key with the role `decide` or `admin`.
@@ -57,9 +80,22 @@ impl ClientBuilder {
         Self { max_queue, ..self }
     }
 
-    /// A folder in which unsent batches survive a restart. Processes may share it.
+    /// The folder in which unsent batches survive a restart. Processes may share it. By default
+    /// it is a private one of this user's.
     pub fn spool(mut self, folder: impl Into<PathBuf>) -> Self {
-        self.spool = Some(folder.into());
+        self.spool = Keeping::Folder(folder.into());
+        self
+    }
+
+    /// Keeps events in memory only, so those that the server has not taken end with the process.
+    pub fn no_spool(mut self) -> Self {
+        self.spool = Keeping::Memory;
+        self
+    }
+
+    /// Decides from the old pool after a pause, while the new one is fetched. An event loop wants this.
+    pub fn never_wait(mut self) -> Self {
+        self.waits_after_pause = false;
         self
     }
 
@@ -81,10 +117,7 @@ impl ClientBuilder {
     /// that waiting cannot mend is one, such as a wrong key, bandit, certificate or proxy.
     pub fn connect(self) -> Result<Client> {
         pgts_wire::limits::check_name(&self.bandit)?;
-        ensure!(
-            (self.key.iter().flat_map(|key| key.bytes())).all(|byte| (b' '..=b'~').contains(&byte)),
-            "the key must be printable ASCII; does it end with a line break?"
-        );
+        self.key.as_deref().map_or(Ok(()), check_key)?;
         for (name, length) in [("poll", self.poll), ("timeout", self.timeout)] {
             ensure!(
                 (0.001..=86_400.0).contains(&length.as_secs_f64()),

@@ -98,6 +98,10 @@ pub(crate) struct State {
     pub not_before: Option<Instant>,
     /// Events in the spool that were made for another server's bandit.
     pub left_in_spool: u64,
+    /// The bandit's instance when the spool was last read, or nothing if the server had not answered.
+    pub restored_for: Option<Option<u64>>,
+    /// Files that this client could not deliver, and will not take up again.
+    pub passed_over: HashSet<PathBuf>,
     pub status: Status,
 }
 

@@ -1,7 +1,7 @@
 //! Turns queued events into batches, and keeps those in the spool if there is one.
 
 use std::collections::HashSet;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::batch;
 use crate::error::Result;
@@ -15,10 +15,14 @@ use crate::spool::Spool;
 const LINGER: Duration = Duration::from_millis(50);
 const LONGEST_LINGER: Duration = Duration::from_secs(1);
 
+/// How often a client with nothing to send looks for batches that others have left, and how old
+/// those must be. A younger one is probably still being sent by its maker.
+const ORPHANED: Duration = Duration::from_secs(5);
+
 /// Packs until the client is closed.
 pub(crate) fn run(session: &Session) {
     let shared = &session.outbox.state;
-    let mut restored_for = None;
+    let mut looked = Instant::now();
     loop {
         let is_urgent = |state: &State| {
             state.is_closed || state.asked > state.packed || state.unpacked.is_large()
@@ -29,11 +33,15 @@ pub(crate) fn run(session: &Session) {
         let mut state = shared.wait(LONGEST_LINGER - LINGER, is_due);
         let unpacked = std::mem::take(&mut state.unpacked);
         let (asked, is_closed) = (state.asked, state.is_closed);
+        let (restored_for, is_idle) = (state.restored_for, state.batches.is_empty());
         drop(state);
-        let known = (session.follower.published.load().as_ref()).map(|held| held.instance);
+        let known = known_instance(session);
         if let Some(spool) = &session.spool {
-            if restored_for != Some(known) && restore(session, spool, known).is_some() {
-                restored_for = Some(known);
+            if restored_for != known {
+                restore(session, Duration::ZERO);
+            } else if is_idle && !is_closed && looked.elapsed() > ORPHANED {
+                restore(session, ORPHANED);
+                looked = Instant::now();
             }
             spool_strays(session, spool);
         }
@@ -108,19 +116,32 @@ fn spool_strays(session: &Session, spool: &Spool) {
     }
 }
 
-/// Queues what other clients have left. `known` is the bandit's instance, once the server has answered.
-fn restore(session: &Session, spool: &Spool, known: Option<Option<u64>>) -> Option<()> {
-    let (found, others) = noted(session, spool.list(known.flatten()))?;
+/// The bandit's instance, once the server has answered. An earlier release of the server gives none.
+fn known_instance(session: &Session) -> Option<Option<u64>> {
+    (session.follower.published.load().as_ref()).map(|held| held.instance)
+}
+
+/// Queues the batches that other clients have left in the spool, if they have at least this age.
+pub(crate) fn restore(session: &Session, least_age: Duration) {
+    let known = known_instance(session);
+    let list = |spool: &Spool| noted(session, spool.list(known.flatten(), least_age));
+    // Taken first, or a batch that is sent during the listing would be queued again.
+    let state = session.outbox.state.lock();
+    let queued = state.batches.iter().filter_map(|batch| batch.body.path());
+    let mut seen: HashSet<_> = queued.map(ToOwned::to_owned).collect();
+    seen.extend(state.passed_over.iter().cloned());
+    drop(state);
+    let Some((found, others)) = session.spool.as_ref().and_then(list) else {
+        return;
+    };
     session.outbox.state.change(|state| {
-        let queued = state.batches.iter().filter_map(|batch| batch.body.path());
-        let queued: HashSet<_> = queued.map(ToOwned::to_owned).collect();
         for batch in found {
-            if !batch.body.path().is_some_and(|path| queued.contains(path)) {
+            if !batch.body.path().is_some_and(|path| seen.contains(path)) {
                 state.status.queued += batch.events as u64;
                 state.add(batch);
             }
         }
         state.left_in_spool = known.map_or(0, |_| others as u64);
+        state.restored_for = known;
     });
-    Some(())
 }

@@ -64,6 +64,8 @@ pub(crate) fn run(session: &Session) {
         let body = shared.lock().batches[0].body.clone();
         if is_spent {
             body.discard();
+        } else if let Some(path) = body.path().filter(|path| path.exists()) {
+            shared.lock().passed_over.insert(path.into());
         }
         shared.change(State::finish_first);
     }

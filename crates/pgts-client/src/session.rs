@@ -34,8 +34,7 @@ pub(crate) struct Session {
 impl Session {
     pub(crate) fn new(options: ClientBuilder) -> Result<Self> {
         let link = Link::new(&options)?;
-        let open = |folder: &_| Spool::open(folder, &options.bandit, link.address);
-        let spool = options.spool.as_deref().map(open).transpose()?;
+        let spool = Spool::open(&options, link.address)?;
         Ok(Self::of(Follower::new(options.poll), options, link, spool))
     }
 
@@ -78,6 +77,14 @@ impl Session {
             }
         }
         Ok(())
+    }
+
+    /// After a pause of the process, waits a moment for a fresh pool, if this client ever waits.
+    #[inline]
+    pub(crate) fn catch_up(&self, now: f64) {
+        if self.options.waits_after_pause && self.follower.is_behind(now) {
+            self.follower.catch_up();
+        }
     }
 
     /// A random number. A forked child inherits the hasher's keys, so its process id goes in too.

@@ -14,7 +14,9 @@ use std::time::Duration;
 use pgts_wire::limits::BATCH_BYTES;
 
 use crate::error::{Error, Result};
+use crate::options::Keeping;
 use crate::outbox::{Batch, Body};
+use crate::{ClientBuilder, private};
 
 const WHOLE: &str = "batch";
 const PARTIAL: &str = "partial";
@@ -24,7 +26,9 @@ const ABANDONED: Duration = Duration::from_secs(3600);
 
 #[derive(Clone)]
 pub(crate) struct Spool {
-    folder: PathBuf,
+    pub folder: PathBuf,
+    /// The folder around it that keeps other users out, unless the caller chose the place.
+    private: Option<PathBuf>,
     /// Of this client's server.
     address: u32,
 }
@@ -54,16 +58,50 @@ fn described(entry: &DirEntry) -> Option<(Batch, Option<u32>)> {
     Some((batch, address))
 }
 
+fn age(entry: &DirEntry) -> Duration {
+    let known = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
+    known().unwrap_or_default()
+}
+
 fn is_abandoned(entry: &DirEntry) -> bool {
-    let age = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
-    entry.path().extension() == Some(PARTIAL.as_ref()) && age() > Some(ABANDONED)
+    entry.path().extension() == Some(PARTIAL.as_ref()) && age(entry) > ABANDONED
 }
 
 impl Spool {
-    pub(crate) fn open(folder: &Path, bandit: &str, address: u32) -> Result<Self> {
-        let folder = std::path::absolute(folder.join(bandit)).map_err(Error::io(folder))?;
-        fs::create_dir_all(&folder).map_err(Error::io(&folder))?;
-        Ok(Self { folder, address })
+    /// A folder that the caller named must work. Having no private one only earns a warning.
+    pub(crate) fn open(options: &ClientBuilder, address: u32) -> Result<Option<Self>> {
+        let (around, private) = match &options.spool {
+            Keeping::Memory => return Ok(None),
+            Keeping::Folder(named) => {
+                let whole = std::path::absolute(named).map_err(Error::io(named))?;
+                (whole, None)
+            }
+            // Each address has its own, since a copy of a database has the same instances.
+            Keeping::PrivateFolder => match private::folder() {
+                Ok(private) => (private.join(format!("{address:08x}")), Some(private)),
+                Err(faults) => {
+                    options.warn(&format!(
+                        "there is no folder for a spool, so unsent events will end with this process ({faults})"
+                    ));
+                    return Ok(None);
+                }
+            },
+        };
+        let spool = Self {
+            folder: around.join(&options.bandit),
+            private,
+            address,
+        };
+        if spool.private.is_none() {
+            spool.make().map_err(Error::io(&spool.folder))?;
+        }
+        Ok(Some(spool))
+    }
+
+    /// A cleaner of temporary files may remove the folder at any time, and anyone may then make it.
+    fn make(&self) -> std::io::Result<()> {
+        self.private.as_deref().map_or(Ok(()), private::make)?;
+        fs::create_dir_all(&self.folder)
     }
 
     /// `id` is unique, and sorts by time.
@@ -74,8 +112,7 @@ impl Spool {
         let path = (self.folder).join(format!("{id}.{address:x}{instance}-{events}.{WHOLE}"));
         let partial = path.with_extension(PARTIAL);
         let write = || {
-            // A cleaner of temporary files may have removed it.
-            fs::create_dir_all(&self.folder)?;
+            self.make()?;
             let mut file = File::create_new(&partial)?;
             file.write_all(body)?;
             file.sync_data()?;
@@ -88,16 +125,22 @@ impl Spool {
         Ok(path)
     }
 
-    /// The batches for this client's bandit, oldest first, and the number of events for others.
+    /// The batches for this client's bandit that have at least this age, oldest first, and the
+    /// number of events for others.
     ///
     /// The bandit's instance decides where both sides know it, so a server may change its address.
-    pub(crate) fn list(&self, instance: Option<u64>) -> Result<(Vec<Batch>, usize)> {
-        let entries = fs::read_dir(&self.folder).and_then(Iterator::collect);
+    pub(crate) fn list(
+        &self,
+        instance: Option<u64>,
+        least: Duration,
+    ) -> Result<(Vec<Batch>, usize)> {
+        let entries = (self.make()).and_then(|()| fs::read_dir(&self.folder)?.collect());
         let mut entries: Vec<DirEntry> = entries.map_err(Error::io(&self.folder))?;
         entries.sort_by_cached_key(DirEntry::file_name);
         for entry in entries.iter().filter(|entry| is_abandoned(entry)) {
             let _ = fs::remove_file(entry.path());
         }
+        entries.retain(|entry| age(entry) >= least);
         let (mut ours, mut others) = (Vec::new(), 0);
         for (batch, address) in entries.iter().filter_map(described) {
             let is_ours = match instance.zip(batch.instance) {

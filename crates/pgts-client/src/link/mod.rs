@@ -4,6 +4,9 @@ mod failure;
 mod proxy;
 mod tls;
 
+use std::sync::Arc;
+
+use arc_swap::ArcSwapOption;
 use pgts_decide::POOL_FORMAT;
 use serde::Deserialize;
 use ureq::http::{Response, Uri};
@@ -32,7 +35,7 @@ pub(crate) struct Link {
     agent: Agent,
     tls: TlsConnector,
     base: String,
-    authorization: Option<String>,
+    key: Arc<ArcSwapOption<String>>,
     /// The same for every spelling of the server's address.
     pub address: u32,
 }
@@ -88,7 +91,7 @@ impl Link {
             agent: agent(config.build(), &tls),
             tls,
             base: format!("{url}/v1/bandits/{}", options.bandit),
-            authorization: options.key.as_ref().map(|key| format!("Bearer {key}")),
+            key: ArcSwapOption::from_pointee(options.key.clone()).into(),
             address: address(&uri, is_https),
         })
     }
@@ -102,25 +105,42 @@ impl Link {
     }
 
     pub(crate) fn get(&self, route: &str, query: Option<(&str, &str)>) -> Answer<Vec<u8>> {
-        let request = self.with_key(self.agent.get(format!("{}{route}", self.base)));
+        let request = self.agent.get(format!("{}{route}", self.base));
         // A cache on the way would hold back the pool, and the server's time with it.
         let request = request.header("Cache-Control", "no-cache");
-        self.read(request.query_pairs(query).call(), FETCHED_BYTES)
+        self.exchange(request.query_pairs(query), |it| it.call(), FETCHED_BYTES)
     }
 
     /// Sends a batch, which only the bandit of this instance may store.
     pub(crate) fn post_batch(&self, json: &[u8], instance: Option<u64>) -> Answer<Vec<u8>> {
-        let request = self.with_key(self.agent.post(format!("{}/batch", self.base)));
+        let request = self.agent.post(format!("{}/batch", self.base));
         let request = request.query_pairs(instance.map(|number| ("instance", number.to_string())));
-        let answer = request.content_type("application/json").send(json);
-        self.read(answer, RECEIPT_BYTES)
+        let request = request.content_type("application/json");
+        self.exchange(request, |it| it.send(json), RECEIPT_BYTES)
     }
 
-    fn with_key<B>(&self, request: RequestBuilder<B>) -> RequestBuilder<B> {
-        match &self.authorization {
-            Some(value) => request.header("Authorization", value),
-            None => request,
+    pub(crate) fn set_key(&self, key: &str) {
+        self.key.store(Some(Arc::new(key.into())));
+    }
+
+    /// Sends a request with the key, and reads at most `limit` bytes of its answer.
+    fn exchange<B>(
+        &self,
+        mut request: RequestBuilder<B>,
+        send: impl FnOnce(RequestBuilder<B>) -> Result<Response<Body>, ureq::Error>,
+        limit: u64,
+    ) -> Answer<Vec<u8>> {
+        let key = self.key.load_full();
+        if let Some(key) = &key {
+            request = request.header("Authorization", format!("Bearer {key}"));
         }
+        self.read(send(request), limit).map_err(|cause| {
+            // The refusal of a key that has been replaced meanwhile says nothing of the new one.
+            match matches!(cause.status, Some(401 | 403)) && *self.key.load() != key {
+                true => Failure::outage("the key was being replaced"),
+                false => cause,
+            }
+        })
     }
 
     fn read(&self, answer: Result<Response<Body>, ureq::Error>, limit: u64) -> Answer<Vec<u8>> {

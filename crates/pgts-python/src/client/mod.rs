@@ -26,6 +26,7 @@ pub struct Connection {
     poll: f64,
     timeout: f64,
     max_queue: usize,
+    has_spool: bool,
     spool: Option<PathBuf>,
     ca_file: Option<PathBuf>,
 }
@@ -195,6 +196,11 @@ impl Client {
         py.detach(|| client.sync()).map_err(Raise::raise)
     }
 
+    /// Use another key from now on. What is queued stays queued, and goes with the new key.
+    fn set_key(&self, key: &str) -> PyResult<()> {
+        self.get()?.set_key(key).map_err(Raise::raise)
+    }
+
     /// The server's catalog, or None if it has none.
     #[getter]
     fn catalog(&self, py: Python<'_>) -> PyResult<Option<Catalog>> {
@@ -209,10 +215,11 @@ impl Client {
             .max_queue(to.max_queue)
             .log(log);
         let builder = to.key.into_iter().fold(builder, |all, key| all.key(key));
-        let builder = to
-            .spool
-            .into_iter()
-            .fold(builder, |all, path| all.spool(path));
+        let builder = match to.spool {
+            Some(folder) => builder.spool(folder),
+            None if to.has_spool => builder,
+            None => builder.no_spool(),
+        };
         let builder = to
             .ca_file
             .into_iter()
