@@ -27,3 +27,31 @@ ALTER TABLE pgts_decisions ADD COLUMN extras TEXT;
 
 -- Tests are listed by their start.
 CREATE INDEX pgts_tests_start ON pgts_tests (bandit, earliest);
+
+-- What a decision has earned, as JSON. The older columns sum up the reward of one slot.
+ALTER TABLE pgts_pending ADD COLUMN credits TEXT;
+ALTER TABLE pgts_pending ADD COLUMN last_shown BIGINT; -- If a sticky decision was shown again.
+ALTER TABLE pgts_pending ADD COLUMN delivery BIGINT; -- How long after `opened` the server first heard of a reward.
+ALTER TABLE pgts_pending ADD COLUMN arm BIGINT; -- A hash of the first slot's arm, for that arm's delays.
+ALTER TABLE pgts_log ADD COLUMN credits TEXT;
+ALTER TABLE pgts_log ADD COLUMN last_shown BIGINT;
+ALTER TABLE pgts_log ADD COLUMN delivery BIGINT;
+ALTER TABLE pgts_log ADD COLUMN arm BIGINT;
+ALTER TABLE pgts_log ADD COLUMN opened BIGINT;
+
+-- How long rewards are found to take, if that is longer than decisions would wait otherwise.
+ALTER TABLE pgts_bandits ADD COLUMN wait BIGINT NOT NULL DEFAULT 0;
+-- When a decision was last stored that had been made long before.
+ALTER TABLE pgts_bandits ADD COLUMN backdated BIGINT NOT NULL DEFAULT 0;
+
+-- The entries of the log that have changed, each with the latest amendment that changed it.
+CREATE TABLE pgts_amendments (
+    bandit BIGINT NOT NULL,
+    number BIGINT NOT NULL,
+    amendment BIGINT NOT NULL,
+    PRIMARY KEY (bandit, number)
+) {clustered};
+CREATE INDEX pgts_amendments_order ON pgts_amendments (bandit, amendment, number);
+ALTER TABLE pgts_bandits ADD COLUMN amended BIGINT NOT NULL DEFAULT 0; -- The latest amendment.
+ALTER TABLE pgts_models ADD COLUMN corrected BIGINT NOT NULL DEFAULT 0; -- The latest that the pool has.
+ALTER TABLE pgts_checkpoints ADD COLUMN corrected BIGINT NOT NULL DEFAULT 0;

@@ -100,6 +100,7 @@ impl Export {
             return Ok(false);
         };
         let settings = &self.bandit.state.settings;
+        stored.extras.credit(entry, settings);
         let ranking = &stored.offer.ranking;
         let rewarded = ranking
             .get(entry.slot as usize)

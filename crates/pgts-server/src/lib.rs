@@ -8,6 +8,7 @@
 mod catalogs;
 mod charts;
 mod chores;
+mod credits;
 mod crypto;
 mod database;
 mod decide;

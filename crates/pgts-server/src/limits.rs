@@ -12,6 +12,7 @@ pub const RETRACTIONS: usize = 1000;
 pub const CATALOG_ARMS: usize = 100_000;
 /// Of one decision.
 pub const REWARD_IDS: usize = 1000;
+pub const CREDITS: usize = 10_000;
 /// Rewards of one bandit that wait for their decisions.
 pub const WAITING_REWARDS: i64 = 1_000_000;
 /// Sets of arms that are remembered, for each bandit.

@@ -11,7 +11,6 @@ use crate::error::{Error, Result, ensure};
 use crate::reward::{Reward, Status};
 use crate::store::record::{CatalogUse, Record};
 use crate::store::rewards::{Join, Verdict};
-use crate::store::traffic::{self, Receipts};
 use crate::store::{bandits, catalogs, decisions, waiting_rewards};
 use crate::time::Micros;
 
@@ -65,7 +64,8 @@ pub struct Queue {
 impl Queue {
     pub async fn store(&self, bandit: i64, changes: Changes) -> Result<Verdicts> {
         let (reply, answer) = oneshot::channel();
-        let items = changes.activations.len() + changes.rewards.len();
+        let parts = changes.rewards.iter().map(|reward| reward.parts.len());
+        let items = changes.activations.len() + parts.sum::<usize>();
         let catalogs = changes.catalogs.iter().flat_map(|(_, arms)| arms);
         let bytes = REQUEST_BYTES
             + catalogs.map(|arms| arms.len()).sum::<usize>()
@@ -229,13 +229,10 @@ fn store(db: &mut Connection, bandit: i64, now: Micros, group: &Group) -> Result
         &awaited.map(|(record, _)| &*record.id).collect::<Vec<_>>(),
     )?;
 
-    let mut join = Join {
-        db,
-        bandit,
-        settings: &locked.settings,
-        now,
-        waiting_rewards: locked.waiting_rewards - waited.len() as i64,
-    };
+    let mut join = Join::new(db, bandit, &locked, now);
+    join.waiting_rewards -= waited.len() as i64;
+    join.receipts.refused = all().map(|changes| changes.refused).sum();
+    join.receipts.unmatched = all().map(|changes| changes.unmatched).sum();
     let activations = join.activate(
         &all()
             .flat_map(|changes| &changes.activations)
@@ -248,22 +245,7 @@ fn store(db: &mut Connection, bandit: i64, now: Micros, group: &Group) -> Result
             .chain(all().flat_map(|changes| &changes.rewards))
             .collect::<Vec<_>>(),
     )?;
-    let (waiting, refused, unmatched) = (
-        join.waiting_rewards,
-        all().map(|changes| changes.refused).sum(),
-        all().map(|changes| changes.unmatched).sum(),
-    );
-    waiting_rewards::count(db, bandit, waiting - locked.waiting_rewards)?;
-    traffic::count(
-        db,
-        bandit,
-        now,
-        &Receipts {
-            refused,
-            unmatched,
-            ..Receipts::default()
-        },
-    )?;
+    join.finish()?;
 
     let (mut are_new, mut activations, mut rewards) = (
         are_new.into_iter(),

@@ -22,6 +22,7 @@ def test_a_click_and_a_silence_are_both_learnt_when_the_window_closes(bandit):
     ]
 
     assert bandit.close_windows() == (2, 1)
+    bandit.put(reward_window="1ms")
     assert [bandit.reward(clicked), bandit.reward(silent)] == ["duplicate", "late"]
     assert "no decision" in bandit.post("/decisions/nobody/reward", reward=1, status=404)
     state = bandit.get()

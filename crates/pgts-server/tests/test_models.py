@@ -41,6 +41,7 @@ def test_orders_are_summed_once_each_and_refunds_stop_at_zero(bandit):
         body = b'{"reward": ' + text + b"}"
         bandit.server.call("POST", bandit.path + "/decisions/kept/reward", body, status=400)
     assert bandit.close_windows() == (2, 1)
+    bandit.put(reward_window="1ms")
     assert [bandit.reward(kept, 1, id=id) for id in (2, 9)] == ["duplicate", "late"]
     assert [bandit.get()[count] for count in ("total", "refused")] == [2044.5, 4]
     assert [line["reward"] for line in bandit.export()] == [2044.5, 0]

@@ -257,8 +257,11 @@ pub struct Tally {
     pub accepted: usize,
     /// Stored before.
     pub duplicates: usize,
-    /// Came after the decision's window had closed.
+    /// Happened after the decision's window.
     pub late: usize,
+    /// Happened before the decision.
+    #[serde(default)]
+    pub early: usize,
     /// Kept until the decision comes.
     pub waiting: usize,
 }

@@ -16,7 +16,7 @@ fn migrations(dialect: Dialect) -> [String; 3] {
             include_str!("../../migrations/2.sql"),
             clustered = clustered
         ),
-        include_str!("../../migrations/3.sql").into(),
+        include_str!("../../migrations/3.sql").replace("{clustered}", clustered),
     ]
 }
 

@@ -38,11 +38,11 @@ pub struct Bandit {
     events: i64,
     /// Rewards accepted.
     rewards: i64,
-    /// Rewards that came after their window had closed.
+    /// Rewards that happened after their window.
     late: i64,
     /// Rewards for an unknown id.
     unmatched: i64,
-    /// Rewards that were not valid.
+    /// Rewards that were not valid, or happened before their decision.
     refused: i64,
     /// A batch's rewards that wait for their decisions.
     waiting_rewards: i64,
@@ -53,8 +53,10 @@ pub struct Bandit {
     last_decision: Option<f64>,
     /// Why learning has stopped, if it has.
     failure: Option<String>,
-    /// Decisions and events that wait for their window, or for the learner.
+    /// Decisions, events and late rewards that wait for their window, or for the learner.
     pending: i64,
+    /// The seconds that a decision waits before it enters the log: its window, or as long as rewards take.
+    wait: f64,
     /// The model's own count of trials.
     learned: Total,
     /// The model's own count of successes.
@@ -143,6 +145,7 @@ impl Bandit {
             late: state.late,
             unmatched: state.unmatched,
             pending: state.pending(),
+            wait: seconds(state.sealed_after()),
             learned: Total(summary.trials),
             successes: Total(summary.successes),
             paused: state.paused,

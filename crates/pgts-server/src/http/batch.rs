@@ -226,6 +226,7 @@ fn tally(
             Ok(Status::Accepted) => tally.accepted += 1,
             Ok(Status::Duplicate) => tally.duplicates += 1,
             Ok(Status::Late) => tally.late += 1,
+            Ok(Status::Early) => tally.early += 1,
             Ok(Status::Waiting) => tally.waiting += 1,
             Err(cause) => refused.push(RefusedItem {
                 list: list.into(),

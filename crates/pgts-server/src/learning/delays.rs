@@ -1,34 +1,137 @@
 //! How long a bandit's rewards take, from the times in its log.
 
+use foldhash::HashMap;
 use pgts::Delays;
 use pgts::serving::Arrivals;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::crypto;
 use crate::database::Connection;
 use crate::error::Result;
+use crate::settings::USUAL_WAIT;
 use crate::store::bandits::State;
-use crate::store::log;
-use crate::time::seconds;
+use crate::store::log::{self, Arrival};
+use crate::time::{Micros, micros, seconds};
 
-/// The curve rests on this many of the latest closed decisions, and of the oldest open ones.
+/// The curves rest on this many of the latest closed decisions, and of the oldest open ones.
 const DECISIONS: i64 = 50_000;
 
-/// As of now, or of the pause that holds the open windows.
-pub fn estimate(db: &mut Connection, state: &State) -> Result<Delays> {
-    let now = state.paused_at.map_or_else(|| db.now(), Ok)?;
-    let mut arrivals = Arrivals::new(state.settings.server.reward_window.seconds());
-    let mut found = log::arrivals(db, state.id, DECISIONS)?;
-    found.retain(|(_, arrived)| {
-        state
-            .paused_at
-            .is_none_or(|paused_at| *arrived <= paused_at)
-    });
-    for (time, arrived) in &found {
-        arrivals.add(seconds(arrived - time), seconds(now - time));
+/// Only old decisions can show long delays, so runs of this many are taken from all over the log.
+const OLDER_RUN: i64 = 2500;
+
+/// An arm has a curve of its own from this many rewards on.
+const ARM_REWARDS: usize = 20;
+
+/// Decisions wait until this share of rewards is known. Each later one makes the learner go back.
+const AWAITED: f64 = 0.99;
+
+/// When a bandit's rewards happen, and when the server hears of them.
+#[derive(Clone, Default, PartialEq)]
+pub struct Timing {
+    /// When they happen within the window, for people to see.
+    pub delays: Delays,
+    /// When they are known: of all arms, and of some by the hashes of their ids.
+    known: Delays,
+    by_arm: HashMap<i64, Delays>,
+    /// How long decisions should wait, or 0 if their window is enough.
+    pub wait: Micros,
+}
+
+/// The delays of some rewards, on a curve that reaches at least to `horizon`.
+fn curve(
+    found: &[Arrival],
+    now: Micros,
+    horizon: Micros,
+    delay: impl Fn(&Arrival) -> Micros,
+) -> Arrivals {
+    let mut arrivals = Arrivals::new(seconds(found.iter().map(&delay).fold(horizon, Micros::max)));
+    for reward in found {
+        arrivals.add(seconds(delay(reward)), seconds(now - reward.time));
     }
-    arrivals.add_late(state.late as f64 * (found.len() as f64 / state.rewards as f64).min(1.0));
-    Ok(arrivals.delays())
+    arrivals
+}
+
+/// The age by which nearly all rewards have come.
+fn awaited(delays: &Delays) -> Micros {
+    let end = delays.curve.iter().find(|point| point.share >= AWAITED);
+    end.map_or(0, |point| micros(point.age))
+}
+
+fn sample(db: &mut Connection, state: &State) -> Result<Vec<Arrival>> {
+    let (mut found, end) = (
+        log::open_arrivals(db, state.id, DECISIONS)?,
+        state.sealed + 1,
+    );
+    found.extend(log::arrivals(db, state.id, end - DECISIONS..end)?);
+    let mut back = DECISIONS;
+    while state.amended > 0 && back < end {
+        found.extend(log::arrivals(
+            db,
+            state.id,
+            end - back - OLDER_RUN..end - back,
+        )?);
+        back += back / 2;
+    }
+    Ok(found)
+}
+
+impl Timing {
+    /// As of now, or of the pause that holds the open windows.
+    pub fn estimate(db: &mut Connection, state: &State) -> Result<Self> {
+        let (now, server) = (
+            state.paused_at.map_or_else(|| db.now(), Ok)?,
+            &state.settings.server,
+        );
+        let mut found = sample(db, state)?;
+        found.retain(|reward| state.paused_at.is_none_or(|at| reward.arrived <= at));
+        let happened = |reward: &Arrival| reward.arrived - reward.time;
+        let delivered = |reward: &Arrival| reward.delivery.unwrap_or(0);
+        let window = server.window();
+        let delay = |reward: &Arrival| happened(reward).max(delivered(reward));
+        let horizon = found.iter().map(delay).fold(window, Micros::max);
+        let known_of = |found: &[Arrival]| curve(found, now, horizon, delay).delays();
+        let known = known_of(&found);
+        found.sort_by_key(|reward| reward.arm);
+        let by_arm: HashMap<_, _> = (found.chunk_by(|a, b| a.arm == b.arm))
+            .filter(|of_arm| of_arm.len() >= ARM_REWARDS)
+            .filter_map(|of_arm| Some((of_arm[0].arm?, known_of(of_arm))))
+            .collect();
+        let (delays, wait) = if server.reward_window.is_some() {
+            let mut arrivals = curve(&found, now, window, |reward| happened(reward).min(window));
+            let share = (found.len() as f64 / state.rewards as f64).min(1.0);
+            arrivals.add_late(state.late as f64 * share);
+            let wait = awaited(&curve(&found, now, window, delivered).delays());
+            (arrivals.delays(), wait)
+        } else {
+            let mut delays = known.clone();
+            delays.missed = None;
+            let waits = by_arm.values().map(awaited);
+            (delays, waits.fold(awaited(&known), Micros::max))
+        };
+        // Going back a few minutes in the log is cheap.
+        let wait = Some(wait.min(server.retention.micros() / 2));
+        let wait = wait.filter(|wait| *wait > window + USUAL_WAIT).unwrap_or(0);
+        Ok(Self {
+            delays,
+            known,
+            by_arm,
+            wait,
+        })
+    }
+
+    /// The share of an arm's rewards that are known when a decision is so many seconds old.
+    pub fn share(&self, arm: &str, age: f64) -> f64 {
+        let own = (!self.by_arm.is_empty()).then(|| self.by_arm.get(&crypto::number(arm)));
+        match own
+            .flatten()
+            .and_then(|own| Some((own, own.curve.last()?.age)))
+        {
+            // A young arm's curve ends early, and says nothing of what comes after.
+            Some((own, end)) => own.share(age) * self.known.share(end.max(age)),
+            None => self.known.share(age),
+        }
+    }
 }
 
 /// How long rewards take to come.

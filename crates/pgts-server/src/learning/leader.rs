@@ -151,7 +151,7 @@ impl Led {
         let database = &service.database;
         // Pruning comes first, as it may make room on a full disk.
         let pruned = self.pruning.run(database, state);
-        let due = uptime.last_due(state.settings.server.reward_window.micros());
+        let due = uptime.last_due(state.sealed_after());
         let sealed = match state.oldest.is_some_and(|opened| opened <= due) {
             true => database.write(|db| pending::seal(db, state.id, epoch)),
             false => Ok(0),

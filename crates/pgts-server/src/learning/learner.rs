@@ -9,16 +9,18 @@ use std::time::{Duration, Instant};
 
 use pgts::serving::Snapshot;
 
-use super::delays;
+use super::delays::Timing;
 use super::model::Model;
 use super::pace::{Allowance, Pace, RETRY};
+use super::replay::Replay;
 use crate::error::{Error, Result};
 use crate::failures::Stage;
 use crate::pools::Served;
 use crate::service::Service;
-use crate::store::bandits::State;
+use crate::store::bandits::{self, State};
 use crate::store::checkpoints;
 use crate::store::pools::{self, Cursor};
+use crate::time;
 
 const PUBLISHING: Duration = Duration::from_millis(100);
 const CHECKPOINTING: Duration = Duration::from_secs(60);
@@ -34,7 +36,7 @@ const LEARNING: Duration = Duration::from_secs(1);
 
 /// How often open windows are read again while nothing happens to them but that they age.
 fn ageing(state: &State) -> Duration {
-    let window = state.settings.server.reward_window.micros();
+    let window = state.sealed_after();
     Duration::from_micros(window as u64 / 1000).clamp(PUBLISHING, REFRESHING)
 }
 
@@ -96,6 +98,7 @@ impl Drop for Handle {
 /// What is in memory, from one checkpoint on.
 struct Work {
     model: Model,
+    replay: Replay,
     generation: i64,
     revision: i64,
     /// What replicas are known to have: the pool, and its number in the log.
@@ -167,6 +170,7 @@ impl Learner<'_> {
         Ok(Work {
             generation: state.generation,
             revision: state.revision,
+            replay: Replay::default(),
             published: None,
             checkpointed: model.number,
             lacks_windows: state.paused_at.is_some(),
@@ -188,13 +192,14 @@ impl Learner<'_> {
     fn advance(&self, work: &mut Work, state: &State) -> Result<()> {
         if std::mem::replace(&mut work.revision, state.revision) != state.revision {
             work.model.configure(&state.settings);
+            (work.timed, work.timing) = Default::default();
         }
         // Nothing is published before the model is back where it was.
         while work.model.number < state.number {
             if self.ended.load(Relaxed) {
                 return Ok(());
             }
-            work.model.learn_page(self.service, state.number)?;
+            self.learn_again(&mut work.model, state, state.number)?;
             work.is_stale = true;
         }
         self.time_rewards(work, state)?;
@@ -204,6 +209,7 @@ impl Learner<'_> {
         }
         work.lacks_windows = false;
         if !state.paused {
+            self.correct(work, state)?;
             let is_urgent = state.applied < state.revision || work.published.is_none();
             self.learn(work, state, is_urgent)?;
             if work.is_stale && work.refreshing.is_due(REFRESHING) {
@@ -218,34 +224,68 @@ impl Learner<'_> {
         work.refresh_failure.clone().map_or(Ok(()), Err)
     }
 
+    /// Learns for a while towards an entry, and corrects the stale checkpoints that it passes.
+    fn learn_again(&self, model: &mut Model, state: &State, up_to: i64) -> Result<()> {
+        let start = Instant::now();
+        while model.number < up_to && start.elapsed() < LEARNING && !self.ended.load(Relaxed) {
+            let next = model.stale.last().map_or(up_to, |stale| stale.number);
+            if next > model.number {
+                model.learn_page(self.service, next.min(up_to))?;
+            }
+            let number = model.number;
+            while let Some(stale) = model.stale.pop_if(|stale| stale.number <= number) {
+                if stale.cause != checkpoints::PERIODIC {
+                    model.refresh()?;
+                }
+                let saved = model.saved();
+                self.fenced(state, |db| {
+                    checkpoints::rewrite(db, state.id, stale.id, &saved)
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Brings in the amendments to what the model has learnt.
+    fn correct(&self, work: &mut Work, state: &State) -> Result<()> {
+        let corrected = work.model.corrected;
+        let learn = |model: &mut Model, up_to| self.learn_again(model, state, up_to);
+        if let Some(model) = (work.replay).advance(self.service, state, &mut work.model, learn)? {
+            let old = std::mem::replace(&mut work.model, model);
+            (work.model.timing, work.published) = (old.timing, None);
+        }
+        work.has_news |= work.model.corrected != corrected;
+        Ok(())
+    }
+
     fn time_rewards(&self, work: &mut Work, state: &State) -> Result<()> {
         let (start, counts) = (Instant::now(), (state.rewards + state.late, state.sealed));
         let has_changed = counts != work.timed;
         // Open decisions age, so while there are any the curve moves by itself.
         let has_moved = counts.0 > 0 && (has_changed || state.oldest.is_some());
-        let period = match (state.settings.server.learn_early, has_changed) {
+        let period = match (state.learns_early(time::now()), has_changed) {
             (true, true) => PUBLISHING,
             (true, false) => ageing(state),
             (false, _) => TIMING,
         };
         if has_moved && work.timing.is_due(period) {
-            let delays = self
-                .service
-                .database
-                .read(|db| delays::estimate(db, state))?;
-            work.has_news |= delays != work.model.delays;
+            let timing = (self.service.database).read(|db| Timing::estimate(db, state))?;
+            work.has_news |= timing.delays != work.model.timing.delays;
+            if (timing.wait - state.wait).abs() > state.wait / 10 && !state.paused {
+                self.fenced(state, |db| bandits::set_wait(db, state.id, timing.wait))?;
+            }
             if has_changed {
                 work.weighed = None;
             }
-            (work.model.delays, work.timed, work.timing) = (delays, counts, Pace::since(start));
+            (work.model.timing, work.timed, work.timing) = (timing, counts, Pace::since(start));
         }
         Ok(())
     }
 
-    /// Under `learn_early`, open and closed decisions are learnt in the same turn.
+    /// Open and closed decisions are learnt in the same turn.
     fn learn(&self, work: &mut Work, state: &State, is_urgent: bool) -> Result<()> {
         let start = Instant::now();
-        if work.model.waiting > 0 || (state.settings.server.learn_early && state.oldest.is_some()) {
+        if work.model.waiting > 0 || state.learns_early(time::now()) {
             let counts = Some((state.decisions, state.rewards));
             let is_quiet = work.weighed == counts && work.model.number >= state.sealed;
             let period = if is_quiet { ageing(state) } else { PUBLISHING };
@@ -305,7 +345,8 @@ impl Learner<'_> {
             state.settings.server.retention.micros() as u64 / 2,
         ));
         let is_published = work.published.as_ref().is_some_and(|(_, at)| *at == number);
-        if is_published && number > work.checkpointed && work.checkpointing.is_due(period) {
+        let is_new = number > work.checkpointed && !work.replay.is_running();
+        if is_published && is_new && work.checkpointing.is_due(period) {
             let saved = work.model.closed_part()?;
             let outcome = self.fenced(state, |db| {
                 checkpoints::insert(db, state.id, checkpoints::PERIODIC, &saved).map(drop)

@@ -6,6 +6,7 @@ use pgts::{Arm, Features, Observation, Outcome};
 use crate::database::from_json;
 use crate::error::Result;
 use crate::service::Service;
+use crate::settings::Settings;
 use crate::store::log::{Entry, Shown};
 use crate::store::record::Extras;
 use crate::time::seconds;
@@ -19,11 +20,19 @@ pub struct Lesson {
 }
 
 impl Lesson {
-    pub fn read(service: &Service, bandit: i64, entry: Entry, shown: &Shown) -> Result<Self> {
+    pub fn read(
+        service: &Service,
+        bandit: i64,
+        settings: &Settings,
+        entry: Entry,
+        shown: &Shown,
+    ) -> Result<Self> {
         let database = &service.database;
+        let mut extras = Extras::from_json(shown.extras.as_deref())?;
+        extras.credit(&entry, settings);
         Ok(Self {
             entry,
-            extras: Extras::from_json(shown.extras.as_deref())?,
+            extras,
             context: from_json(&shown.context)?,
             shown: service
                 .catalogs

@@ -8,6 +8,7 @@ mod levels;
 mod model;
 mod pace;
 mod pruning;
+mod replay;
 mod summary;
 mod waiting;
 

@@ -1,8 +1,9 @@
 //! A bandit, with its place in the log.
 
 use pgts::serving::{self, Snapshot};
-use pgts::{Bandit, BanditBuilder, Delays};
+use pgts::{Bandit, BanditBuilder};
 
+use super::delays::Timing;
 use super::lesson::Lesson;
 use super::summary::Summary;
 use super::waiting::OpenWindows;
@@ -10,6 +11,7 @@ use crate::database::to_json;
 use crate::error::{Error, Result, ensure};
 use crate::service::Service;
 use crate::settings::Settings;
+use crate::store::amendments;
 use crate::store::bandits::State;
 use crate::store::checkpoints::{self, Checkpoint, Saved};
 use crate::store::log;
@@ -20,14 +22,21 @@ use crate::time::{self, Micros, micros};
 pub struct Model {
     id: i64,
     bandit: Bandit,
+    settings: Settings,
     retractions: Retractions,
+    /// The entries up to this one came before its oldest checkpoint, and cannot be learnt again.
+    root: i64,
+    /// The amendment up to which it is right.
+    pub corrected: i64,
+    /// The checkpoints that were passed over for amendments, newest first.
+    pub stale: Vec<Checkpoint>,
     /// The last entry of the log that it has passed.
     pub number: i64,
     /// The time of the latest event that it has learnt.
     latest: Option<Micros>,
     /// Why it lacks the settings that were asked for.
     failure: Option<String>,
-    pub delays: Delays,
+    pub timing: Timing,
     /// The decisions with open windows that it has learnt from.
     pub waiting: usize,
     /// Whether they have changed since it was last told to refresh.
@@ -46,10 +55,14 @@ impl Model {
                 .period
                 .map(|(_, end)| micros(end).min(time::now())),
             bandit,
+            settings: Settings::default(),
             retractions: Retractions::default(),
+            root: number,
+            corrected: 0,
+            stale: Vec::new(),
             number,
             failure: None,
-            delays: Delays::default(),
+            timing: Timing::default(),
             waiting: 0,
             is_reweighed: false,
             stride: 1,
@@ -64,24 +77,38 @@ impl Model {
         ))
     }
 
-    /// The newest checkpoint that today's model descends from and that can be read, with today's
-    /// settings. The log holds all that came after any of them.
+    /// The newest checkpoint that today's model descends from, that no amendment has made stale and
+    /// that can be read, with today's settings. The log holds all that came after any of them.
     pub fn restore(service: &Service, state: &State) -> Result<Self> {
-        let (all, retractions) = service.database.read(|db| {
+        let database = &service.database;
+        let (mut all, retractions) = database.read(|db| {
             Ok((
                 checkpoints::all(db, state.id)?,
                 Retractions::of(db, state.id)?,
             ))
         })?;
-        let mut failure = Error::damaged("the bandit has no checkpoint");
-        for &Checkpoint {
-            id, number, latest, ..
-        } in all.iter().filter(|checkpoint| checkpoint.ancestor)
-        {
-            let file = match service
-                .database
-                .read(|db| checkpoints::file(db, state.id, id))
-            {
+        all.retain(|checkpoint| checkpoint.ancestor);
+        let root = all.last().map_or(0, |oldest| oldest.number);
+        let (mut stale, mut failure) = (Vec::new(), Error::damaged("the bandit has no checkpoint"));
+        let mut first_amended = None;
+        for checkpoint in all {
+            let Checkpoint {
+                id,
+                number,
+                latest,
+                corrected,
+                ..
+            } = checkpoint;
+            // What has made a newer one stale has made this one stale too, if it had come so far.
+            if corrected < state.amended && first_amended.is_none_or(|first| first > number) {
+                first_amended = database
+                    .read(|db| amendments::first(db, state.id, corrected, root + 1..=number))?;
+            }
+            if first_amended.is_some_and(|first| first <= number) {
+                stale.push(checkpoint);
+                continue;
+            }
+            let file = match database.read(|db| checkpoints::file(db, state.id, id)) {
                 Err(Error::NotFound(_)) => Vec::new(),
                 file => file?,
             };
@@ -90,6 +117,9 @@ impl Model {
                     let mut model = Self {
                         latest,
                         retractions,
+                        root,
+                        corrected: state.amended,
+                        stale,
                         ..Self::new(state.id, bandit, number)
                     };
                     model.configure(&state.settings);
@@ -106,6 +136,19 @@ impl Model {
         Err(failure)
     }
 
+    /// Whether it is right up to the latest amendment, as it is if none changed what it has learnt.
+    pub fn is_current(&mut self, service: &Service, state: &State) -> Result<bool> {
+        if self.corrected < state.amended {
+            let learnt = self.root + 1..=self.number;
+            let first = |db: &mut _| amendments::first(db, self.id, self.corrected, learnt);
+            if service.database.read(first)?.is_some() {
+                return Ok(false);
+            }
+            self.corrected = state.amended;
+        }
+        Ok(true)
+    }
+
     /// The published model, made again from a checkpoint and the log. Any replica can do that.
     pub fn rebuild(service: &Service, state: &State) -> Result<Self> {
         let mut model = Self::restore(service, state)?;
@@ -119,6 +162,7 @@ impl Model {
     }
 
     pub fn configure(&mut self, settings: &Settings) {
+        self.settings = settings.clone();
         let (old, new) = (
             self.bandit.settings(),
             settings.model.applied_to(&self.bandit.settings()),
@@ -156,7 +200,7 @@ impl Model {
         let lessons = entries
             .into_iter()
             .filter(|(entry, _)| entry.counts(&self.retractions))
-            .map(|(entry, shown)| Lesson::read(service, self.id, entry, &shown))
+            .map(|(entry, shown)| Lesson::read(service, self.id, &self.settings, entry, &shown))
             .collect::<Result<Vec<_>>>()?;
         let observations: Vec<_> = lessons
             .iter()
@@ -182,7 +226,7 @@ impl Model {
             service,
             state,
             retractions: &self.retractions,
-            delays: &self.delays,
+            timing: &self.timing,
             number: self.number,
             stride: &mut self.stride,
         };
@@ -215,13 +259,14 @@ impl Model {
         let summary = to_json(&Summary::of(
             &self.bandit,
             self.failure.clone(),
-            &self.delays,
+            &self.timing.delays,
             self.waiting,
         ));
         Publication {
             blocks: pool.blocks_since(earlier),
             is_whole: earlier.is_none(),
             number: self.number,
+            corrected: self.corrected,
             summary,
         }
     }
@@ -244,6 +289,7 @@ impl Model {
             number: self.number,
             latest: self.latest,
             learned: self.bandit.totals().trials,
+            corrected: self.corrected,
         }
     }
 }

@@ -80,12 +80,7 @@ fn prune_visitors(database: &Database, state: &State) -> Result<bool> {
     })?;
     let rewards = database.write(|db| {
         bandits::lock(db, bandit)?;
-        waiting_rewards::expire(
-            db,
-            bandit,
-            now,
-            now - settings.reward_window.micros().max(DAY),
-        )
+        waiting_rewards::expire(db, bandit, now, now - state.sealed_after().max(DAY))
     })?;
     Ok(units.max(rewards) >= log::PRUNED)
 }

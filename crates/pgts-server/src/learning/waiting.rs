@@ -6,6 +6,7 @@ use foldhash::quality::FixedState;
 use pgts::serving::{WaitingRows, observe_waiting};
 use pgts::{Bandit, Delays, Observation};
 
+use super::delays::Timing;
 use super::lesson::Lesson;
 use crate::error::Result;
 use crate::service::Service;
@@ -23,7 +24,7 @@ pub struct OpenWindows<'a> {
     pub service: &'a Service,
     pub state: &'a State,
     pub retractions: &'a Retractions,
-    pub delays: &'a Delays,
+    pub timing: &'a Timing,
     /// The last entry of the log that the model has passed.
     pub number: i64,
     /// One decision in so many is learnt. It doubles when their rows do not fit, and halves when there is room.
@@ -45,23 +46,26 @@ impl OpenWindows<'_> {
             Some(paused_at) => paused_at,
             None => self.service.database.read(|db| db.now())?,
         };
+        let prompt = Delays::default();
         loop {
-            let (mut rows, mut count) = (
-                WaitingRows::new(of_model, self.delays, seconds(now), BYTES)?,
-                0,
-            );
-            self.each(|key, mut entry, shown| {
+            let (mut rows, mut count) =
+                (WaitingRows::new(of_model, &prompt, seconds(now), BYTES)?, 0);
+            self.each(now, |key, mut entry, shown| {
                 if !entry.counts(self.retractions) {
                     return Ok(true);
                 }
                 count += 1;
                 if self.state.paused_at.is_some() && entry.arrived > Some(now) {
                     (entry.successes, entry.total) = (0.0, None);
+                    entry.credits.0.clear();
                 }
                 if key.is_multiple_of(*self.stride) {
-                    Lesson::read(self.service, self.state.id, entry, shown)?
-                        .observations(of_model.outcome)
-                        .try_for_each(|event| rows.add(event))?;
+                    let (State { id, settings, .. }, age) = (self.state, seconds(now - entry.time));
+                    let lesson = Lesson::read(self.service, *id, settings, entry, shown)?;
+                    for event in lesson.observations(of_model.outcome) {
+                        let share = self.timing.share(event.arm.id(), age.max(0.0));
+                        rows.add_share(event, share)?;
+                    }
                 }
                 Ok(!rows.overflows())
             })?;
@@ -79,15 +83,19 @@ impl OpenWindows<'_> {
 
     /// Visits the decisions whose windows are open, or were when the bandit was paused, for as long
     /// as `visit` says to go on. Each comes with a number that is random, but always the same.
-    fn each(&self, mut visit: impl FnMut(u64, Entry, &Shown) -> Result<bool>) -> Result<()> {
+    fn each(
+        &self,
+        now: Micros,
+        mut visit: impl FnMut(u64, Entry, &Shown) -> Result<bool>,
+    ) -> Result<()> {
         let (database, State { id, settings, .. }) = (&self.service.database, self.state);
-        if !settings.server.learn_early {
-            return Ok(());
-        }
         let (hasher, until) = (
             FixedState::default(),
-            self.state.paused_at.unwrap_or(Micros::MAX),
+            (self.state.early_until(now)).min(self.state.paused_at.unwrap_or(Micros::MAX)),
         );
+        if until == 0 {
+            return Ok(());
+        }
         let mut number = self.number;
         // Windows close during a pause too, and then wait in the log.
         while self.state.paused_at.is_some() && number < self.state.sealed {
@@ -115,6 +123,7 @@ impl OpenWindows<'_> {
                     total: Some(total),
                     slot: waiting.slot,
                     arrived: waiting.arrived,
+                    credits: waiting.credits.clone(),
                     ..Entry::default()
                 };
                 if waiting.opened > until

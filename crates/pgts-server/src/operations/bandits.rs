@@ -78,6 +78,9 @@ impl Operator<'_> {
             if settings.server.holdout > 0.0 {
                 lifts::start(db, state.id, state.sealed)?;
             }
+            if state.settings.server.reward_window != settings.server.reward_window {
+                state.wait = 0;
+            }
             state.settings = settings;
             Ok(())
         })

@@ -24,8 +24,8 @@ impl Operator<'_> {
             json!({}),
             |db, state| {
                 if std::mem::replace(&mut state.paused, paused) != paused {
-                    let has_windows = paused && state.settings.server.learn_early;
-                    state.paused_at = has_windows.then_some(db.now()?);
+                    let now = db.now()?;
+                    state.paused_at = (paused && state.early_until(now) > 0).then_some(now);
                 }
                 Ok(())
             },
@@ -65,6 +65,7 @@ impl Operator<'_> {
                 number,
                 latest,
                 learned,
+                corrected: 0,
             })
         })?;
         let damaged =

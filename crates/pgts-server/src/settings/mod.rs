@@ -13,14 +13,20 @@ use utoipa::{PartialSchema, ToSchema};
 pub use self::model::ModelSettings;
 pub use self::period::Period;
 use crate::error::{Error, Result, ensure};
+use crate::reward::Part;
+use crate::time::{MINUTE, Micros};
+
+/// How long a decision waits at the least, where no window was set.
+pub const USUAL_WAIT: Micros = 10 * MINUTE;
 
 /// A `PUT` changes the settings that it names, and keeps the rest.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ServerSettings {
-    /// How long a decision waits for its reward. A change applies to those that are waiting.
-    #[schema(value_type = String)]
-    pub reward_window: Period,
+    /// How long after a decision a reward may happen. With null there is no cut-off. A change
+    /// applies to the rewards that are still to come.
+    #[schema(value_type = Option<String>)]
+    pub reward_window: Option<Period>,
     /// The lowest and highest reward, which are learnt as 0 and 1. Amounts have no range.
     #[schema(min_items = 2, max_items = 2)]
     pub reward_range: [f64; 2],
@@ -40,13 +46,20 @@ impl Default for ServerSettings {
     fn default() -> Self {
         let period = |text| Period::parse(text).expect("the default is valid");
         Self {
-            reward_window: period("10m"),
+            reward_window: None,
             reward_range: [0.0, 1.0],
             reward_aggregation: Aggregation::Earliest,
             retention: period("30d"),
             holdout: 0.0,
             learn_early: false,
         }
+    }
+}
+
+impl ServerSettings {
+    /// How long a decision waits before it is sealed, unless rewards are found to take longer.
+    pub fn window(&self) -> Micros {
+        (self.reward_window.as_ref()).map_or(USUAL_WAIT, Period::micros)
     }
 }
 
@@ -165,13 +178,11 @@ impl Settings {
         }
     }
 
-    /// A decision's reward once another has been added. A refund takes it no lower than 0.
-    pub fn summed(&self, earlier: f64, more: f64) -> f64 {
-        if self.has_amounts() {
-            (earlier + more).clamp(0.0, pgts::limits::MAGNITUDE)
-        } else {
-            earlier + more
+    pub fn check_part(&self, part: &Part) -> Result<()> {
+        if let Some(metric) = &part.metric {
+            return Err(Error::Invalid(format!("there is no metric {metric:?}")));
         }
+        Ok(self.rules().check_reward(part.value)?)
     }
 
     /// A reward as the model's successes, and as a total in the user's unit. An event may say how
@@ -180,7 +191,7 @@ impl Settings {
         if self.has_amounts() {
             return (
                 positives.unwrap_or(if reward > 0.0 { trials } else { 0.0 }),
-                reward.max(0.0),
+                reward.clamp(0.0, pgts::limits::MAGNITUDE),
             );
         }
         let [low, high] = self.server.reward_range;

@@ -44,13 +44,42 @@ row! {
         /// How far into the log the lift has been counted, if it is counted at all.
         pub lifted: Option<i64>,
         pub failure: Option<String>,
+        pub wait: Micros,
+        pub backdated: Micros,
+        pub amended: i64,
+        pub corrected: i64,
     }
 }
 
 impl State {
     /// Those that are stored, but not yet in the published model.
     pub fn pending(&self) -> i64 {
-        self.decisions + self.events - self.number
+        self.decisions + self.events - self.number + (self.amended - self.corrected)
+    }
+
+    /// How long a decision waits before it is sealed.
+    pub fn sealed_after(&self) -> Micros {
+        self.settings.server.window().max(self.wait)
+    }
+
+    /// The decisions that were opened by this time are learnt while they still wait. Without
+    /// `learn_early` they are those that have had their window, and wait only for stragglers.
+    pub fn early_until(&self, now: Micros) -> Micros {
+        let server = &self.settings.server;
+        let overdue = (self.wait > server.window()).then(|| now - server.window());
+        let backdated = server.reward_window.is_none().then_some(self.backdated);
+        match server.learn_early {
+            true => Micros::MAX,
+            // Silence must be the lowest reward.
+            false if server.reward_range[0] < 0.0 => 0,
+            false => overdue.max(backdated).unwrap_or(0),
+        }
+    }
+
+    /// Whether any decision that waits is learnt.
+    pub fn learns_early(&self, now: Micros) -> bool {
+        let until = self.early_until(now);
+        until > 0 && self.oldest.is_some_and(|opened| opened <= until)
     }
 }
 
@@ -62,7 +91,8 @@ macro_rules! select_state {
                 (SELECT MIN(opened) FROM pgts_pending p WHERE p.bandit = b.id),
                 refused, waiting_rewards, catalog, last_decision, replaced,
                 (SELECT l.number FROM pgts_lifts l WHERE l.bandit = b.id),
-                (SELECT MIN(cause) FROM pgts_failures f WHERE f.bandit = b.id)", $($more,)?
+                (SELECT MIN(cause) FROM pgts_failures f WHERE f.bandit = b.id),
+                wait, backdated, amended, corrected", $($more,)?
             " FROM pgts_bandits b JOIN pgts_models m ON m.bandit = b.id WHERE name IS NOT NULL ",
             $rest
         )
@@ -101,6 +131,7 @@ row! {
         pub settings: Settings,
         pub sealed: i64,
         pub waiting_rewards: i64,
+        pub wait: Micros,
     }
 }
 
@@ -126,7 +157,7 @@ impl FromCells for Settings {
 pub fn lock(db: &mut Connection, id: i64) -> Result<Option<Locked>> {
     db.first(
         locking!(
-            "SELECT settings, sealed, waiting_rewards FROM pgts_bandits WHERE id = $1 AND name IS NOT NULL"
+            "SELECT settings, sealed, waiting_rewards, wait FROM pgts_bandits WHERE id = $1 AND name IS NOT NULL"
         ),
         params![id],
     )
@@ -168,15 +199,23 @@ pub fn insert(db: &mut Connection, name: &str, settings: &Settings) -> Result<i6
 
 pub fn update(db: &mut Connection, state: &State) -> Result<()> {
     db.execute(
-        "UPDATE pgts_bandits SET settings = $2, paused = $3, paused_at = $4 WHERE id = $1",
+        "UPDATE pgts_bandits SET settings = $2, paused = $3, paused_at = $4, wait = $5 WHERE id = $1",
         params![
             state.id,
             &*to_json(&state.settings),
             state.paused,
-            state.paused_at
+            state.paused_at,
+            state.wait
         ],
     )
     .map(drop)
+}
+
+pub fn set_wait(db: &mut Connection, id: i64, wait: Micros) -> Result<()> {
+    db.run(
+        "UPDATE pgts_bandits SET wait = $2 WHERE id = $1",
+        params![id, wait],
+    )
 }
 
 /// Frees the name at once. A long log is then cleared away bit by bit, so that nothing waits for it.
@@ -206,6 +245,7 @@ pub fn clear_away(db: &mut Connection, id: i64) -> Result<()> {
         "DELETE FROM pgts_waiting_rewards WHERE bandit + 0 = $1 AND decision IN (SELECT decision FROM pgts_waiting_rewards WHERE bandit = $1 LIMIT 1000)",
         "DELETE FROM pgts_units WHERE bandit + 0 = $1 AND unit IN (SELECT unit FROM pgts_units WHERE bandit = $1 LIMIT 1000)",
         "DELETE FROM pgts_catalogs WHERE bandit = $1 AND version IN (SELECT version FROM pgts_catalogs WHERE bandit = $1 LIMIT 20)",
+        "DELETE FROM pgts_amendments WHERE bandit = $1 AND number IN (SELECT number FROM pgts_amendments WHERE bandit = $1 LIMIT 1000)",
         "DELETE FROM pgts_tests WHERE bandit = $1",
         "DELETE FROM pgts_skew WHERE bandit = $1",
         "DELETE FROM pgts_lifts WHERE bandit = $1",

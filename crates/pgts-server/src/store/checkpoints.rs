@@ -19,6 +19,7 @@ row! {
         pub ancestor: bool,
         pub retracted: bool,
         pub bytes: i64,
+        pub corrected: i64,
     }
 }
 
@@ -35,11 +36,12 @@ pub struct Saved {
     pub number: i64,
     pub latest: Option<Micros>,
     pub learned: f64,
+    pub corrected: i64,
 }
 
 /// Newest first.
 pub fn all(db: &mut Connection, bandit: i64) -> Result<Vec<Checkpoint>> {
-    db.all("SELECT id, time, cause, number, latest, learned, ancestor, retracted, bytes FROM pgts_checkpoints WHERE bandit = $1 ORDER BY id DESC", params![bandit])
+    db.all("SELECT id, time, cause, number, latest, learned, ancestor, retracted, bytes, corrected FROM pgts_checkpoints WHERE bandit = $1 ORDER BY id DESC", params![bandit])
 }
 
 pub fn file(db: &mut Connection, bandit: i64, id: i64) -> Result<Vec<u8>> {
@@ -64,11 +66,12 @@ pub fn insert(db: &mut Connection, bandit: i64, cause: &str, saved: &Saved) -> R
         number,
         latest,
         learned,
+        corrected,
         ..
     } = saved;
     db.execute(
-        "INSERT INTO pgts_checkpoints (bandit, id, time, cause, number, latest, learned, bytes, ancestor) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, TRUE)",
-        params![bandit, id, time, cause, number, latest, learned, bytes],
+        "INSERT INTO pgts_checkpoints (bandit, id, time, cause, number, latest, learned, bytes, corrected, ancestor) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, TRUE)",
+        params![bandit, id, time, cause, number, latest, learned, bytes, corrected],
     )?;
     db.execute(
         "INSERT INTO pgts_model_files (bandit, id, content) VALUES ($1, $2, $3)",
@@ -84,7 +87,20 @@ pub fn insert(db: &mut Connection, bandit: i64, cause: &str, saved: &Saved) -> R
         ancestor: true,
         retracted: false,
         bytes,
+        corrected,
     })
+}
+
+/// Puts a corrected model in a checkpoint's place, unless that has been deleted.
+pub fn rewrite(db: &mut Connection, bandit: i64, id: i64, saved: &Saved) -> Result<()> {
+    db.run(
+        "UPDATE pgts_checkpoints SET latest = $3, learned = $4, bytes = $5, corrected = $6 WHERE bandit = $1 AND id = $2",
+        params![bandit, id, saved.latest, saved.learned, saved.file.len() as i64, saved.corrected],
+    )?;
+    db.run(
+        "UPDATE pgts_model_files SET content = $3 WHERE bandit = $1 AND id = $2",
+        params![bandit, id, &*saved.file],
+    )
 }
 
 /// The model no longer descends from the checkpoints after this one. They can still be gone back to.
@@ -210,6 +226,7 @@ mod tests {
                 ancestor: true,
                 retracted: false,
                 bytes,
+                corrected: 0,
             };
             kept.insert(0, checkpoint);
             kept = thin(kept, time, RETENTION).0;

@@ -4,10 +4,13 @@
 
 use foldhash::HashSet;
 
+use super::accounts;
+pub use super::accounts::Progress;
 use super::pages::paged;
 use super::record::{Record, Texts};
-use crate::database::{Connection, Json, bulk, params, row};
+use crate::database::{Connection, bulk, params};
 use crate::error::{Error, Result};
+use crate::settings::USUAL_WAIT;
 use crate::time::Micros;
 
 pub fn unknown(id: &str) -> Error {
@@ -47,9 +50,9 @@ pub fn insert(
         }),
     )?;
     db.change(
-        bulk!(insert "pgts_pending (bandit, id, opened, time, active, trials, reward, successes, arrived, slot)" values "$2, $3, $4, $5, $6, $7, $8, $9, $10"),
+        bulk!(insert "pgts_pending (bandit, id, opened, time, active, trials, reward, successes, arrived, slot, arm)" values "$2, $3, $4, $5, $6, $7, $8, $9, $10, $11"),
         bandit,
-        new().map(|Record { id, time, active, event, .. }| {
+        new().map(|Record { id, time, active, event, arm, .. }| {
             params![
                 &**id,
                 if event.is_some() { 0 } else { now },
@@ -60,6 +63,7 @@ pub fn insert(
                 event.and_then(|event| event.successes),
                 event.and_then(|event| event.arrived),
                 event.map_or(0, |event| event.slot),
+                *arm,
             ]
         }),
     )?;
@@ -67,6 +71,15 @@ pub fn insert(
         new().count() as i64,
         new().filter(|record| record.event.is_some()).count() as i64,
     );
+    let is_backdated = |record: &Record| {
+        record.event.is_none() && record.time.is_some_and(|time| time < now - USUAL_WAIT)
+    };
+    if new().any(is_backdated) {
+        db.run(
+            "UPDATE pgts_bandits SET backdated = $2 WHERE id = $1",
+            params![bandit, now],
+        )?;
+    }
     if all > 0 {
         db.run(
             "UPDATE pgts_bandits SET decisions = decisions + $2, events = events + $3, last_decision = $4 WHERE id = $1",
@@ -83,34 +96,8 @@ pub fn texts(db: &mut Connection, bandit: i64, id: &str) -> Result<Option<Texts>
     )
 }
 
-row! {
-    /// What has become of a decision.
-    pub struct Progress {
-        /// Its place in the log, once its window has closed.
-        pub number: Option<i64>,
-        pub time: Micros,
-        pub active: bool,
-        pub rewarded: bool,
-        /// Entries from schema 1 have only their successes.
-        pub total: Option<f64>,
-        pub successes: f64,
-        pub trials: f64,
-        pub slot: i64,
-        pub arrived: Option<Micros>,
-        pub reward_ids: Option<Json<Vec<String>>>,
-    }
-}
-
 pub fn progress(db: &mut Connection, bandit: i64, id: &str) -> Result<Option<Progress>> {
-    db.first(
-        "SELECT NULL, time, active, reward IS NOT NULL, reward, 0.0, trials, slot, arrived, reward_ids
-         FROM pgts_pending WHERE bandit + 0 = $1 AND id = $2
-         UNION ALL
-         SELECT number, l.time, active, rewarded, total, successes, trials, slot, arrived, reward_ids
-         FROM pgts_decisions d CROSS JOIN pgts_log l
-         WHERE d.bandit = $1 AND d.id = $2 AND l.bandit = $1 AND l.time = d.time AND l.id = d.id",
-        params![bandit, id],
-    )
+    Ok(accounts::find(db, bandit, vec![id])?.pop())
 }
 
 /// The latest decisions and events, sealed or not, each with its trials.

@@ -1,10 +1,11 @@
-//! The append-only log of decisions whose windows have closed.
+//! The log of decisions whose windows have closed. Only `amendments` change its entries.
 
 use std::ops::Range;
 
 use super::pages::paged;
 use super::record::Texts;
 use super::retractions::Retractions;
+use crate::credits::Credits;
 use crate::database::{Connection, bulk, params, row};
 use crate::error::Result;
 use crate::time::Micros;
@@ -28,6 +29,8 @@ row! {
         pub total: Option<f64>,
         pub slot: i64,
         pub arrived: Option<Micros>,
+        /// Events, and entries from earlier releases, have none.
+        pub credits: Credits,
     }
 }
 
@@ -51,7 +54,7 @@ row! {
 macro_rules! entries {
     ($columns:literal, $long:tt, $rest:literal) => {
         paged!(
-            concat!("number, l.time, external, active, trials, successes, total, slot, arrived, ", $columns),
+            concat!("number, l.time, external, active, trials, successes, total, slot, arrived, credits, ", $columns),
             $long,
             concat!("FROM pgts_log l CROSS JOIN pgts_decisions d WHERE l.bandit = $1 AND d.bandit = $1 AND d.id = l.id AND ", $rest)
         )
@@ -102,15 +105,31 @@ pub fn by_time(
     .read(db, params![bandit, after.0, after.1, before], PAGE)
 }
 
-/// The times of decision and of reward, for the rewarded among so many of the latest closed
-/// decisions and of the oldest open ones.
-pub fn arrivals(db: &mut Connection, bandit: i64, count: i64) -> Result<Vec<(Micros, Micros)>> {
+row! {
+    /// A decision's first reward. The schema explains the fields.
+    pub struct Arrival {
+        pub time: Micros,
+        pub arrived: Micros,
+        pub delivery: Option<Micros>,
+        pub arm: Option<i64>,
+    }
+}
+
+/// Those of the entries with these numbers.
+pub fn arrivals(db: &mut Connection, bandit: i64, numbers: Range<i64>) -> Result<Vec<Arrival>> {
     db.all(
-        "SELECT time, arrived FROM pgts_log WHERE bandit = $1 AND number > (SELECT sealed - $2 FROM pgts_bandits WHERE id = $1)
-         AND active AND NOT external AND arrived IS NOT NULL AND total <> 0
-         UNION ALL
-         SELECT time, arrived FROM (SELECT time, arrived, active, reward FROM pgts_pending WHERE bandit = $1 AND opened > 0 ORDER BY opened LIMIT $2) p
-         WHERE active AND reward <> 0",
+        "SELECT time, arrived, delivery, arm FROM pgts_log WHERE bandit = $1 AND number >= $2 AND number < $3
+         AND active AND NOT external AND arrived IS NOT NULL AND (total <> 0 OR delivery IS NOT NULL)",
+        params![bandit, numbers.start, numbers.end],
+    )
+}
+
+/// Those of so many of the oldest decisions that wait.
+pub fn open_arrivals(db: &mut Connection, bandit: i64, count: i64) -> Result<Vec<Arrival>> {
+    db.all(
+        "SELECT time, arrived, delivery, arm FROM
+         (SELECT time, arrived, delivery, arm, active, reward FROM pgts_pending WHERE bandit = $1 AND opened > 0 ORDER BY opened LIMIT $2) p
+         WHERE active AND arrived IS NOT NULL AND (reward <> 0 OR delivery IS NOT NULL)",
         params![bandit, count],
     )
 }
@@ -132,6 +151,11 @@ pub fn prune(db: &mut Connection, bandit: i64, before: Micros, up_to: i64) -> Re
     )?;
     db.change(
         bulk!("DELETE FROM pgts_log WHERE bandit = $1 AND number" in keys),
+        bandit,
+        old.iter().map(|(number, _)| params![*number]),
+    )?;
+    db.change(
+        bulk!("DELETE FROM pgts_amendments WHERE bandit = $1 AND number" in keys),
         bandit,
         old.iter().map(|(number, _)| params![*number]),
     )?;

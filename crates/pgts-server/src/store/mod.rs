@@ -1,5 +1,7 @@
 //! Every statement that the server runs. `migrations/` describes the tables and their locks.
 
+pub mod accounts;
+pub mod amendments;
 pub mod audit;
 pub mod bandits;
 pub mod catalogs;

@@ -5,6 +5,7 @@ use super::outages::Uptime;
 use super::pages::paged;
 use super::traffic::Traffic;
 use super::{bandits, lease};
+use crate::credits::Credits;
 use crate::database::{Connection, bulk, params, row};
 use crate::error::Result;
 use crate::time::Micros;
@@ -25,6 +26,10 @@ row! {
         pub slot: i64,
         pub arrived: Option<Micros>,
         pub reward_ids: Option<String>,
+        pub credits: Option<String>,
+        pub last_shown: Option<Micros>,
+        pub delivery: Option<Micros>,
+        pub arm: Option<i64>,
     }
 }
 
@@ -37,9 +42,9 @@ pub fn seal(db: &mut Connection, bandit: i64, epoch: i64) -> Result<i64> {
         return Ok(0);
     }
     let settings = &locked.settings;
-    let due = Uptime::read(db)?.last_due(settings.server.reward_window.micros());
+    let due = Uptime::read(db)?.last_due(settings.server.window().max(locked.wait));
     let mut rows: Vec<Pending> = db.all(
-        "SELECT id, opened, time, active, trials, reward, successes, slot, arrived, reward_ids FROM pgts_pending
+        "SELECT id, opened, time, active, trials, reward, successes, slot, arrived, reward_ids, credits, last_shown, delivery, arm FROM pgts_pending
          WHERE bandit = $1 AND opened <= $2 ORDER BY opened LIMIT $3",
         params![bandit, due, BATCH],
     )?;
@@ -50,7 +55,7 @@ pub fn seal(db: &mut Connection, bandit: i64, epoch: i64) -> Result<i64> {
             settings.counted(row.reward.unwrap_or(0.0), row.trials, row.successes);
         let (is_event, is_rewarded) = (row.opened == 0, row.reward.is_some());
         if row.active && !is_event {
-            traffic.add(row.time, successes, total, is_rewarded);
+            traffic.add(row.time, successes, total, is_rewarded, 1.0);
         }
         params![
             number,
@@ -64,12 +69,18 @@ pub fn seal(db: &mut Connection, bandit: i64, epoch: i64) -> Result<i64> {
             row.slot,
             total,
             row.arrived,
-            row.reward_ids.as_deref()
+            row.reward_ids.as_deref(),
+            row.credits.as_deref(),
+            row.last_shown,
+            row.delivery,
+            row.arm,
+            row.opened
         ]
     });
     db.change(
-        bulk!(insert "pgts_log (bandit, number, id, time, external, active, rewarded, trials, successes, slot, total, arrived, reward_ids)"
-            values "$2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13"),
+        bulk!(insert "pgts_log (bandit, number, id, time, external, active, rewarded, trials, successes, slot, total, arrived, reward_ids,
+            credits, last_shown, delivery, arm, opened)"
+            values "$2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18"),
         bandit,
         entries,
     )?;
@@ -95,6 +106,7 @@ row! {
         pub reward: Option<f64>,
         pub arrived: Option<Micros>,
         pub slot: i64,
+        pub credits: Credits,
         pub shown: Shown,
     }
 }
@@ -107,9 +119,9 @@ pub fn open_after(
 ) -> Result<Vec<Waiting>> {
     let (opened, id) = after.map_or((1, ""), |after| (after.opened, &after.id));
     paged!(
-        "opened, p.id, p.time, reward, arrived, slot, catalog, context, shown, extras",
+        "opened, p.id, p.time, reward, arrived, slot, credits, catalog, context, shown, extras",
         ["context", "shown"],
-        "FROM (SELECT opened, id, time, reward, arrived, slot FROM pgts_pending
+        "FROM (SELECT opened, id, time, reward, arrived, slot, credits FROM pgts_pending
             WHERE bandit = $1 AND active AND (opened, id) > ($2, $3) ORDER BY opened, id LIMIT $4) p
          CROSS JOIN pgts_decisions d WHERE d.bandit = $1 AND d.id = p.id ORDER BY opened, p.id"
     )

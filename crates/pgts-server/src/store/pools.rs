@@ -31,14 +31,16 @@ pub struct Publication {
     /// Whether those are all of the pool's blocks.
     pub is_whole: bool,
     pub number: i64,
+    /// The latest amendment that it has.
+    pub corrected: i64,
     pub summary: String,
 }
 
 /// The caller holds the model's lock.
 pub fn publish(db: &mut Connection, bandit: i64, publication: &Publication) -> Result<()> {
     db.execute(
-        "UPDATE pgts_models SET applied = revision, number = $2, summary = $3 WHERE bandit = $1",
-        params![bandit, publication.number, &*publication.summary],
+        "UPDATE pgts_models SET applied = revision, number = $2, summary = $3, corrected = $4 WHERE bandit = $1",
+        params![bandit, publication.number, &*publication.summary, publication.corrected],
     )?;
     if publication.blocks.is_empty() {
         return Ok(());

@@ -7,10 +7,12 @@ use pgts_wire::{Assignment, SentArm};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::log::Entry;
 use crate::database::{from_json, row, to_json};
 use crate::error::{Error, Result, ensure};
 use crate::offered::Offered;
 use crate::ranking::Place;
+use crate::settings::Settings;
 use crate::time::Micros;
 
 /// The most that one request's records may take. They can be far longer than its body.
@@ -53,6 +55,8 @@ pub struct Record {
     pub time: Option<Micros>,
     pub texts: Texts,
     pub active: bool,
+    /// A hash of the first slot's arm.
+    pub arm: i64,
     /// Known already for an event, which waits for no reward.
     pub event: Option<EventReward>,
 }
@@ -86,6 +90,15 @@ impl Extras {
 
     pub fn to_json(&self) -> Option<String> {
         (self.weight.is_some() || !self.slots.is_empty() || self.is_untimed).then(|| to_json(self))
+    }
+
+    /// Adds what a decision's further slots have earned.
+    pub fn credit(&mut self, entry: &Entry, settings: &Settings) {
+        let sums = entry.credits.sums().into_iter();
+        let others =
+            sums.filter(|((slot, metric), _)| metric.is_none() && *slot as i64 != entry.slot);
+        (self.slots)
+            .extend(others.map(|((slot, _), sum)| (slot, settings.counted(sum, 1.0, None))));
     }
 
     pub fn of_slot(&self, place: usize) -> Option<(f64, f64)> {
@@ -132,6 +145,10 @@ impl Record {
             time: None,
             texts,
             active: !offer.defer,
+            arm: offer
+                .ranking
+                .first()
+                .map_or(0, |place| crate::crypto::number(&place.arm)),
             event: None,
         })
     }

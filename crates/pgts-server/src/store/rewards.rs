@@ -1,127 +1,203 @@
-//! Joining rewards and activations to decisions. The caller holds the bandit's lock, so none is
+//! The one rule that joins rewards to decisions. The caller holds the bandit's lock, so none is
 //! sealed meanwhile.
+//!
+//! A reward is judged by when it happened, and not by when it came. So it may change a decision
+//! that is in the log already.
 
-use foldhash::HashMap;
-use pgts_wire::{Aggregation, SentArm};
+use pgts_wire::SentArm;
 
-use super::decisions::{self, Progress};
+use super::accounts::{Accounts, Progress};
+use super::bandits::Locked;
+use super::decisions;
 use super::traffic::{self, Receipts};
 use super::waiting_rewards;
-use crate::database::{Connection, Json, bulk, from_json, params, row, to_json};
+use crate::credits::Credit;
+use crate::database::{Connection, from_json, params};
 use crate::error::{Error, Result, ensure};
 use crate::limits;
-use crate::reward::{Reward, Status};
-use crate::settings::Settings;
-use crate::time::Micros;
+use crate::reward::{Part, Reward, Status};
+use crate::time::{Micros, SECOND};
+
+/// How long before its decision a reward that names it may seem to be, since two clocks differ.
+const SKEW: Micros = 5 * SECOND;
 
 /// A refusal of one request. It leaves the others in its transaction alone.
 pub type Verdict<T> = Result<T>;
 
-row! {
-    struct Open {
-        pub id: String,
-        pub is_event: bool,
-        pub time: Micros,
-        pub reward: Option<f64>,
-        pub slot: i64,
-        pub arrived: Option<Micros>,
-        pub reward_ids: Option<Json<Vec<String>>>,
-    }
-}
-
-fn has_id(ids: &Option<Json<Vec<String>>>, reward: &Reward) -> bool {
-    ids.as_ref()
-        .zip(reward.id.as_ref())
-        .is_some_and(|(ids, id)| ids.0.contains(id))
-}
-
-impl Open {
-    fn add(
-        &mut self,
-        reward: &Reward,
-        slot: i64,
-        settings: &Settings,
-        now: Micros,
-    ) -> Verdict<Status> {
-        let is_summed = settings.server.reward_aggregation == Aggregation::Sum
-            && slot == self.slot
-            && !self.is_event;
-        if has_id(&self.reward_ids, reward) || (self.reward.is_some() && !is_summed) {
-            return Ok(Status::Duplicate);
-        }
-        if reward.time > Some(self.time + settings.server.reward_window.micros()) {
-            return Ok(Status::Late);
-        }
-        if let Some(id) = &reward.id {
-            let Json(ids) = self.reward_ids.get_or_insert(Json(Vec::new()));
-            limits::check_count("rewards of one decision", ids.len() + 1, limits::REWARD_IDS)?;
-            ids.push(id.clone());
-        }
-        let arrived = reward.time.unwrap_or(now).max(self.time);
-        self.arrived = Some(self.arrived.map_or(arrived, |first| first.min(arrived)));
-        (self.reward, self.slot) = (
-            Some(settings.summed(self.reward.unwrap_or(0.0), reward.reward)),
-            slot,
-        );
-        Ok(Status::Accepted)
-    }
-}
-
-/// One bandit's part in a transaction.
+/// One bandit's part in a transaction. It ends with `finish`.
 pub struct Join<'a> {
     pub db: &'a mut Connection,
     pub bandit: i64,
-    pub settings: &'a Settings,
+    pub locked: &'a Locked,
     pub now: Micros,
+    pub accounts: Accounts,
+    pub receipts: Receipts,
     /// How many rewards wait for their decisions.
     pub waiting_rewards: i64,
 }
 
-impl Join<'_> {
-    pub fn reward(&mut self, rewards: &[&Reward]) -> Result<Vec<Verdict<Status>>> {
-        let open: Vec<Open> = self.db.find(
-            bulk!("SELECT id, opened = 0, time, reward, slot, arrived, reward_ids FROM pgts_pending WHERE bandit + 0 = $1 AND id" in keys),
-            self.bandit,
-            rewards.iter().map(|reward| params![&*reward.decision]),
+impl<'a> Join<'a> {
+    pub fn new(db: &'a mut Connection, bandit: i64, locked: &'a Locked, now: Micros) -> Self {
+        Self {
+            db,
+            bandit,
+            locked,
+            now,
+            accounts: Accounts::default(),
+            receipts: Receipts::default(),
+            waiting_rewards: locked.waiting_rewards,
+        }
+    }
+
+    pub fn load<'i>(&mut self, ids: impl Iterator<Item = &'i str>) -> Result<()> {
+        (self.accounts).load(self.db, self.bandit, &self.locked.settings, ids)
+    }
+
+    pub fn finish(self) -> Result<()> {
+        let (db, bandit) = (self.db, self.bandit);
+        (self.accounts).store(db, bandit, &self.locked.settings, self.now)?;
+        waiting_rewards::count(
+            db,
+            bandit,
+            self.waiting_rewards - self.locked.waiting_rewards,
         )?;
-        let mut open: HashMap<_, _> = open
-            .into_iter()
-            .map(|row| (row.id.clone(), (row, false)))
-            .collect();
+        traffic::count(db, bandit, self.now, &self.receipts)
+    }
+
+    pub fn reward(&mut self, rewards: &[&Reward]) -> Result<Vec<Verdict<Status>>> {
+        self.load(rewards.iter().map(|reward| &*reward.decision))?;
         let mut verdicts = Vec::with_capacity(rewards.len());
         for reward in rewards {
-            verdicts.push(match (self.slot(reward)?, open.get_mut(&reward.decision)) {
-                (Err(refusal), _) => Err(refusal),
-                (Ok(_), None) => self.not_open(reward)?,
-                (Ok(slot), Some((row, has_changed))) => {
-                    let verdict = row.add(reward, slot, self.settings, self.now);
-                    *has_changed |= matches!(verdict, Ok(Status::Accepted));
-                    verdict
-                }
-            });
+            let verdict = self.judge(reward)?;
+            match &verdict {
+                Ok(Status::Accepted) => self.receipts.rewards += 1,
+                Ok(Status::Late) => self.receipts.late += 1,
+                Ok(Status::Duplicate | Status::Waiting) => {}
+                Err(Error::NotFound(_)) => self.receipts.unmatched += 1,
+                Ok(Status::Early) | Err(_) => self.receipts.refused += 1,
+            }
+            verdicts.push(verdict);
         }
-        let changed = open.values().filter(|(_, has_changed)| *has_changed);
-        let changed: Vec<_> = changed
-            .map(|(row, _)| (row, row.reward_ids.as_ref().map(|ids| to_json(&ids.0))))
-            .collect();
-        let rows = changed.iter().map(|(row, ids)| {
-            params![
-                self.bandit,
-                &*row.id,
-                row.reward,
-                row.slot,
-                row.arrived,
-                ids.as_deref()
-            ]
-        });
-        self.db.execute_each(
-            "UPDATE pgts_pending SET reward = $3, slot = $4, arrived = $5, reward_ids = $6 WHERE bandit + 0 = $1 AND id = $2",
-            &rows.collect::<Vec<_>>(),
-        )?;
-        traffic::count(self.db, self.bandit, self.now, &receipts(&verdicts))?;
         Ok(verdicts)
     }
 
+    fn judge(&mut self, reward: &Reward) -> Result<Verdict<Status>> {
+        let settings = &self.locked.settings;
+        if let Err(refusal) = (reward.parts.iter()).try_for_each(|part| settings.check_part(part)) {
+            return Ok(Err(refusal));
+        }
+        let credits = match self.credits(reward)? {
+            Ok(Some(credits)) => credits,
+            Ok(None) => return self.wait(reward),
+            Err(refusal) => return Ok(Err(refusal)),
+        };
+        let decision = self.accounts.get(&reward.decision).expect("it is known");
+        let (held, aggregation) = (&decision.credits, settings.server.reward_aggregation);
+        let is_new = !reward.id.as_ref().is_some_and(|id| held.has_id(id))
+            && credits.iter().any(|new| held.would_count(new, aggregation));
+        Ok(
+            if reward.time.is_some_and(|time| time < decision.time - SKEW) {
+                Ok(Status::Early)
+            } else if !is_new || decision.external {
+                Ok(Status::Duplicate)
+            } else if self.is_late(decision, reward.time) {
+                Ok(Status::Late)
+            } else {
+                (self.credit(&reward.decision, credits)).map(|()| Status::Accepted)
+            },
+        )
+    }
+
+    /// A reward with no time happened now. It is in time for as long as the window has not run out
+    /// by the server's own count, which starts when the decision is stored and stops in an outage.
+    fn is_late(&self, decision: &Progress, time: Option<Micros>) -> bool {
+        let Some(window) = &self.locked.settings.server.reward_window else {
+            return false;
+        };
+        let end = decision.last_shown.unwrap_or(decision.time) + window.micros();
+        match time {
+            Some(time) => time > end,
+            None if decision.number.is_some() => self.now > end,
+            None => {
+                self.locked.wait > window.micros() && self.now > decision.opened + window.micros()
+            }
+        }
+    }
+
+    /// Gives the credits of one reward to a decision that has been loaded.
+    pub fn credit(&mut self, decision: &str, credits: Vec<Credit>) -> Verdict<()> {
+        let unknown = || decisions::unknown(decision);
+        let held = &mut self.accounts.change(decision).ok_or_else(unknown)?.credits;
+        if credits.iter().any(|credit| credit.id.is_some()) {
+            limits::check_count(
+                "rewards of one decision",
+                held.ids() + 1,
+                limits::REWARD_IDS,
+            )?;
+            let count = held.0.len() + credits.len();
+            limits::check_count("values of one decision's rewards", count, limits::CREDITS)?;
+        }
+        for credit in credits {
+            held.add(credit, self.locked.settings.server.reward_aggregation);
+        }
+        Ok(())
+    }
+
+    /// What a reward would give its decision, unless that is unknown.
+    pub fn credits(&mut self, reward: &Reward) -> Result<Verdict<Option<Vec<Credit>>>> {
+        let id = &reward.decision;
+        let Some(decision) = self.accounts.get(id) else {
+            return Ok(Ok(None));
+        };
+        let mut shown: Vec<SentArm> = Vec::new();
+        if reward.arm.is_some() || reward.parts.iter().any(|part| part.slot > Some(0)) {
+            let texts = decisions::texts(self.db, self.bandit, id)?;
+            shown = texts.map_or(Ok(shown), |texts| from_json(&texts.shown))?;
+        }
+        let credit = |part: &Part| {
+            let slot = match (part.slot, &reward.arm) {
+                (Some(slot), _) => slot,
+                (None, None) => 0,
+                (None, Some(arm)) => (shown.iter().position(|shown| *shown.id == **arm))
+                    .ok_or_else(|| {
+                        Error::Invalid(format!("arm {arm:?} was not shown in decision {id:?}"))
+                    })?,
+            };
+            ensure!(
+                slot < shown.len().max(1),
+                Invalid,
+                "there are more rewards than the {} slots of decision {id:?}",
+                shown.len()
+            );
+            Ok(Credit {
+                slot,
+                metric: part.metric.clone(),
+                value: part.value,
+                time: reward.time.unwrap_or(self.now).max(decision.time),
+                id: reward.id.clone(),
+                is_spare: false,
+            })
+        };
+        Ok((reward.parts.iter().map(credit).collect::<Result<_>>()).map(Some))
+    }
+
+    fn wait(&mut self, reward: &Reward) -> Result<Verdict<Status>> {
+        let limit = limits::WAITING_REWARDS;
+        Ok(if !reward.may_wait {
+            Err(decisions::unknown(&reward.decision))
+        } else if self.waiting_rewards >= limit {
+            Err(Error::NotFound(format!(
+                "its decision is unknown, and {limit} rewards already wait for theirs"
+            )))
+        } else if waiting_rewards::keep(self.db, self.bandit, self.now, reward)? {
+            self.waiting_rewards += 1;
+            Ok(Status::Waiting)
+        } else {
+            Ok(Status::Duplicate)
+        })
+    }
+
+    /// It comes before anything is loaded.
     pub fn activate(&mut self, ids: &[&str]) -> Result<Vec<Verdict<Status>>> {
         let rows: Vec<_> = ids.iter().map(|id| params![self.bandit, *id]).collect();
         let changed = self.db.execute_each(
@@ -140,75 +216,4 @@ impl Join<'_> {
         };
         ids.iter().zip(changed).map(verdict).collect()
     }
-
-    /// The slot that a valid reward is for.
-    fn slot(&mut self, reward: &Reward) -> Result<Verdict<i64>> {
-        if let Err(refusal) = self.settings.rules().check_reward(reward.reward) {
-            return Ok(Err(refusal.into()));
-        }
-        let Some(arm) = &reward.arm else {
-            return Ok(Ok(0));
-        };
-        let Some(texts) = decisions::texts(self.db, self.bandit, &reward.decision)? else {
-            return Ok(Ok(0));
-        };
-        let slot = from_json::<Vec<SentArm>>(&texts.shown)?
-            .iter()
-            .position(|shown| *shown.id == **arm);
-        let refusal = || {
-            Error::Invalid(format!(
-                "arm {arm:?} was not shown in decision {:?}",
-                reward.decision
-            ))
-        };
-        Ok(slot.map(|slot| slot as i64).ok_or_else(refusal))
-    }
-
-    /// A retry of a reward that counted is a duplicate, even after sealing.
-    fn not_open(&mut self, reward: &Reward) -> Result<Verdict<Status>> {
-        let is_first_only = self.settings.server.reward_aggregation == Aggregation::Earliest;
-        Ok(
-            match decisions::progress(self.db, self.bandit, &reward.decision)? {
-                Some(sealed)
-                    if (sealed.rewarded && is_first_only) || has_id(&sealed.reward_ids, reward) =>
-                {
-                    Ok(Status::Duplicate)
-                }
-                Some(_) => Ok(Status::Late),
-                None if !reward.may_wait => Err(decisions::unknown(&reward.decision)),
-                None => match self.check_room() {
-                    Err(refusal) => Err(refusal),
-                    Ok(()) if waiting_rewards::keep(self.db, self.bandit, self.now, reward)? => {
-                        self.waiting_rewards += 1;
-                        Ok(Status::Waiting)
-                    }
-                    Ok(()) => Ok(Status::Duplicate),
-                },
-            },
-        )
-    }
-
-    fn check_room(&self) -> Verdict<()> {
-        let limit = limits::WAITING_REWARDS;
-        ensure!(
-            self.waiting_rewards < limit,
-            NotFound,
-            "its decision is unknown, and {limit} rewards already wait for theirs"
-        );
-        Ok(())
-    }
-}
-
-fn receipts(verdicts: &[Verdict<Status>]) -> Receipts {
-    let mut receipts = Receipts::default();
-    for verdict in verdicts {
-        match verdict {
-            Ok(Status::Accepted) => receipts.rewards += 1,
-            Ok(Status::Late) => receipts.late += 1,
-            Ok(Status::Duplicate | Status::Waiting) => {}
-            Err(Error::NotFound(_)) => receipts.unmatched += 1,
-            Err(_) => receipts.refused += 1,
-        }
-    }
-    receipts
 }

@@ -27,11 +27,15 @@ row! {
 
 impl PeriodRewards {
     pub fn add(&mut self, successes: f64, total: f64, is_rewarded: bool) {
-        self.trials += 1.0;
-        self.successes += successes;
-        *self.total.get_or_insert(0.0) += total;
-        *self.squares.get_or_insert(0.0) += total * total;
-        *self.rewarded.get_or_insert(0.0) += f64::from(is_rewarded);
+        self.add_times(1.0, successes, total, is_rewarded);
+    }
+
+    fn add_times(&mut self, count: f64, successes: f64, total: f64, is_rewarded: bool) {
+        self.trials += count;
+        self.successes += count * successes;
+        *self.total.get_or_insert(0.0) += count * total;
+        *self.squares.get_or_insert(0.0) += count * total * total;
+        *self.rewarded.get_or_insert(0.0) += count * f64::from(is_rewarded);
     }
 }
 
@@ -39,9 +43,10 @@ impl PeriodRewards {
 pub struct Traffic(BTreeMap<Micros, PeriodRewards>);
 
 impl Traffic {
-    pub fn add(&mut self, time: Micros, successes: f64, total: f64, is_rewarded: bool) {
+    /// With a `sign` of -1 it takes a decision out again.
+    pub fn add(&mut self, time: Micros, successes: f64, total: f64, is_rewarded: bool, sign: f64) {
         let sums = self.0.entry(time / STEP * STEP).or_default();
-        sums.add(successes, total, is_rewarded);
+        sums.add_times(sign, successes, total, is_rewarded);
     }
 
     pub fn store(&self, db: &mut Connection, bandit: i64) -> Result<()> {
@@ -66,7 +71,7 @@ pub fn since(
     db.all(
         "SELECT time / $3 * $3, SUM(trials), SUM(successes), SUM(total),
             CASE WHEN COUNT(total) = COUNT(*) THEN SUM(squares) END, CASE WHEN COUNT(total) = COUNT(*) THEN SUM(rewarded) END
-         FROM pgts_traffic WHERE bandit = $1 AND time >= $2 GROUP BY 1 ORDER BY 1",
+         FROM pgts_traffic WHERE bandit = $1 AND time >= $2 AND trials > 0 GROUP BY 1 ORDER BY 1",
         params![bandit, since, step],
     )
 }

@@ -200,7 +200,12 @@ impl<'a> WaitingRows<'a> {
     }
 
     /// Adds an event, which needs its time.
-    pub fn add(&mut self, mut event: Observation) -> Result<()> {
+    pub fn add(&mut self, event: Observation) -> Result<()> {
+        self.add_share(event, 1.0)
+    }
+
+    /// Adds an event that counts for only this share of what the delays give it.
+    pub fn add_share(&mut self, mut event: Observation, share: f64) -> Result<()> {
         ensure!(
             event.time.is_some(),
             Invalid,
@@ -208,6 +213,7 @@ impl<'a> WaitingRows<'a> {
         );
         let tally = event.tally(self.settings.outcome)?;
         (event.counts.successes, event.total) = (tally.successes, Some(tally.total));
+        event.counts.trials *= share;
         self.memory.add(&event);
         self.rows.push(event);
         if self.memory.bytes > self.weighed_bytes + self.limit / 4 {

@@ -22,7 +22,7 @@ use crate::http::refusal::Answer;
 use crate::offered::Offered;
 use crate::operations::DEFAULT;
 use crate::pools::Served;
-use crate::reward::Reward;
+use crate::reward::{Part, Reward};
 use crate::service::Service;
 use crate::store::decisions;
 use crate::store::record::Record;
@@ -311,7 +311,7 @@ pub async fn reward_slots(
                 .ok_or_else(unknown)?;
             let reward = Reward {
                 decision: decision_id(&event, index),
-                reward: value,
+                parts: Part::only(value),
                 ..Reward::default()
             };
             settings.rules().check_reward(value)?;

@@ -18,7 +18,7 @@ use crate::http::refusal::{Answer, Refusal};
 use crate::limits;
 use crate::offered::Offered;
 use crate::operations::DEFAULT;
-use crate::reward::Reward;
+use crate::reward::{Part, Reward};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -130,7 +130,7 @@ pub async fn reward_event(
     let rewards = sent.map(|RewardRequest { value }| {
         vec![Reward {
             decision: id,
-            reward: value,
+            parts: Part::only(value),
             ..Reward::default()
         }]
     });
