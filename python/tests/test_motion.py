@@ -37,6 +37,15 @@ def test_the_tide_and_the_levels_are_shown(launched):
     assert (found.motion, len(found.levels)) == (launched.diagnostics().motion, len(levels))
 
 
+def test_a_log_in_any_order_gives_the_model_of_the_sorted_one():
+    rng, done = np.random.default_rng(3), np.arange(20_000) / 20_000
+    log = pd.DataFrame({"arm": rng.random(len(done)) < done, "time": 1.7e9 + 86_400 * done})
+    log["reward"] = rng.random(len(done)) < 0.3 - 0.2 * done
+    shuffled = pgts.train(log.sample(frac=1, random_state=1), time="time", any_order=True, seed=1)
+    assert shuffled.diagnostics().motion.tide > 0
+    assert shuffled.to_bytes() == pgts.train(log, time="time", seed=1).to_bytes()
+
+
 def test_a_log_that_is_grouped_by_outcome_invents_no_motion():
     rng, rates = np.random.default_rng(2), np.array([0.054, 0.042, 0.029])
     arm = rng.integers(3, size=ROWS)

@@ -128,8 +128,8 @@ pub fn train(
 
 /// Gives the result of [`Log::open`] and then [`train`], in less time: it learns as it checks.
 ///
-/// Two kinds of log are still read again. With reward times, what silence means shows only at the
-/// end. In Vowpal Wabbit's text, a late line may show that a word is a number.
+/// Three kinds of log are still read again. One in any order must be sorted. With reward times, what
+/// silence means shows only at the end. In Vowpal Wabbit's text, a late line may show that a word is a number.
 pub fn open_and_train(
     start: &Bandit,
     inputs: impl IntoIterator<Item = impl Into<Input>>,
@@ -138,7 +138,7 @@ pub fn open_and_train(
 ) -> Result<(Bandit, Outcome)> {
     let inputs = inputs.into_iter().map(Into::into).collect();
     let (bandit, (log, is_learnt)) = teach(start, options, |teacher| {
-        let mut is_learning = options.reward_time.is_none();
+        let mut is_learning = options.reward_time.is_none() && !options.any_order;
         let log = Log::open_watched(inputs, options, &progress, &mut |event, origin| {
             is_learning &= event.slots().all(|slot| slot.reward_time.is_none());
             match is_learning {
@@ -169,7 +169,7 @@ fn read(
     teacher: &mut Teacher<'_>,
 ) -> Result<f64> {
     let (mut seen, mut waiting) = (0, 0.0);
-    log.each(progress, |event, origin| {
+    log.each_by_time(progress, |event, origin| {
         seen += 1;
         if seen % step != 0 {
             return Ok(());
@@ -194,7 +194,6 @@ struct Teacher<'a> {
     /// The observations before this batch, those of the starting model included.
     taught: usize,
     needs_time: bool,
-    is_in_order: bool,
     /// Takes a batch, and whether it is the last.
     learn: &'a mut dyn FnMut(Feeder, bool) -> Result<()>,
 }
@@ -214,8 +213,7 @@ impl Teacher<'_> {
             self.taught = self.taught.saturating_add(self.batch.len());
             (self.learn)(std::mem::take(&mut self.batch), false)?;
         }
-        for mut observation in event.observations(silence) {
-            observation.is_in_order = self.is_in_order;
+        for observation in event.observations(silence) {
             self.batch.push(observation, event, origin);
         }
         Ok(())
@@ -250,7 +248,6 @@ fn teach<T: Send>(
             batch: Feeder::default(),
             taught: start.totals().trials as usize,
             needs_time: start.settings().needs_time(),
-            is_in_order: !options.any_order,
             learn,
         })
     };

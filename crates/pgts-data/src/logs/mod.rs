@@ -12,6 +12,7 @@
 //! ```
 
 mod arm_features;
+mod by_time;
 mod cache;
 mod candidates;
 mod dsjson;
