@@ -197,7 +197,7 @@ def training(frame, log, monkeypatch):
     later, local = make_log(2), pgts.train(log, time="at", **COLUMNS)
     assert pgts.spark.train(frame, time="at", **COLUMNS).to_bytes() == local.to_bytes()
     monkeypatch.setattr(_train, "SAMPLE_ROWS", 300)
-    trained = pgts.spark.train(frame, max_passes=5, **COLUMNS)
+    trained = pgts.spark.train(frame, time="at", max_passes=5, **COLUMNS)
     assert (trained.totals().trials, trained.totals().successes) == (ROWS, log.reward.sum())
     # A model that had learnt no more than the sample would fail.
     sampled = pgts.train(log[:450], **COLUMNS)

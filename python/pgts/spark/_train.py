@@ -30,7 +30,6 @@ def train(
 
     A log of up to 200,000 rows is learnt in one executor, as on one machine. For a longer
     one a sample is, and then all rows are summarised in passes, until the model has settled.
-    Motion is learnt only from the shorter kind, and only if it has a `time` that is not text.
 
     Args:
         seed: An integer or a NumPy generator.
@@ -46,9 +45,6 @@ def train(
     if not (counts := count_by_arm(rows, how)):
         raise ValueError("the log has no events")
     if (total := sum(counts.values())) <= SAMPLE_ROWS:
-        # The executor gets the rows sorted by time. Times that are text do not sort as times.
-        types = {name.casefold(): kind for name, kind in rows.dtypes}
-        how["any_order"] = types.get((how.get("time") or "").casefold(), "string") == "string"
         bandit, notes = _train_whole(rows, how, start, number)
     else:
         rare = min(ROWS_OF_AN_ARM, SAMPLE_ROWS / len(counts))
@@ -88,8 +84,7 @@ def _train_whole(
         return json.dumps(notes).encode() + b"\n" + trained
 
     # An order that follows from the rows alone gives one model, however they were partitioned.
-    order = [column(name) for name in [how.get("time")] if name is not None]
-    if (result := on_one_executor(rows, [*order, _fingerprint(rows)], work)) is None:
+    if (result := on_one_executor(rows, [_fingerprint(rows)], work)) is None:
         raise ValueError("the log has no events")
     notes, _, trained = result.partition(b"\n")
     return Bandit.from_bytes(trained, resume=True), json.loads(notes)

@@ -5,13 +5,15 @@ use std::sync::Arc;
 use prost::Message;
 
 use crate::error::Result;
+use crate::learn::drift::Stratum;
 use crate::learn::{Partial, Piece, Weights};
 use crate::model::Ordered;
 use pgts_decide::stored::{Stored, invalid, stored};
 
 mod form {
+    use crate::format::drift::form::Residuals;
     use crate::format::v3::{Arms, Tails};
-    use pgts_decide::stored::form::{RewardSums, Sides, Two};
+    use pgts_decide::stored::form::{Keyed, RewardSums, Sides, Two};
     use pgts_decide::stored::messages;
 
     messages! {
@@ -21,6 +23,12 @@ mod form {
             3 total: RewardSums [message, required],
             4 period: Option<Two> [message, optional],
             5 loss: Two [message, required],
+            80 strata: Vec<Stratum> [message, repeated],
+        }
+        Stratum {
+            1 tide: f64 [double],
+            2 trials: f64 [double],
+            3 arms: Vec<Keyed<Residuals>> [message, repeated],
         }
         Piece {
             1 arms: Arms [message, required],
@@ -46,7 +54,8 @@ mod form {
 }
 
 stored! {
-    Partial as form::Partial { version, pieces, total, period, loss }
+    Partial as form::Partial { version, pieces, total, period, loss, strata }
+    Stratum as form::Stratum { tide, trials, arms }
     Piece as form::Piece { arms, tails, weights, crossing }
     Weights as form::Weights { columns, features, values }
 }

@@ -3,7 +3,7 @@
 use pgts_decide::tuning::TUNING;
 
 use super::clock::{Clock, Guard, horizon, weight_on_arrival};
-use super::drift::{Arrival, Drift, Event, without_offset};
+use super::drift::{Arrival, Drift, without_offset};
 use super::observation::{Observation, Tally};
 use super::part::Part;
 use super::reservoir::Reservoir;
@@ -12,7 +12,7 @@ use super::tracking::Fresh;
 use crate::decide::{Pool, RewardSums};
 use crate::error::{Result, ensure};
 use crate::limits;
-use crate::model::{Ordered, Preset, Sides};
+use crate::model::{Ordered, Preset};
 use crate::posterior::Counts;
 use crate::schema::check_time;
 use crate::settings::{Outcome, Settings, Span};
@@ -239,14 +239,7 @@ impl Learner {
             self.fresh.encode(design, records);
         }
         let offset = known_offset.unwrap_or_else(|| {
-            let Sides { context, arms } = &self.fresh.encoded;
-            let score = pool.chance.mean_score(key, arms, context).into();
-            let event = Event {
-                arm: key,
-                counts,
-                context,
-                score,
-            };
+            let event = self.fresh.event(key, counts, pool);
             self.drift.add(event, rows, &pool.chance)
         });
         let counts = without_offset(counts, offset, rows, false);
@@ -280,7 +273,7 @@ impl Learner {
     }
 
     /// Adds the event that was recorded last to each part. The chance gets `counts`.
-    fn add_recorded(
+    pub(super) fn add_recorded(
         &mut self,
         observation: &Observation,
         (tally, counts): (Tally, Counts),

@@ -10,6 +10,7 @@ use fearless_simd::{Simd, dispatch};
 use pgts_decide::tuning::TUNING;
 
 use super::design::Design;
+use super::drift::Event;
 use super::rows::Rows;
 use crate::decide::{Draws, Pool, Published, Shared, Shrink};
 use crate::model::{Record, Sides};
@@ -86,6 +87,18 @@ impl Fresh {
         arms.clear();
         design.encode_context(&records.context.0, context);
         design.encode_arm(&records.arms.0, arms);
+    }
+
+    /// The event that was encoded last, as the filter of drift takes it.
+    #[inline]
+    pub fn event(&self, arm: u64, counts: Counts, pool: &Pool) -> Event<'_> {
+        let Sides { context, arms } = &self.encoded;
+        Event {
+            arm,
+            counts,
+            context,
+            score: pool.chance.mean_score(arm, arms, context).into(),
+        }
     }
 
     /// Notes that the event that was encoded last is of the arm with this key.

@@ -12,6 +12,7 @@ mod ageing;
 mod ladder;
 mod level;
 mod moments;
+mod strata;
 mod tastes;
 mod timeline;
 mod track;
@@ -21,6 +22,7 @@ pub(crate) use ageing::{Ageing, Steps};
 pub(crate) use ladder::Ladder;
 pub(crate) use level::Level;
 pub(crate) use moments::Moments;
+pub(crate) use strata::Stratum;
 pub(crate) use tastes::{Taste, Tastes};
 pub(crate) use timeline::{MOST_POINTS, Point, Timeline};
 pub(crate) use track::{FURTHEST, Residuals, Track};
@@ -37,7 +39,6 @@ use crate::posterior::Counts;
 use crate::schema::pair;
 use ladder::STILL;
 use moments::Place;
-use pgts_decide::logistic::sigmoid;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct ArmDrift {
@@ -86,7 +87,7 @@ pub(crate) struct Drift {
 }
 
 /// An event, with the columns of its context and its score under the static model.
-pub(super) struct Event<'a> {
+pub(crate) struct Event<'a> {
     pub arm: u64,
     pub counts: Counts,
     pub context: &'a [Entry],
@@ -236,19 +237,13 @@ impl Drift {
         let (offset, tastes) = (self.tide.mean() + arm.aged, arm.tastes.shift(event.context));
         let level = arm.level.track.mean() - arm.absorbing;
         let score = event.score + offset + level + f64::from(tastes.mean);
-        let (rate, counts) = (
-            sigmoid(score.clamp(-FURTHEST as f64, FURTHEST as f64)),
-            event.counts,
-        );
-        let information = counts.trials * rate * (1.0 - rate);
+        let (residuals, counts) = (Residuals::of(event.counts, score), event.counts);
+        let Residuals {
+            information, skew, ..
+        } = residuals;
         if !information.is_normal() {
             return offset;
         }
-        let residuals = Residuals {
-            slope: counts.successes - counts.trials * rate,
-            information,
-            skew: information * rate,
-        };
         if arm.residuals.information == 0.0 {
             self.shown.push(event.arm);
         }
@@ -260,6 +255,7 @@ impl Drift {
             variance + f64::from(tastes.variance),
         );
         self.elapsed += counts.trials * rows.information();
+        let rate = skew / information;
         self.errors += counts.successes * (1.0 - 2.0 * rate) + counts.trials * rate * rate;
         self.expected_errors += information;
         offset

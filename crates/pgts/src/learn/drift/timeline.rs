@@ -36,6 +36,15 @@ impl Timeline {
         self.due = now + self.spacing;
     }
 
+    /// How many points with a time are before this one.
+    pub(crate) fn before(&self, seconds: f64) -> usize {
+        let before = |seconds| {
+            self.points
+                .partition_point(|point| point.seconds < Some(seconds))
+        };
+        before(seconds) - before(f64::NEG_INFINITY)
+    }
+
     /// The tide at the first point that is not before this time, if there is one.
     pub(super) fn tide_at(&self, seconds: f64) -> Option<f64> {
         let at = self

@@ -2,6 +2,7 @@
 
 use std::array::from_fn;
 
+use pgts_decide::logistic::{Counts, sigmoid};
 use pgts_decide::tuning::TUNING;
 
 use super::ladder::{Ladder, MOTIONS, RUNGS, Rungs, STILL, growth, log_growth};
@@ -25,6 +26,18 @@ pub(crate) struct Residuals {
 }
 
 impl Residuals {
+    /// Of counts that were predicted to have these log odds.
+    #[inline]
+    pub fn of(counts: Counts, score: f64) -> Self {
+        let rate = sigmoid(score.clamp(-FURTHEST as f64, FURTHEST as f64));
+        let information = counts.trials * rate * (1.0 - rate);
+        Self {
+            slope: counts.successes - counts.trials * rate,
+            information,
+            skew: information * rate,
+        }
+    }
+
     #[inline]
     pub fn add(&mut self, factor: f64, other: Self) {
         self.slope += factor * other.slope;

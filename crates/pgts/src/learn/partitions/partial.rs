@@ -8,6 +8,7 @@ use crate::decide::{Pool, Posterior, RewardSums};
 use crate::learn::chains::{Chains, Layout, Start};
 use crate::learn::clock::Clock;
 use crate::learn::compaction::{Folder, head_width};
+use crate::learn::drift::{Stratum, without_offset};
 use crate::learn::learner::{Learner, Reason, sums_of};
 use crate::learn::observation::Observation;
 use crate::learn::part::Part;
@@ -49,6 +50,8 @@ pub(crate) struct Partial {
     pub period: Option<(f64, f64)>,
     /// Of the chance of a reward, at the posterior mean: the summed log loss, and its trials.
     pub loss: (f64, f64),
+    /// What each period of the model's timeline says of motion.
+    pub strata: Vec<Stratum>,
 }
 
 impl Weights {
@@ -271,6 +274,7 @@ impl Partial {
         counted.parts_mut().for_each(Part::clear);
         let mut partial = Partial {
             version: pool.version,
+            strata: learner.drift.strata(),
             ..Partial::default()
         };
         for observation in observations {
@@ -289,13 +293,19 @@ impl Partial {
                 seconds,
                 ..learner.clock
             };
-            counted.add_rows(
-                observation,
-                tally,
-                at,
-                learner.clock.decay_since(at, settings.half_life),
-                Reason::Counted,
-            );
+            let weight = learner.clock.decay_since(at, settings.half_life);
+            let Part {
+                design, records, ..
+            } = &mut counted.chance;
+            design.record(observation, records);
+            let mut counts = tally.counts().scaled(weight);
+            if let Some((time, last)) = observation.time.zip(partial.strata.len().checked_sub(1)) {
+                let stratum = &mut partial.strata[learner.drift.timeline.before(time).min(last)];
+                counted.fresh.encode(design, records);
+                stratum.add(counted.fresh.event(observation.arm.key, counts, pool));
+                counts = without_offset(counts, stratum.tide, &learner.chance.rows, false);
+            }
+            counted.add_recorded(observation, (tally, counts), at, weight, Reason::Counted);
             let (sums, history) = (
                 sums_of(tally, settings.outcome),
                 &mut counted.chance.rows.arms[&observation.arm.key],

@@ -112,6 +112,9 @@ impl Partial {
                 sum.crossing.1 + piece.crossing.1,
             );
         }
+        check_same(self.strata.len() == other.strata.len())?;
+        let strata = self.strata.iter_mut().zip(&other.strata);
+        strata.for_each(|(sum, stratum)| sum.merge(stratum));
         self.total = self.total.plus(other.total);
         self.loss = (self.loss.0 + other.loss.0, self.loss.1 + other.loss.1);
         self.widen_period(other.period);
@@ -224,7 +227,8 @@ impl Partial {
             .parts_mut()
             .zip(&self.pieces)
             .try_for_each(|(part, piece)| adopt(part, piece))?;
-        learner.drift = Default::default();
+        let (drift, rows) = (&learner.drift, &learner.chance.rows);
+        learner.drift = drift.replayed(&self.strata, rows, &pool.chance);
         (learner.total, learner.period) = (self.total, self.period);
         learner.clock.events = self.total.trials;
         learner.origin = learner.clock;
