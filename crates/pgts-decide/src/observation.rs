@@ -1,6 +1,6 @@
 //! What there is to learn from, and the rule of what it may be.
 
-use crate::decide::{Decision, Slot};
+use crate::decide::{Decision, Group, Slot};
 use crate::error::{MAX_TRIALS, Result, check_counts, ensure};
 use crate::logistic::Counts;
 use crate::schema::{Arm, Features, check_slot, check_time};
@@ -23,9 +23,12 @@ pub struct Observation {
     pub slot: usize,
     #[doc(hidden)]
     pub time: Option<f64>,
-    /// False if it is from a log that is not in order of time, and so cannot show motion.
+    /// False if its time is only that of its arrival, and so cannot show motion.
     #[doc(hidden)]
     pub is_in_order: bool,
+    /// Whether a holdout's rule chose the arm. Such a rule may know what the context does not.
+    #[doc(hidden)]
+    pub is_held_out: bool,
 }
 
 /// An observation's numbers, checked and in one form for either outcome.
@@ -68,6 +71,7 @@ impl Observation {
             slot: 0,
             time: None,
             is_in_order: true,
+            is_held_out: false,
         }
     }
 
@@ -196,6 +200,7 @@ impl Decision {
         let shown = Observation::new(self.offered(&self.ranking()[slot])?.clone(), reward, 1.0);
         Ok(Observation {
             time: self.time,
+            is_held_out: self.group() == Some(Group::Baseline),
             ..shown.context(self.context.clone()).slot(slot)
         })
     }

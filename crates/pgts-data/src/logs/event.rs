@@ -147,7 +147,8 @@ impl Event {
                 Outcome::Rate => counts,
                 _ => counts.total(self.weight * slot.reward),
             };
-            let counts = counts.context(self.context.clone());
+            let mut counts = counts.context(self.context.clone());
+            counts.is_held_out = self.group == Some(Group::Baseline);
             self.time.into_iter().fold(counts, Observation::time)
         })
     }

@@ -9,6 +9,7 @@ use crate::lanes::Entry as Cell;
 use crate::schema::{Entry, Features, Value, key, pair};
 
 const SLOT: u64 = key("slot");
+const HELD_OUT: u64 = key("held out");
 
 fn value_keys(entry: &Entry) -> impl Iterator<Item = u64> {
     let items = entry.item_keys.iter().flat_map(|keys| keys.iter());
@@ -120,18 +121,27 @@ impl Vocabulary {
 
     pub fn intern_slot(&mut self, slot: usize, record: &mut Record) {
         if slot > 0 {
-            let key = pair(SLOT, slot as u64);
-            let new = || {
-                Column::new(
-                    TermId::new(0, Family::SLOT),
-                    key,
-                    Some(format!("slot {}", slot + 1).into()),
-                )
-            };
-            let found = self.by_key.get(&key).copied();
-            let column = found.unwrap_or_else(|| self.add_column(new()));
-            record.push(Item::Indicator { column });
+            let label = || format!("slot {}", slot + 1);
+            self.intern_marker(Family::SLOT, pair(SLOT, slot as u64), label, record);
         }
+    }
+
+    pub fn intern_held_out(&mut self, record: &mut Record) {
+        self.intern_marker(Family::HELD_OUT, HELD_OUT, || "held out".into(), record);
+    }
+
+    /// Adds a column that says how an arm was shown, and belongs to no feature.
+    fn intern_marker(
+        &mut self,
+        family: &'static Family,
+        key: u64,
+        label: impl FnOnce() -> String,
+        record: &mut Record,
+    ) {
+        let new = || Column::new(TermId::new(0, family), key, Some(label().into()));
+        let found = self.by_key.get(&key).copied();
+        let column = found.unwrap_or_else(|| self.add_column(new()));
+        record.push(Item::Indicator { column });
     }
 
     /// Adds to a context's record how well an arm matches it.

@@ -72,8 +72,22 @@ impl Family {
         ..*Self::SLOT
     };
 
+    /// Marks the rows whose arm a holdout's rule chose. It takes up whatever that rule knows of the
+    /// visitor and the context does not say. No request has it.
+    pub const HELD_OUT: &Self = &Self {
+        number: 14,
+        has_feature: false,
+        ..*Self::CATEGORY
+    };
+
     /// The families of the columns that a vocabulary makes by itself, with no frame.
-    pub const UNFRAMED: [&Self; 4] = [Self::CONSTANT, Self::CATEGORY, Self::SLOT, Self::MATCH];
+    pub const UNFRAMED: [&Self; 5] = [
+        Self::CONSTANT,
+        Self::CATEGORY,
+        Self::SLOT,
+        Self::MATCH,
+        Self::HELD_OUT,
+    ];
 }
 
 /// Names the columns of one family that one feature has.

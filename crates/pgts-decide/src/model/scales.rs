@@ -84,6 +84,11 @@ fn default_sd(Group { arm, context }: Group) -> f64 {
     }
 }
 
+/// Whether these are arms' own effects of the context.
+fn is_own(group: Group) -> bool {
+    group.arm.is_none() && group.context != TermId::CONSTANT
+}
+
 /// A normal factor on the log scale of a group or a family.
 #[derive(Clone, Copy)]
 struct Factor {
@@ -96,7 +101,6 @@ struct Factor {
 /// Adds its prior to the evidence on each family's log scale. If some kinds of feature change which
 /// arm is best, others are likely to, so the priors of the arms' own effects share an offset.
 fn add_family_priors(families: &mut Ordered<Factor>) {
-    let is_own = |group: Group| group.arm.is_none() && group.context != TermId::CONSTANT;
     let variance = TUNING.scales.family_spread.powi(2);
     let (mut precision, mut shift) = (TUNING.scales.offset_spread.powi(-2), 0.0);
     for family in families.values().filter(|family| is_own(family.group)) {
@@ -211,15 +215,16 @@ impl Scales {
             (from + (to - from).clamp(-TUNING.scales.longest_step, TUNING.scales.longest_step))
                 .clamp(least.ln(), TUNING.scales.largest.ln())
         };
+        let owned = factors.iter().filter(|factor| is_own(factor.0)).count();
+        let smallest_own = (TUNING.scales.least_variety / owned as f64).sqrt();
         let mut largest = 0.0f64;
         for (group, log_sd, precision, shift) in factors {
             let family = families[&family_of(group).key()];
             let precision = precision + 1.0 / spread;
-            let is_of_arms = group.arm.is_none() && group.context == TermId::CONSTANT;
-            let least = if is_of_arms {
-                TUNING.scales.smallest_of_arms
-            } else {
-                TUNING.scales.smallest
+            let least = match group.arm {
+                None if is_own(group) => smallest_own.max(TUNING.scales.smallest),
+                None => TUNING.scales.smallest_of_arms,
+                Some(_) => TUNING.scales.smallest,
             };
             let next = toward(
                 log_sd,

@@ -74,7 +74,8 @@ impl Rows {
 /// Equal for rows that teach the same coefficients.
 pub(super) fn row_key(shown: &Observation) -> u64 {
     let arm = pair(shown.arm.key, features_key(&shown.arm.features));
-    pair(pair(arm, shown.slot as u64), features_key(&shown.context))
+    let how = pair(shown.slot as u64, shown.is_held_out.into());
+    pair(pair(arm, how), features_key(&shown.context))
 }
 
 fn features_key(features: &Features) -> u64 {

@@ -151,6 +151,7 @@ messages! {
         4 total: Option<f64> [double, optional],
         5 slot: u64 [uint64],
         6 time: Option<f64> [double, optional],
+        80 is_held_out: bool [bool],
     }
     Arm {
         1 id: String [string],

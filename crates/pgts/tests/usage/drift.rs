@@ -379,25 +379,95 @@ fn a_beaten_arm_that_becomes_the_best_is_found() {
 }
 
 #[test]
-fn a_minoritys_best_arm_is_not_starved_for_good() {
+fn a_minoritys_best_arm_is_seldom_starved() {
+    // A tenth of the visitors prefer the second arm, and three other features mean nothing.
     let is_starved = |&seed: &u64| {
         let (bandit, rng) = (seeded(seed).build().unwrap(), &mut stream(seed));
-        let visit = |is_tablet: bool| offer(2).context(one("tablet", is_tablet));
-        for round in 0..300_000 {
-            if round % 20_000 == 19_999 && bandit.probabilities(&visit(true)).unwrap()[1] > 0.5 {
+        let visit = |at: usize| {
+            let idle = ["a", "b", "c"].into_iter().zip([at / 10, at / 20, at / 40]);
+            let tablet = one("tablet", at.is_multiple_of(10));
+            offer(2).context(idle.fold(tablet, |all, (name, at)| all.with(name, at % 2 == 0)))
+        };
+        let visits: Vec<Request> = (0..80).map(visit).collect();
+        for round in 0..30_000 {
+            if round % 2000 == 1999 && bandit.probabilities(&visits[0]).unwrap()[1] > 0.9 {
                 return false;
             }
-            let is_tablet = rng.random_bool(0.1);
-            let decision = bandit.choose(&visit(is_tablet)).unwrap();
-            let rate = [0.125, if is_tablet { 0.2 } else { 0.075 }][index(decision.arm())];
+            let at = rng.random_range(0..80usize);
+            let decision = bandit.choose(&visits[at]).unwrap();
+            let rate = [0.125, if at % 10 == 0 { 0.2 } else { 0.075 }][index(decision.arm())];
             bandit
                 .learn(&decision, rng.random_bool(rate).into())
                 .unwrap();
         }
-        true
+        bandit.probabilities(&visits[0]).unwrap()[1] < 0.05
     };
-    let count = (0..30).filter(is_starved).count();
-    assert_eq!(count, 0);
+    // At 3% of runs, more than 5 of 60 has a chance of 1 in 100.
+    let count = (0..60).filter(is_starved).count();
+    assert!(count <= 5, "{count}");
+}
+
+#[test]
+fn a_rule_that_knows_the_keen_visitors_does_not_teach_the_wrong_arm() {
+    // The second arm is a fifth worse for everybody, and the rule shows it to the keen ones.
+    let late_share = |seed: u64, is_told: bool| {
+        let (bandit, rng) = (seeded(seed).build().unwrap(), &mut stream(seed));
+        for _ in 0..30_000 {
+            let (is_keen, is_held_out) = (rng.random_bool(0.2), rng.random_bool(0.5));
+            let chosen = index(bandit.choose(&offer(2)).unwrap().arm());
+            let shown = if is_held_out { is_keen.into() } else { chosen };
+            let rate = if is_keen { 0.6 } else { 0.05 } * [1.0, 0.8][shown];
+            let mut event = Observation::new(arm(shown), rng.random_bool(rate).into(), 1.0);
+            event.is_held_out = is_held_out && is_told;
+            bandit.observe(&[event]).unwrap();
+        }
+        let copy = Bandit::from_bytes(&bandit.to_bytes()).unwrap();
+        copy.probabilities(&offer(2)).unwrap()[1]
+    };
+    assert!(late_share(0, false) > 0.9);
+    let shares: Vec<f64> = (0..8).map(|seed| late_share(seed, true)).collect();
+    assert!(shares.iter().all(|&share| share < 0.3), "{shares:?}");
+}
+
+/// A bandit that has learnt a tenth of these events in order, and then all of them in three passes
+/// over partitions that have no order.
+fn trained_in_partitions(events: &[(usize, f64, f64)]) -> Bandit {
+    let event = |&(at, reward, time): &_| Observation::new(arm(at), reward, 1.0).time(time);
+    let mut events: Vec<Observation> = events.iter().map(event).collect();
+    events.shuffle(&mut stream(0));
+    let mut bandit = seeded(1).build().unwrap();
+    bandit.observe(&events[..events.len() / 10]).unwrap();
+    bandit.refresh().unwrap();
+    for _ in 0..3 {
+        let sent = |part| bandit.summarise(part).unwrap().to_bytes();
+        let mut parts = (events.chunks(25_000).map(sent))
+            .map(|bytes| pgts::serving::LogSummary::from_bytes(&bytes).unwrap());
+        let mut sum = parts.next().unwrap();
+        parts.for_each(|part| sum.merge(&part).unwrap());
+        bandit = Bandit::from_bytes(&bandit.with_summary(&sum).unwrap().to_bytes()).unwrap();
+    }
+    bandit
+}
+
+#[test]
+fn partitions_in_no_order_show_the_tide_and_the_present() {
+    let ratio = |seed| {
+        let rates = rates(&trained_in_partitions(&staged_launch(seed)), &offer(2));
+        (rates[1] / rates[0] / 1.2).ln()
+    };
+    let (bias, _) = mean_and_error(&[1, 2, 3, 4].map(ratio));
+    assert!(bias.abs() < 3.0 * (4.0 * 800f64).sqrt().recip(), "{bias}");
+
+    // The first arm leads for four fifths of the time, and then trails.
+    let rng = &mut stream(5);
+    let event = |at: usize| {
+        let rate = [if at < 48_000 { 0.2 } else { 0.1 }, 0.15][at % 2];
+        (at % 2, rng.random_bool(rate).into(), 1.7e9 + at as f64)
+    };
+    let bandit = trained_in_partitions(&(0..60_000).map(event).collect::<Vec<_>>());
+    let now = bandit.predict(&offer(2), 0.99).unwrap();
+    assert!(now[0].low < 0.1 && 0.1 < now[0].high, "{now:?}");
+    assert!(bandit.probabilities(&offer(2)).unwrap()[1] > 0.7);
 }
 
 #[test]

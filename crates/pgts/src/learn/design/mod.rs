@@ -51,6 +51,9 @@ impl Design {
             (&mut self.vocabularies, &observation.arm.features);
         context.intern(&observation.context, &mut records.context);
         context.intern_slot(observation.slot, &mut records.context);
+        if observation.is_held_out {
+            context.intern_held_out(&mut records.context);
+        }
         arms.intern(features, &mut records.arms);
         if !features.is_empty() && !observation.context.is_empty() {
             let crossing = Crossing::new(
