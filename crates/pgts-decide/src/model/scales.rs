@@ -222,9 +222,9 @@ impl Scales {
             let family = families[&family_of(group).key()];
             let precision = precision + 1.0 / spread;
             let least = match group.arm {
-                None if is_own(group) => smallest_own.max(TUNING.scales.smallest),
-                None => TUNING.scales.smallest_of_arms,
-                Some(_) => TUNING.scales.smallest,
+                None if group.context == TermId::CONSTANT => TUNING.scales.smallest_of_arms,
+                None if group.context.family().has_products => smallest_own,
+                _ => TUNING.scales.smallest,
             };
             let next = toward(
                 log_sd,

@@ -392,8 +392,8 @@ super::tuning! {
         /// That of arms' levels stays above this. It keeps exploring equal arms, so that a good one
         /// is noticed after many.
         smallest_of_arms: f64 = 0.1,
-        /// The prior variances of arms' own effects of the context sum to at least this, in equal
-        /// parts for the terms. At 0 a majority's data rule out a minority's taste untried, and it
+        /// Arms' own effects of a category or a slope have a prior variance of at least this, over
+        /// the number of terms. At 0 a majority's data rule out a minority's taste untried, and it
         /// starves in a tenth of runs or more. More costs rewards where no feature matters.
         least_variety: f64 = 0.25,
         /// No scale rises above this. Separable data would raise one without end, and rates are 0
