@@ -79,11 +79,8 @@ fn every_event_comes_once_and_in_order_however_many_parts_there_are() {
     let (path, mut text) = (folder.path().join("log.csv"), "arm,reward,t\n".to_string());
     text.extend((0..100).map(|line| format!("a{line},0,{}\n", line * 37 % 50)));
     std::fs::write(&path, text).unwrap();
-    let options = super::Options {
-        time: Some("t".into()),
-        any_order: true,
-        ..Default::default()
-    };
+    let mut options = super::Options::default();
+    (options.time, options.any_order) = (Some("t".into()), true);
     let log = Log::open([&path], &options).unwrap();
     let visited = |size| {
         let mut events = Vec::new();
