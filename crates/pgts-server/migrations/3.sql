@@ -55,3 +55,19 @@ CREATE INDEX pgts_amendments_order ON pgts_amendments (bandit, amendment, number
 ALTER TABLE pgts_bandits ADD COLUMN amended BIGINT NOT NULL DEFAULT 0; -- The latest amendment.
 ALTER TABLE pgts_models ADD COLUMN corrected BIGINT NOT NULL DEFAULT 0; -- The latest that the pool has.
 ALTER TABLE pgts_checkpoints ADD COLUMN corrected BIGINT NOT NULL DEFAULT 0;
+
+-- The sums behind the lift, as JSON: of each hour, of each day, and of all time, whose length is 0.
+-- The last starts from `pgts_lifts.sums`, which no longer changes.
+CREATE TABLE pgts_tallies (
+    bandit BIGINT NOT NULL,
+    length BIGINT NOT NULL,
+    start BIGINT NOT NULL,
+    sums TEXT NOT NULL,
+    PRIMARY KEY (bandit, length, start)
+);
+
+-- A unit's key is now a hash of its id alone, and its row says how it was enrolled: at which holdout,
+-- in which group, and by which entry of the log. `decisions` and `total` are no longer used.
+ALTER TABLE pgts_units ADD COLUMN holdout DOUBLE PRECISION;
+ALTER TABLE pgts_units ADD COLUMN is_baseline BOOLEAN NOT NULL DEFAULT FALSE;
+ALTER TABLE pgts_units ADD COLUMN first_entry BIGINT NOT NULL DEFAULT 0;

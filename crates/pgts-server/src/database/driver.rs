@@ -15,7 +15,9 @@ pub trait Driver: Send {
     fn script(&mut self, sql: &str) -> Result<()>;
     /// Starts a transaction that writes.
     fn begin(&mut self) -> Result<()>;
-    /// Ends it, with `COMMIT` or `ROLLBACK`.
+    /// Starts one that only reads, and sees the database as of one moment.
+    fn begin_snapshot(&mut self) -> Result<()>;
+    /// Ends either, with `COMMIT` or `ROLLBACK`.
     fn end(&mut self, sql: &str) -> Result<()> {
         self.script(sql)
     }

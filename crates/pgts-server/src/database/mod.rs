@@ -103,8 +103,21 @@ impl Database {
     /// One transaction, which is on disk when this returns `Ok`.
     pub fn write<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
         let _turn = self.sqlite_turn.as_ref().map(FairMutex::lock);
+        self.transaction(|db| db.begin(), work)
+    }
+
+    /// Reads the database as of one moment, and keeps no writer waiting.
+    pub fn snapshot<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
+        self.transaction(|db| db.begin_snapshot(), work)
+    }
+
+    fn transaction<T>(
+        &self,
+        begin: fn(&mut Connection) -> Result<()>,
+        work: impl FnOnce(&mut Connection) -> Result<T>,
+    ) -> Result<T> {
         self.read(|db| {
-            db.begin()?;
+            begin(db)?;
             let outcome = work(db).and_then(|value| db.end("COMMIT").map(|()| value));
             // If this fails too, the driver counts as broken and the pool drops it.
             outcome.inspect_err(|_| drop(db.end("ROLLBACK")))

@@ -163,6 +163,10 @@ impl Driver for Sqlite {
         self.script("BEGIN IMMEDIATE")
     }
 
+    fn begin_snapshot(&mut self) -> Result<()> {
+        self.script("BEGIN")
+    }
+
     fn now(&mut self) -> Result<Micros> {
         Ok(time::now())
     }

@@ -12,6 +12,7 @@ mod events;
 mod extract;
 mod guard;
 mod keys;
+mod lift;
 mod lookup;
 mod monitoring;
 mod openapi;
@@ -53,7 +54,7 @@ pub fn routes(service: Arc<Service>, max_in_flight: usize) -> Router {
         .routes(routes!(catalogs::put_arms, catalogs::get_arms))
         .routes(routes!(pools::get_pool))
         .routes(routes!(batch::add_batch))
-        .routes(routes!(results::get_lift))
+        .routes(routes!(lift::get_lift))
         .routes(routes!(compare::compare))
         .routes(routes!(results::list_tests))
         .routes(routes!(keys::make_key, keys::list_keys))

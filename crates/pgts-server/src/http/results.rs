@@ -1,6 +1,4 @@
-//! Whether the bandit beats the baseline, and which tests it has run.
-
-use std::time::{Duration, Instant};
+//! Which tests a bandit has run.
 
 use axum::Json;
 use axum::extract::State;
@@ -13,36 +11,11 @@ use super::extract::{Name, Named, Options};
 use super::refusal::{Answer, Refusal};
 use crate::database::from_json;
 use crate::error::Result;
-use crate::lift::{self, Lift};
 use crate::limits;
 use crate::service::Service;
 use crate::sightings::searchable;
-use crate::store::{bandits, sightings};
+use crate::store::sightings;
 use crate::time::seconds;
-
-/// How long a reader waits for the count to reach the end of the log.
-const COUNTING: Duration = Duration::from_secs(2);
-
-/// Read whether the bandit beats the baseline
-///
-/// It compares the two groups of a holdout. The interval holds however often it is read.
-#[utoipa::path(get, path = "/v1/bandits/{name}/lift", tag = "results", params(Name), responses((status = OK, description = "The lift", body = Lift)))]
-pub async fn get_lift(State(service): Shared, Named(bandit): Named) -> Answer<Json<Lift>> {
-    let (id, start) = (bandit.state.id, Instant::now());
-    let sealed = service
-        .blocking(move |service| service.database.read(|db| bandits::get(db, id)))
-        .await?
-        .sealed;
-    loop {
-        let lift = service
-            .blocking(move |service| service.database.read(|db| lift::read(db, id, sealed)))
-            .await?;
-        if !lift.is_catching_up() || start.elapsed() > COUNTING {
-            return Ok(Json(lift));
-        }
-        tokio::time::sleep(COUNTING / 50).await;
-    }
-}
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]

@@ -1,89 +1,215 @@
 //! Following the log, so that reading the lift costs the same however long the log is.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+use std::hash::BuildHasher;
 
+use foldhash::quality::FixedState;
+use pgts::Group;
 use pgts_wire::Assignment;
 
-use super::sequence::{Cluster, Stratum};
+use super::tally::{Placement, REWARD, Tally, Visit};
+use super::upgrade;
 use crate::crypto;
 use crate::database::{Connection, from_json, to_json};
 use crate::error::Result;
-use crate::store::bandits::State;
-use crate::store::lifts::{self, Unit};
-use crate::store::log;
+use crate::settings::Settings;
+use crate::store::amendments::Amendment;
+use crate::store::bandits::{self, State};
+use crate::store::lifts::{self, Count, Span, Unit};
+use crate::store::log::{self, Entry};
 use crate::store::retractions::Retractions;
+use crate::time::{DAY, HOUR};
 
-/// Later values of the holdout are left out.
-const STRATA: usize = 1000;
+/// An entry of the log that was made under a holdout.
+pub(super) struct Assigned<'a> {
+    entry: &'a Entry,
+    placement: Placement,
+    /// The key of its unit, and the one that schema 2 gave that.
+    unit: Option<(i64, Option<i64>)>,
+}
+
+/// What turns entries of the log into visits.
+pub(super) struct Roll<'a> {
+    pub bandit: i64,
+    pub settings: &'a Settings,
+    pub count: &'a Count,
+    pub retractions: Retractions,
+    /// Those that have been read or enrolled.
+    units: HashMap<i64, Unit>,
+}
+
+impl<'a> Roll<'a> {
+    pub fn new(db: &mut Connection, state: &'a State, count: &'a Count) -> Result<Self> {
+        Ok(Self {
+            bandit: state.id,
+            settings: &state.settings,
+            count,
+            retractions: Retractions::of(db, state.id)?,
+            units: HashMap::new(),
+        })
+    }
+
+    /// Those of the entries that count, each given with the JSON of its assignment. It also reads
+    /// their units.
+    pub fn assigned<'e>(
+        &mut self,
+        db: &mut Connection,
+        entries: impl IntoIterator<Item = (&'e Entry, &'e Option<String>)>,
+    ) -> Result<Vec<Assigned<'e>>> {
+        let mut all = Vec::new();
+        for (entry, assignment) in entries {
+            if entry.counts(&self.retractions)
+                && !entry.external
+                && let Some(Assignment {
+                    group: Some(group),
+                    holdout: Some(holdout),
+                    unit,
+                    ..
+                }) = assignment.as_deref().map(from_json).transpose()?
+            {
+                let old = |unit: &str| crypto::number(&to_json(&(holdout, group, unit)));
+                let has_old = self.count.has_old_sums();
+                all.push(Assigned {
+                    entry,
+                    placement: (holdout, group),
+                    unit: unit.map(|unit| (lifts::unit_key(&unit), has_old.then(|| old(&unit)))),
+                });
+            }
+        }
+        let keys = all.iter().filter_map(|one| one.unit);
+        let keys = keys.flat_map(|(key, old)| old.into_iter().chain([key]));
+        for unit in lifts::units(db, self.bandit, keys)? {
+            if unit.run == self.count.run {
+                self.units.entry(unit.unit).or_insert(unit);
+            }
+        }
+        Ok(all)
+    }
+
+    /// Enrols the entry's unit, if this is its first decision with a chance of either group.
+    fn enrol(&mut self, one: &Assigned) {
+        let (Some((key, old)), (holdout, group)) = (one.unit, one.placement) else {
+            return;
+        };
+        let is_old = old.is_some_and(|old| self.units.contains_key(&old));
+        let new = Unit {
+            unit: key,
+            run: self.count.run,
+            time: one.entry.time,
+            holdout: Some(holdout),
+            is_baseline: group == Group::Baseline,
+            first: if is_old { 0 } else { one.entry.number },
+        };
+        let unit = self.units.entry(key).or_insert(new);
+        if unit.holdout == Some(1.0) && holdout < 1.0 {
+            *unit = new;
+        }
+        unit.time = unit.time.max(one.entry.time);
+    }
+
+    pub fn visit(&self, one: &Assigned) -> Visit {
+        let entry = one.entry;
+        let unit = one.unit.and_then(|(key, _)| self.units.get(&key));
+        let enrolment = unit.and_then(|unit| {
+            let group = [Group::Bandit, Group::Baseline][usize::from(unit.is_baseline)];
+            // What came before the unit was enrolled, under a holdout of 1, is no part of the trial.
+            let is_enrolled = one.placement.0 < 1.0 || entry.number >= unit.first;
+            Some((unit.holdout.filter(|_| is_enrolled)?, group))
+        });
+        let mut rewards = BTreeMap::from([(REWARD, entry.total.unwrap_or_default())]);
+        for ((slot, metric), sum) in entry.credits.sums() {
+            *rewards.entry(metric.unwrap_or(REWARD)).or_default() += match metric {
+                Some(_) => sum,
+                None if slot as i64 == entry.slot => 0.0,
+                None => self.settings.counted(sum, 1.0, None).1,
+            };
+        }
+        let scattered = || FixedState::default().hash_one(entry.number) as usize;
+        Visit {
+            placement: one.placement,
+            enrolment: enrolment.unwrap_or(one.placement),
+            is_first: one.unit.is_none() || unit.is_some_and(|unit| unit.first == entry.number),
+            has_unit: one.unit.is_some(),
+            lot: one.unit.map_or_else(scattered, |(key, _)| key as usize),
+            rewards: (rewards.into_iter().map(|(name, sum)| (name.into(), sum))).collect(),
+        }
+    }
+
+    /// Takes some entries out of the stored tallies, and puts others in.
+    fn store(mut self, db: &mut Connection, out: &[Assigned], new: &[Assigned]) -> Result<()> {
+        let mut hours = BTreeMap::<_, Tally>::new();
+        let mut enter = |roll: &Self, one: &Assigned, sign: f64| {
+            let tally = hours.entry(Span::around(one.entry.time, HOUR)).or_default();
+            tally.enter(&roll.visit(one), sign);
+        };
+        out.iter().for_each(|one| enter(&self, one, -1.0));
+        // A unit leaves with its first decision.
+        let stays = |number: i64| new.iter().any(|one| one.entry.number == number);
+        let leaving = out.iter().filter(|one| !stays(one.entry.number));
+        let leaving: Vec<i64> = (leaving.filter(|one| self.visit(one).is_first))
+            .filter_map(|one| Some(one.unit?.0))
+            .collect();
+        self.units.retain(|key, _| !leaving.contains(key));
+        lifts::forget(db, self.bandit, &leaving)?;
+        for one in new {
+            self.enrol(one);
+            enter(&self, one, 1.0);
+        }
+        lifts::store_units(db, self.bandit, self.units.values())?;
+        let mut changes = hours.clone();
+        for (hour, tally) in &hours {
+            for span in [Span::around(hour.start, DAY), Span::ALL] {
+                changes.entry(span).or_default().add(tally, 1.0);
+            }
+        }
+        for (span, change) in changes {
+            let mut tally = self.stored(db, span)?;
+            tally.add(&change, 1.0);
+            lifts::store_tally(db, self.bandit, span, &to_json(&tally))?;
+        }
+        Ok(())
+    }
+
+    pub fn stored(&self, db: &mut Connection, span: Span) -> Result<Tally> {
+        let found = lifts::tallies(db, self.bandit, span.length, span.start..span.start + 1)?;
+        match found.first() {
+            Some(tally) => from_json(tally),
+            None if span == Span::ALL => upgrade::tally(&self.count.sums, db.now()?),
+            None => Ok(Tally::default()),
+        }
+    }
+}
 
 /// Counts some more of the log. Returns whether more is waiting.
 pub fn count(db: &mut Connection, state: &State) -> Result<bool> {
-    let Some(mut count) = lifts::lock(db, state.id)? else {
+    let Some(count) = lifts::lock(db, state.id)? else {
         return Ok(false);
     };
-    let (entries, retractions) = (
-        log::assignments(db, state.id, count.number)?,
-        Retractions::of(db, state.id)?,
-    );
-    let mut held_out = Vec::new();
-    for (entry, assignment) in entries
-        .iter()
-        .filter(|(entry, _)| entry.counts(&retractions) && !entry.external)
-    {
-        if let Some(Assignment {
-            group: Some(group),
-            holdout: Some(holdout),
-            unit,
-            ..
-        }) = assignment.as_deref().map(from_json).transpose()?
-        {
-            let unit = unit.map(|unit| crypto::number(&to_json(&(holdout, group, unit))));
-            held_out.push((entry, group, holdout, unit));
-        }
+    let entries = log::assignments(db, state.id, count.number)?;
+    let mut roll = Roll::new(db, state, &count)?;
+    let new = roll.assigned(db, entries.iter().map(|(entry, json)| (entry, json)))?;
+    roll.store(db, &[], &new)?;
+    let last = entries.last();
+    let number = last.map_or(count.number.max(state.sealed), |(entry, _)| entry.number);
+    lifts::advance(db, state.id, number)?;
+    Ok(number < state.sealed)
+}
+
+/// Follows changes to entries that have been counted. Their assignments must still be stored.
+pub fn amend(db: &mut Connection, bandit: i64, all: &[Amendment]) -> Result<()> {
+    let Some(count) = lifts::lock(db, bandit)? else {
+        return Ok(());
+    };
+    let counted: Vec<_> = (all.iter().filter(|one| one.before.number <= count.number)).collect();
+    if counted.is_empty() {
+        return Ok(());
     }
-    let known = lifts::units(db, state.id, held_out.iter().filter_map(|(.., unit)| *unit))?;
-    let mut units: HashMap<i64, Unit> = known
-        .into_iter()
-        .filter(|unit| unit.run == count.run)
-        .map(|unit| (unit.unit, unit))
-        .collect();
-    let mut strata: Vec<Stratum> = from_json(&count.sums)?;
-    for (entry, group, holdout, unit) in held_out {
-        if strata.len() < STRATA && strata.iter().all(|stratum| stratum.holdout != holdout) {
-            strata.push(Stratum {
-                holdout,
-                ..Stratum::default()
-            });
-        }
-        let Some(stratum) = strata.iter_mut().find(|stratum| stratum.holdout == holdout) else {
-            continue;
-        };
-        let reward = entry.total.unwrap_or_default();
-        let Some(unit) = unit else {
-            stratum.add(group, &mut Cluster::default(), reward);
-            continue;
-        };
-        let unit = units.entry(unit).or_insert(Unit {
-            unit,
-            run: count.run,
-            time: 0,
-            decisions: 0.0,
-            total: 0.0,
-        });
-        let mut cluster = Cluster {
-            decisions: unit.decisions,
-            total: unit.total,
-        };
-        stratum.add(group, &mut cluster, reward);
-        stratum.has_units = true;
-        (unit.decisions, unit.total, unit.time) =
-            (cluster.decisions, cluster.total, unit.time.max(entry.time));
-    }
-    lifts::store_units(db, state.id, units.values())?;
-    count.number = entries
-        .last()
-        .map_or(count.number.max(state.sealed), |(entry, _)| entry.number);
-    count.sums = to_json(&strata);
-    lifts::update(db, state.id, &count)?;
-    Ok(count.number < state.sealed)
+    let found = lifts::assignments(db, bandit, counted.iter().map(|one| &*one.id))?;
+    let (state, found): (_, HashMap<_, _>) =
+        (bandits::get(db, bandit)?, found.into_iter().collect());
+    let mut roll = Roll::new(db, &state, &count)?;
+    let known = || (counted.iter()).filter_map(|&one| Some((one, found.get(&one.id)?)));
+    let before = roll.assigned(db, known().map(|(one, json)| (&one.before, json)))?;
+    let after = roll.assigned(db, known().map(|(one, json)| (&one.after, json)))?;
+    roll.store(db, &before, &after)
 }

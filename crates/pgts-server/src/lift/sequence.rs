@@ -3,10 +3,12 @@
 //! Its boundary is the normal mixture of Robbins (1970), with the variance estimated as in
 //! Waudby-Smith, Arbour, Sinha, Kennedy and Ramdas (2024), so its coverage is asymptotic.
 
-use pgts::Group;
-use serde::{Deserialize, Serialize};
+use super::tally::{GroupSums, LOTS, Lots, Stratum};
 
 const ERROR: f64 = 0.05;
+
+/// A fair split is ever called uneven with at most this probability.
+const FALSE_ALARMS: f64 = 0.001;
 
 /// The mixture's precision, in rewarded units. The boundary is tightest at about ten times this.
 const PRECISION: f64 = 30.0;
@@ -14,87 +16,92 @@ const PRECISION: f64 = 30.0;
 /// With fewer effective units than this in a group, its variance cannot be estimated.
 const FEWEST_UNITS: f64 = 30.0;
 
-/// A unit's decisions and the sum of their rewards.
-#[derive(Clone, Copy, Default)]
-pub struct Cluster {
-    pub decisions: f64,
+/// A lot may be this many standard deviations from its mean with no large unit in it.
+const ORDINARY: f64 = 2.5;
+
+/// Some metrics, each with its weight.
+pub type Goal<'a> = &'a [(&'a str, f64)];
+
+/// What the interval needs to know of one group.
+#[derive(Clone, Copy, Debug)]
+pub struct Sample {
+    /// Its decisions or units, and what they earned.
+    pub size: f64,
     pub total: f64,
-}
-
-/// Sums over a group's units, of n decisions and a total y each.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Sums {
-    pub units: f64,
-    pub n: f64,
-    pub y: f64,
-    nn: f64,
-    ny: f64,
-    yy: f64,
+    /// The variance of the total, at that size.
+    variance: f64,
     rewarded: f64,
-    largest: f64,
-}
-
-impl Sums {
-    fn add(&mut self, unit: &mut Cluster, reward: f64) {
-        let Cluster {
-            decisions: n,
-            total: y,
-        } = *unit;
-        *unit = Cluster {
-            decisions: n + 1.0,
-            total: y + reward,
-        };
-        self.units += f64::from(n == 0.0);
-        self.rewarded += f64::from(y == 0.0 && reward != 0.0);
-        self.n += 1.0;
-        self.y += reward;
-        self.nn += 2.0 * n + 1.0;
-        self.ny += y + reward * (n + 1.0);
-        self.yy += reward * (2.0 * y + reward);
-        self.largest = self.largest.max(unit.total.abs());
-    }
-
-    pub fn mean(&self) -> f64 {
-        self.y / self.n
-    }
-
-    /// Σ (y − mean × n)²
-    fn squares(&self) -> f64 {
-        let mean = self.mean();
-        (self.yy - 2.0 * mean * self.ny + mean * mean * self.nn).max(0.0)
-    }
-}
-
-/// The decisions that were made at one holdout. Only within it are the two groups alike.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Stratum {
-    pub holdout: f64,
-    /// The bandit's group, and the baseline's.
-    pub groups: [Sums; 2],
-    pub has_units: bool,
-    /// The largest single reward.
+    /// The largest reward of one decision, and about the largest total of one unit.
     pub peak: f64,
+    largest: f64,
+    /// How many equal lots would be as well spread.
+    breadth: f64,
 }
 
-impl Stratum {
-    pub fn add(&mut self, group: Group, unit: &mut Cluster, reward: f64) {
-        self.groups[usize::from(group == Group::Baseline)].add(unit, reward);
-        self.peak = self.peak.max(reward.abs());
+impl Sample {
+    fn new(sums: &GroupSums, goal: Goal) -> Self {
+        let (mut totals, mut rewarded, mut peak) = (Lots(vec![0.0; LOTS]), 0.0f64, 0.0f64);
+        for (metric, weight) in goal.iter().filter(|part| part.1 != 0.0) {
+            if let Some(earnings) = sums.metrics.get(*metric).filter(|of| of.rewarded > 0.0) {
+                totals.add(&earnings.totals, *weight);
+                rewarded = rewarded.max(earnings.rewarded);
+                peak = peak.max(weight.abs() * earnings.peak);
+            }
+        }
+        let (size, total, sizes) = (sums.sizes.sum(), totals.sum(), &sums.sizes.0);
+        let errors = (totals.0.iter().zip(sizes)).map(|(sum, n)| (sum - total * n / size).abs());
+        let squares: f64 = errors.clone().map(|error| error * error).sum();
+        let breadth = size * size / sizes.iter().map(|n| n * n).sum::<f64>();
+        let unusual = errors.fold(0.0, f64::max) - ORDINARY * (squares / breadth).sqrt();
+        Self {
+            size,
+            total,
+            variance: squares * breadth / (breadth - 1.0),
+            rewarded,
+            peak,
+            largest: peak.max(unusual),
+            breadth,
+        }
+    }
+}
+
+/// The bandit's group and the baseline's, at one holdout.
+pub struct Trial {
+    holdout: f64,
+    pub groups: [Sample; 2],
+    /// Whether its units may be in other strata too.
+    shares_units: bool,
+}
+
+impl Trial {
+    pub fn per_decision(stratum: &Stratum, goal: Goal) -> Self {
+        Self {
+            holdout: stratum.holdout,
+            groups: (stratum.decisions.each_ref()).map(|sums| Sample::new(sums, goal)),
+            shares_units: stratum.named > 0.0,
+        }
     }
 
-    pub fn decisions(&self) -> f64 {
-        self.groups[0].n + self.groups[1].n
+    pub fn per_unit(stratum: &Stratum, goal: Goal) -> Self {
+        Self {
+            holdout: stratum.holdout,
+            groups: stratum.units.each_ref().map(|sums| Sample::new(sums, goal)),
+            shares_units: false,
+        }
+    }
+
+    fn size(&self) -> f64 {
+        self.groups[0].size + self.groups[1].size
     }
 
     pub fn has_both_groups(&self) -> bool {
-        self.groups.iter().all(|group| group.n > 0.0)
+        self.groups.iter().all(|group| group.size > 0.0)
     }
 
-    /// Whether neither group rests on a few units.
+    /// Whether neither group rests on a few units. So many equal units fill only so many lots.
     pub fn is_broad(&self) -> bool {
-        self.groups
-            .iter()
-            .all(|group| group.n > 0.0 && group.n * group.n >= FEWEST_UNITS * group.nn)
+        let fewest = FEWEST_UNITS / (1.0 + FEWEST_UNITS / LOTS as f64);
+        self.has_both_groups() && self.groups.iter().all(|group| group.breadth >= fewest)
     }
 
     /// A group that has been lucky so far looks steadier than it is. So each takes at least the
@@ -102,42 +109,59 @@ impl Stratum {
     fn variance(&self) -> f64 {
         let [a, b] = &self.groups;
         let (pooled, largest) = (
-            (a.squares() + b.squares()) / (a.nn + b.nn),
+            (a.variance + b.variance) / self.size(),
             a.largest.max(b.largest),
         );
-        let of_mean = |group: &Sums| {
-            (group.squares().max(pooled * group.nn) + largest * largest) / (group.n * group.n)
+        let of_mean = |group: &Sample| {
+            (group.variance.max(pooled * group.size) + largest * largest) / group.size.powi(2)
         };
         of_mean(a) + of_mean(b)
     }
 }
 
-/// The bandit's mean and the baseline's, with each stratum weighed by its decisions.
-pub fn means(strata: &[&Stratum]) -> [f64; 2] {
-    let all: f64 = strata.iter().map(|stratum| stratum.decisions()).sum();
-    [0, 1].map(|group| {
-        strata
-            .iter()
-            .map(|stratum| stratum.decisions() / all * stratum.groups[group].mean())
-            .sum()
+/// The square of the normal score that a test with this information ever passes with the
+/// probability `error`.
+fn boundary(information: f64, error: f64) -> f64 {
+    (1.0 + PRECISION / information) * ((information / PRECISION).ln_1p() - 2.0 * error.ln())
+}
+
+/// The bandit's mean and the baseline's, with each stratum weighed by its size.
+pub fn means(trials: &[&Trial]) -> [f64; 2] {
+    let all: f64 = trials.iter().map(|trial| trial.size()).sum();
+    [0, 1].map(|side| {
+        let mean = |trial: &Trial| trial.groups[side].total / trial.groups[side].size;
+        trials.iter().map(|of| of.size() / all * mean(of)).sum()
     })
 }
 
 /// Half the width of the interval around the difference of the means, once there is a reward.
-pub fn radius(strata: &[&Stratum]) -> Option<f64> {
-    let all: f64 = strata.iter().map(|stratum| stratum.decisions()).sum();
+pub fn radius(trials: &[&Trial]) -> Option<f64> {
+    let all: f64 = trials.iter().map(|trial| trial.size()).sum();
     let (mut independent, mut shared, mut information) = (0.0, 0.0, 0.0);
-    for stratum in strata {
-        let error = stratum.decisions() / all * stratum.variance().sqrt();
-        // A unit may be in several strata, so their errors are added as if they moved together.
-        match stratum.has_units {
+    for trial in trials {
+        let error = trial.size() / all * trial.variance().sqrt();
+        // Strata that share units have their errors added as if they moved together.
+        match trial.shares_units {
             true => shared += error,
             false => independent += error * error,
         }
-        let rewarded = stratum.groups[0].rewarded + stratum.groups[1].rewarded;
-        information += 4.0 * stratum.holdout * (1.0 - stratum.holdout) * rewarded;
+        let rewarded = (trial.groups[0].rewarded + trial.groups[1].rewarded).min(trial.size());
+        information += 4.0 * trial.holdout * (1.0 - trial.holdout) * rewarded;
     }
-    let boundary =
-        (1.0 + PRECISION / information) * ((1.0 + information / PRECISION).ln() - 2.0 * ERROR.ln());
-    (information > 0.0).then(|| (boundary * (independent + shared * shared)).sqrt())
+    (information > 0.0)
+        .then(|| (boundary(information, ERROR) * (independent + shared * shared)).sqrt())
+}
+
+/// Whether the baseline's share of a stratum's units is further from its holdout than chance allows,
+/// however often that is asked.
+pub fn is_uneven(stratum: &Stratum) -> bool {
+    let ([bandit, baseline], holdout) = (
+        stratum.units.each_ref().map(|of| of.sizes.sum()),
+        stratum.holdout,
+    );
+    let (excess, variance) = (
+        baseline - holdout * (bandit + baseline),
+        holdout * (1.0 - holdout) * (bandit + baseline),
+    );
+    variance > 0.0 && excess * excess > variance * boundary(variance, FALSE_ALARMS)
 }

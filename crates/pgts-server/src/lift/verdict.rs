@@ -1,35 +1,61 @@
 //! The lift as it is shown.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::sequence::{self, Stratum};
-use crate::database::{Connection, from_json};
-use crate::error::Result;
+use super::sequence::{self, Goal, Trial};
+use super::tally::{REWARD, Stratum, Tally};
 use crate::settings::Settings;
-use crate::store::{bandits, lifts};
+
+/// A warning says so if this share of the decisions were not in their unit's first group.
+const MANY_MOVED: f64 = 0.01;
+
+const UNEVEN: &str = "the two groups' sizes do not fit the holdout";
 
 /// The bandit against the baseline, over decisions whose windows have closed.
 #[derive(Serialize, ToSchema)]
 pub struct Lift {
+    #[serde(flatten)]
+    pub goal: Gain,
+    /// The same for each metric, if the bandit's rewards name any.
+    metrics: BTreeMap<String, Gain>,
+    /// Sentences on what makes the figures doubtful.
+    pub warnings: Vec<String>,
+    /// The ends of the period that was counted, in seconds since 1970. An open one is null.
+    pub since: Option<f64>,
+    pub until: Option<f64>,
+    /// Whether part of the log has yet to be counted.
+    pub catching_up: bool,
+}
+
+/// What the bandit adds.
+#[derive(Serialize, ToSchema)]
+pub struct Gain {
+    /// For each decision.
     pub difference: Difference,
+    /// For each unit that has been enrolled, whether or not it came back. It is null with no units.
+    pub per_unit: Option<Difference>,
+    /// That of `per_unit` or, with no units, of `difference`.
     #[schema(inline)]
     pub verdict: Verdict,
     /// Why it is undecided.
-    reason: Option<&'static str>,
+    pub reason: Option<&'static str>,
     #[schema(inline)]
     groups: Groups,
-    /// Whether part of the log has yet to be counted.
-    catching_up: bool,
 }
 
-/// The bandit's mean reward per decision less the baseline's, with a 95% interval that holds
-/// however often it is read. Whatever is not known yet is null.
-#[derive(Serialize, ToSchema)]
+/// The bandit's mean reward less the baseline's, with a 95% interval that holds however often it
+/// is read. Whatever is not known yet is null.
+#[derive(Clone, Copy, Serialize, ToSchema)]
 pub struct Difference {
     pub value: Option<f64>,
     pub low: Option<f64>,
     pub high: Option<f64>,
+    /// The two means, with each value of the holdout weighed by its traffic.
+    bandit: Option<f64>,
+    baseline: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
@@ -49,104 +75,134 @@ struct Groups {
 #[derive(Serialize, ToSchema)]
 struct GroupTotals {
     decisions: i64,
-    /// A decision without a unit counts as one.
+    /// Those enrolled by the period's end. A decision without a unit counts as one.
     units: i64,
     /// The reward per decision, with each value of the holdout weighed by its traffic.
     mean: Option<f64>,
 }
 
-impl Lift {
-    pub(super) fn new(strata: &[Stratum], settings: &Settings) -> Self {
-        let paired: Vec<_> = strata
-            .iter()
-            .filter(|stratum| stratum.has_both_groups())
-            .collect();
-        let broad: Vec<_> = strata.iter().filter(|stratum| stratum.is_broad()).collect();
+impl Difference {
+    /// Also says why it has no interval, in case it has none.
+    fn new(trials: &[Trial], holdout: f64) -> (Self, &'static str) {
+        let paired: Vec<_> = trials.iter().filter(|of| of.has_both_groups()).collect();
+        let broad: Vec<_> = trials.iter().filter(|of| of.is_broad()).collect();
         let used = if broad.is_empty() { &paired } else { &broad };
         let means = (!used.is_empty()).then(|| sequence::means(used));
         let value = means.map(|[bandit, baseline]| bandit - baseline);
-        // Without an estimate of the spread, all that is known is how large a reward can be.
-        let widest = match settings.has_amounts() {
-            true => strata
-                .iter()
-                .map(|stratum| stratum.peak)
-                .reduce(f64::max)
-                .filter(|peak| *peak > 0.0),
-            false => Some(settings.unscaled(1.0, 0.0)),
+        let interval = value.zip(sequence::radius(&broad));
+        let difference = Self {
+            value,
+            low: interval.map(|(value, radius)| value - radius),
+            high: interval.map(|(value, radius)| value + radius),
+            bandit: means.map(|means| means[0]),
+            baseline: means.map(|means| means[1]),
         };
-        let interval = value
-            .zip(sequence::radius(&broad))
-            .map(|(value, radius)| (value - radius, value + radius));
-        let (low, high) = match (interval, widest) {
-            (Some((low, high)), Some(widest)) if !settings.has_amounts() => {
-                Some((low.max(-widest), high.min(widest)))
+        let lack = match holdout {
+            1.0 => {
+                "the holdout is 1, so the baseline serves everybody and there is no bandit's group to compare it with"
             }
-            _ => interval.or(widest.map(|widest| (-widest, widest))),
-        }
-        .unzip();
-        let holdout = settings.server.holdout;
-        let (verdict, reason) = match interval {
+            0.0 if paired.is_empty() => "the holdout is 0, so nobody gets the baseline",
+            _ if paired.is_empty() => {
+                "the two groups do not both have decisions whose windows have closed"
+            }
+            _ if broad.is_empty() => "a group's decisions come from too few units so far",
+            _ => "there has been no reward yet",
+        };
+        (difference, lack)
+    }
+
+    fn verdict(&self, lack: &'static str) -> (Verdict, Option<&'static str>) {
+        match self.low.zip(self.high) {
             Some((low, _)) if low > 0.0 => (Verdict::Better, None),
             Some((_, high)) if high < 0.0 => (Verdict::Worse, None),
             Some(_) => (Verdict::Undecided, Some("the interval still includes 0")),
-            None if holdout == 1.0 => (
-                Verdict::Undecided,
-                Some(
-                    "the holdout is 1, so the baseline serves everybody and there is no bandit's group to compare it with",
-                ),
-            ),
-            None if holdout == 0.0 && paired.is_empty() => (
-                Verdict::Undecided,
-                Some("the holdout is 0, so nobody gets the baseline"),
-            ),
-            None if paired.is_empty() => (
-                Verdict::Undecided,
-                Some("the two groups do not both have decisions whose windows have closed"),
-            ),
-            None if broad.is_empty() => (
-                Verdict::Undecided,
-                Some("a group's decisions come from too few units so far"),
-            ),
-            None => (Verdict::Undecided, Some("there has been no reward yet")),
-        };
-        let [bandit, baseline] = [0, 1].map(|group| {
-            let sum = |part: fn(&sequence::Sums) -> f64| {
-                strata
-                    .iter()
-                    .map(|stratum| part(&stratum.groups[group]))
-                    .sum::<f64>()
-            };
-            let (decisions, total) = (sum(|sums| sums.n), sum(|sums| sums.y));
-            GroupTotals {
-                decisions: decisions as i64,
-                units: sum(|sums| sums.units) as i64,
-                mean: means
-                    .map(|means| means[group])
-                    .or((decisions > 0.0).then(|| total / decisions)),
-            }
-        });
-        Self {
-            difference: Difference { value, low, high },
-            verdict,
-            reason,
-            groups: Groups { bandit, baseline },
-            catching_up: false,
+            None => (Verdict::Undecided, Some(lack)),
         }
-    }
-
-    pub fn is_catching_up(&self) -> bool {
-        self.catching_up
     }
 }
 
-/// It is catching up while it has counted less than `sealed` entries of the log.
-pub fn read(db: &mut Connection, bandit: i64, sealed: i64) -> Result<Lift> {
-    let (state, count) = (bandits::get(db, bandit)?, lifts::get(db, bandit)?);
-    let strata: Vec<Stratum> = count
-        .as_ref()
-        .map_or(Ok(Vec::new()), |count| from_json(&count.sums))?;
-    Ok(Lift {
-        catching_up: count.is_some_and(|count| count.number < sealed),
-        ..Lift::new(&strata, &state.settings)
-    })
+impl Gain {
+    /// `range` is how far apart two rewards can be, if that is bounded.
+    fn new(tally: &Tally, goal: Goal, range: Option<f64>, holdout: f64) -> Self {
+        let trials = |of: fn(&Stratum, Goal) -> Trial| -> Vec<_> {
+            (tally.strata.iter().map(|stratum| of(stratum, goal))).collect()
+        };
+        let (decisions, units) = (trials(Trial::per_decision), trials(Trial::per_unit));
+        let (mut difference, lack) = Difference::new(&decisions, holdout);
+        let has_units = tally.sum(|stratum| stratum.named) > 0.0;
+        let per_unit = has_units.then(|| Difference::new(&units, holdout));
+        let (judged, lack) = per_unit.unwrap_or((difference, lack));
+        let (verdict, reason) = match tally.strata.iter().any(sequence::is_uneven) {
+            true => (Verdict::Undecided, Some(UNEVEN)),
+            false => judged.verdict(lack),
+        };
+        // Without an estimate of the spread, all that is known is how large a reward can be.
+        let peaks = decisions.iter().flat_map(|of| of.groups.map(|of| of.peak));
+        let widest = peaks.fold(range.unwrap_or(0.0), f64::max);
+        if widest > 0.0 && (range.is_some() || difference.low.is_none()) {
+            difference.low = Some(difference.low.map_or(-widest, |low| low.max(-widest)));
+            difference.high = Some(difference.high.map_or(widest, |high| high.min(widest)));
+        }
+        let [bandit, baseline] = [0, 1].map(|side| {
+            let size = |trials: &[Trial]| trials.iter().map(|of| of.groups[side].size).sum::<f64>();
+            let total: f64 = decisions.iter().map(|of| of.groups[side].total).sum();
+            let plain = (size(&decisions) > 0.0).then(|| total / size(&decisions));
+            GroupTotals {
+                decisions: size(&decisions) as i64,
+                units: size(&units) as i64,
+                mean: [difference.bandit, difference.baseline][side].or(plain),
+            }
+        });
+        Self {
+            difference,
+            per_unit: per_unit.map(|(difference, _)| difference),
+            verdict,
+            reason,
+            groups: Groups { bandit, baseline },
+        }
+    }
+}
+
+impl Lift {
+    pub(super) fn new(tally: &Tally, settings: &Settings) -> Self {
+        let holdout = settings.server.holdout;
+        let range = (!settings.has_amounts()).then(|| settings.unscaled(1.0, 0.0));
+        let groups = tally.strata.iter().flat_map(|stratum| &stratum.decisions);
+        let mut names: BTreeSet<_> = groups.flat_map(|group| group.metrics.keys()).collect();
+        if names.iter().all(|&name| name == REWARD) {
+            names.clear();
+        }
+        let of_metric = |name: &String| Gain::new(tally, &[(name, 1.0)], None, holdout);
+        Self {
+            goal: Gain::new(tally, &[(REWARD, 1.0)], range, holdout),
+            metrics: (names
+                .into_iter()
+                .map(|name| (name.clone(), of_metric(name))))
+            .collect(),
+            warnings: warnings(tally),
+            since: None,
+            until: None,
+            catching_up: false,
+        }
+    }
+}
+
+fn warnings(tally: &Tally) -> Vec<String> {
+    let uneven = tally.strata.iter().filter(|of| sequence::is_uneven(of));
+    let uneven = uneven.map(|stratum| {
+        let [bandit, baseline] = stratum.units.each_ref().map(|of| of.sizes.sum());
+        format!(
+            "The split is uneven: at a holdout of {}, the bandit has {bandit} units and the baseline {baseline}. One group is losing visitors before they are counted, as when its decisions are activated or sent less often, so the two are not alike.",
+            stratum.holdout
+        )
+    });
+    let decisions = tally.sum(|of| of.decisions.iter().map(|group| group.sizes.sum()).sum());
+    let moved = tally.sum(|stratum| stratum.moved) / decisions;
+    let moved = (moved >= MANY_MOVED).then(|| {
+        format!(
+            "{:.0}% of the decisions were not in their unit's first group, as after a change of the holdout. They count for that first group, so the lift for each unit understates the difference.",
+            100.0 * moved
+        )
+    });
+    uneven.chain(moved).collect()
 }

@@ -10,7 +10,6 @@ use crate::database::{Connection, bulk, params};
 use crate::error::Result;
 
 /// Whatever follows the log must take `before` out and put `after` in.
-#[expect(dead_code, reason = "the learner needs only the entry's number")]
 pub struct Amendment {
     /// The decision's.
     pub id: String,
@@ -23,6 +22,7 @@ pub fn record(db: &mut Connection, bandit: i64, all: &[Amendment]) -> Result<()>
     if all.is_empty() {
         return Ok(());
     }
+    crate::lift::amend(db, bandit, all)?;
     let last: i64 = db.one(
         "UPDATE pgts_bandits SET amended = amended + $2 WHERE id = $1 RETURNING amended",
         params![bandit, all.len() as i64],

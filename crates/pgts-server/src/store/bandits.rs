@@ -246,6 +246,7 @@ pub fn clear_away(db: &mut Connection, id: i64) -> Result<()> {
         "DELETE FROM pgts_units WHERE bandit + 0 = $1 AND unit IN (SELECT unit FROM pgts_units WHERE bandit = $1 LIMIT 1000)",
         "DELETE FROM pgts_catalogs WHERE bandit = $1 AND version IN (SELECT version FROM pgts_catalogs WHERE bandit = $1 LIMIT 20)",
         "DELETE FROM pgts_amendments WHERE bandit = $1 AND number IN (SELECT number FROM pgts_amendments WHERE bandit = $1 LIMIT 1000)",
+        "DELETE FROM pgts_tallies WHERE bandit = $1",
         "DELETE FROM pgts_tests WHERE bandit = $1",
         "DELETE FROM pgts_skew WHERE bandit = $1",
         "DELETE FROM pgts_lifts WHERE bandit = $1",

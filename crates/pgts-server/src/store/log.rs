@@ -90,6 +90,21 @@ pub fn assignments(
     .read(db, params![bandit, after], 4 * PAGE)
 }
 
+/// The same after a time and number, and before a time.
+pub fn assignments_by_time(
+    db: &mut Connection,
+    bandit: i64,
+    after: (Micros, i64),
+    before: Micros,
+) -> Result<Vec<(Entry, Option<String>)>> {
+    entries!(
+        "assignment",
+        ["COALESCE(assignment, '')"],
+        "(l.time, number) > ($2, $3) AND l.time < $4 ORDER BY l.time, number LIMIT $5"
+    )
+    .read(db, params![bandit, after.0, after.1, before], 4 * PAGE)
+}
+
 /// Some entries after a time and number, and before a time, each with its id.
 pub fn by_time(
     db: &mut Connection,

@@ -44,6 +44,8 @@ macro_rules! settings {
 
 const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED";
 const BEGIN_POOLED: &str = concat!("BEGIN ISOLATION LEVEL READ COMMITTED;", settings!("TRUE"));
+const SNAPSHOT: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ";
+const SNAPSHOT_POOLED: &str = concat!("BEGIN ISOLATION LEVEL REPEATABLE READ;", settings!("TRUE"));
 
 const ANSWERING: Duration = Duration::from_secs(30);
 
@@ -256,6 +258,15 @@ impl Driver for Postgres {
     fn begin(&mut self) -> Result<()> {
         self.is_in_transaction = true;
         self.script(if self.is_pooled { BEGIN_POOLED } else { BEGIN })
+    }
+
+    fn begin_snapshot(&mut self) -> Result<()> {
+        self.is_in_transaction = true;
+        self.script(if self.is_pooled {
+            SNAPSHOT_POOLED
+        } else {
+            SNAPSHOT
+        })
     }
 
     fn end(&mut self, sql: &str) -> Result<()> {
