@@ -4,9 +4,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from tasks.data import DATA
 
 ROOT = Path(__file__).resolve().parent.parent
-ADULT = ROOT.parent / "shared/data/classification/adult.csv.gz"
+ADULT = DATA / "classification/adult.csv.gz"
 ARMS = [str(number) for number in range(1, 13)]
 
 

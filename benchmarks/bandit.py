@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from tasks.data import DATA
 
 ROOT = Path(__file__).resolve().parents[1]
 POOL = "pg-ts-pool"
@@ -36,7 +37,7 @@ def settings(options: argparse.Namespace) -> None:
     policies = [POOL + change for change in changes]
     for flags in [
         "--data classification/shuttle.csv.gz --label Class",
-        "--arms covertype/arms.csv",
+        "covertype",
     ]:
         print(flags)
         for result in simulate(f"{flags} --runs {options.runs}", policies, options.data):
@@ -77,7 +78,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--runs", type=int, default=24)
-    parser.add_argument("--data", type=Path, default=ROOT / "../shared/data")
+    parser.add_argument("--data", type=Path, default=DATA)
     options = parser.parse_args()
     parts[options.part](options)
 

@@ -6,21 +6,18 @@ The bandit learns from its own choices, so its log is as uneven as one in servic
 """
 
 import argparse
-import importlib
-import sys
 from concurrent.futures import ProcessPoolExecutor
-from functools import partial
-from pathlib import Path
 from typing import Any
+
+from tasks import still
 
 import pgts
 
 DECIDING = {"age", "relationship"}
 
 
-def ranking(tasks: Path, seed: int) -> list[str]:
-    sys.path.insert(0, str(tasks))
-    task, bandit = importlib.import_module("tasks").task("segments", seed), pgts.Bandit(seed)
+def ranking(seed: int) -> list[str]:
+    task, bandit = still.task("segments", seed), pgts.Bandit(seed)
     arms = [str(arm) for arm in range(task.rates.shape[1])]
     contexts: list[dict[str, Any]] = task.contexts.to_dict("records")
     for context, rates, luck in zip(contexts, task.rates, task.uniforms, strict=True):
@@ -31,11 +28,10 @@ def ranking(tasks: Path, seed: int) -> list[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tasks", type=Path, default=Path(__file__).parents[2] / "shared/tasks")
     parser.add_argument("--runs", type=int, default=12)
     options = parser.parse_args()
     with ProcessPoolExecutor() as pool:
-        rankings = list(pool.map(partial(ranking, options.tasks), range(options.runs)))
+        rankings = list(pool.map(ranking, range(options.runs)))
     for seed, names in enumerate(rankings):
         print(f"seed {seed}: {', '.join(names[:4])}")
     for top in (2, 3):

@@ -7,14 +7,14 @@ categories. The constant is the click rate of the log that the models learn from
 """
 
 import argparse
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from tasks.data import DATA
 
 import pgts
 
-FOLDER = Path(__file__).resolve().parents[2] / "shared/data/open-bandit"
+FOLDER = DATA / "open-bandit"
 USER = [f"user_feature_{nth}" for nth in range(4)]
 
 

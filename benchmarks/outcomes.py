@@ -2,25 +2,23 @@
 
     python benchmarks/outcomes.py revenue delayed waiting --seeds 12
 
-The tasks are those of ../shared/tasks/outcomes.py. Every player of a task meets the same worlds, so
+The tasks are those of tasks/outcomes.py. Every player of a task meets the same worlds, so
 each ratio to the first player's regret has a paired standard error.
 """
 
 import argparse
-import runpy
 import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
+from tasks import outcomes as worlds
 
 import pgts
 
-TASKS = Path(__file__).resolve().parents[2] / "shared" / "tasks" / "outcomes.py"
 WEEK = 7 * 86_400
 
 Context = dict[str, Any]
@@ -70,7 +68,7 @@ def wabbit(seed: int, _means: Means, flags: str) -> Play:
 
 
 def revenue(player: Callable[[int, Means], Play], seed: int) -> float:
-    return float(runpy.run_path(str(TASKS))["revenue"](seed, partial(player, seed)))
+    return worlds.revenue(seed, partial(player, seed))
 
 
 def delayed(way: str, seed: int) -> float:
@@ -98,7 +96,7 @@ def delayed(way: str, seed: int) -> float:
             rewarded.add(id)
 
     world = {"median": 0} if way == "prompt" else {}
-    return float(runpy.run_path(str(TASKS))["delayed"](seed, choose, reward, **world))
+    return worlds.delayed(seed, choose, reward, **world)
 
 
 WABBIT = ["--epsilon 0.05", "--squarecb --gamma_scale 10", "--squarecb --gamma_scale 100"]

@@ -6,8 +6,6 @@ The reference is a bandit in process that gets each reward before its next decis
 """
 
 import argparse
-import importlib
-import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -16,14 +14,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from server_process import BANDIT, BENCHMARKS, PGTS, serve
+from server_process import BANDIT, PGTS, serve
+from tasks import outcomes as task
 
 import pgts
 
 Context = dict[str, Any]
 
 
-def served(task: Any, options: argparse.Namespace, seed: int, learn_early: bool) -> float:
+def served(options: argparse.Namespace, seed: int, learn_early: bool) -> float:
     scale = options.seconds / (14 * task.DAY)
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -44,7 +43,7 @@ def served(task: Any, options: argparse.Namespace, seed: int, learn_early: bool)
             return float(task.delayed(seed, choose, lambda id, _: client.reward(id, 1)))
 
 
-def at_once(task: Any, seed: int) -> float:
+def at_once(seed: int) -> float:
     bandit = pgts.Bandit(seed)
     last: list[pgts.Decision] = []
 
@@ -58,15 +57,12 @@ def at_once(task: Any, seed: int) -> float:
 
 
 def run(options: argparse.Namespace, mode: str, seed: int) -> float:
-    sys.path.insert(0, str(options.tasks))
-    task = importlib.import_module("outcomes")
-    return at_once(task, seed) if mode == "none" else served(task, options, seed, mode == "early")
+    return at_once(seed) if mode == "none" else served(options, seed, mode == "early")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pgts", type=Path, default=PGTS)
-    parser.add_argument("--tasks", type=Path, default=BENCHMARKS.parents[1] / "shared/tasks")
     parser.add_argument("--runs", type=int, default=12)
     parser.add_argument("--seconds", type=int, default=40, help="how long the fortnight takes")
     parser.add_argument("--workers", type=int, default=4)

@@ -9,15 +9,14 @@
 
 import argparse
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from tasks.data import DATA
 
 import pgts
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data" / "upworthy" / "packages.csv.gz"
 BATCH, LIMIT = 250, 200_000
 
 Rates = NDArray[np.float64]
@@ -102,7 +101,7 @@ def print_row(name: str, tests: list[Rates], results: list[Result]) -> float:
 def print_upworthy(count: int, rng: np.random.Generator) -> None:
     groups = [
         group
-        for _, group in pd.read_csv(DATA).groupby("test")
+        for _, group in pd.read_csv(DATA / "upworthy/packages.csv.gz").groupby("test")
         if len(group) > 1 and group.impressions.min() >= 1000 and group.clicks.max() > 0
     ]
     groups = [groups[at] for at in rng.choice(len(groups), count, replace=False)]

@@ -1,28 +1,24 @@
-"""The tasks of ../shared/tasks, and who plays them."""
+"""All the tasks by name, and who plays them."""
 
 import dataclasses
-import importlib
-import sys
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from tasks import drift, peers, still
+from tasks.data import MORE_TABLES, Features, table
+from tasks.still import Play
 
 ROOT = Path(__file__).resolve().parents[1]
-sys.path.insert(0, str(ROOT.parent / "shared" / "tasks"))
-shared, peers = importlib.import_module("tasks"), importlib.import_module("peers")
-drift = importlib.import_module("drift")
 
 TABLES = ["adult", "magic", "shuttle", "mushroom", "covertype"]
 CLICKS = ["linear", "noise", "segments", "faint", "headlines"]
 TEN = TABLES + CLICKS
 PAIRS = {"number-pair": ("age", "hours_per_week"), "category-pair": ("relationship", "education")}
 OTHERS = ["useless", *PAIRS, "catalog", "banking", "vectors", *drift.WORLDS]
-
-Features = dict[str, Any]
-Play = Callable[[Features, dict[str, Features], Callable[[int], int]], object]
+OTHERS += [name for name in MORE_TABLES if name not in OTHERS]
 
 
 @cache
@@ -30,30 +26,30 @@ def embedded(texts: tuple[str, ...]) -> Any:
     """MiniLM takes minutes on these texts, so its vectors are kept."""
     path = ROOT / "target" / "banking-vectors.npy"
     if not path.exists():
-        np.save(path, shared.minilm(list(texts)))
+        np.save(path, still.minilm(list(texts)))
     return np.load(path)
 
 
 def interacting(first: str, second: str, rng: np.random.Generator) -> Any:
     """Adult's rows as visitors. Which of 10 arms is best depends mostly on two columns together."""
-    frame = shared.table("adult")[0]
+    frame = table("adult")[0]
     frame = frame.iloc[rng.choice(len(frame), 100_000)]
-    product = shared.effect(frame[first], rng, 10, 1) * shared.effect(frame[second], rng, 10, 1)
+    product = still.effect(frame[first], rng, 10, 1) * still.effect(frame[second], rng, 10, 1)
     logits = rng.normal(-3, 0.3, 10) + 0.4 * product.clip(-3, 3)
-    logits += shared.effect(frame[first], rng, 10, 0.15)
-    return shared.fixed_arms(frame, 1 / (1 + np.exp(-logits)), rng)
+    logits += still.effect(frame[first], rng, 10, 0.15)
+    return still.fixed_arms(frame, 1 / (1 + np.exp(-logits)), rng)
 
 
 def task(name: str, seed: int, rounds: int | None = None) -> Any:
     """`useless` is `linear` with twenty features of noise, and `vectors` is `banking` embedded."""
     if name == "vectors":
-        made = shared.task("banking", seed, lambda texts: embedded(tuple(texts)))
+        made = still.task("banking", seed, lambda texts: embedded(tuple(texts)))
     elif name in drift.WORLDS:
         made = drift.drifting(name, seed)
     elif name in PAIRS:
         made = interacting(*PAIRS[name], np.random.default_rng(seed))
     else:
-        made = shared.task("linear" if name == "useless" else name, seed)
+        made = still.task("linear" if name == "useless" else name, seed)
     if name == "useless":
         rng, count = np.random.default_rng(seed), len(made.rates)
         for at in range(10):
@@ -68,8 +64,7 @@ def bandit(seed: int, one: Any, **settings: Any) -> Play:
     import pgts
 
     if not one.arm_features:
-        play: Play = shared.pgts_player(seed, **settings)
-        return play
+        return still.pgts_player(seed, **settings)
     model = pgts.Bandit(seed, **settings)
     catalog = pgts.Catalog({str(arm): row for arm, row in enumerate(one.arm_features)})
 

@@ -1,4 +1,4 @@
-"""Regret and time a round of pgts and its peers, on the tasks of ../shared/tasks.
+"""Regret and time a round of pgts and its peers, on the worlds in tasks/.
 
     python benchmarks/tasks_run.py regret --players pgts vw-squarecb --seeds 4
     python benchmarks/tasks_run.py speed --players pgts vw-squarecb
@@ -19,7 +19,8 @@ from typing import Any
 # One core, before any library counts the cores.
 os.environ.update(RAYON_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
-from tasks_players import OTHERS, PLAYERS, ROOT, TEN, shared, task
+from tasks.still import regret
+from tasks_players import OTHERS, PLAYERS, ROOT, TEN, task
 
 RESULTS = ROOT / "target" / "tasks.jsonl"
 TIMED_ROUNDS = 30_000
@@ -32,8 +33,8 @@ def read(path: Path) -> list[dict[str, Any]]:
 def play(one: Any, player: str, seed: int) -> dict[str, float]:
     ready = PLAYERS[player](seed, one)
     start = time.process_time()
-    regret = shared.regret(one, ready)
-    return {"regret": regret, "micros": 1e6 * (time.process_time() - start) / len(one.rates)}
+    lost = regret(one, ready)
+    return {"regret": lost, "micros": 1e6 * (time.process_time() - start) / len(one.rates)}
 
 
 def main() -> None:
