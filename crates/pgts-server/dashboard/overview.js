@@ -1,6 +1,9 @@
 // A bandit's counts, its reward over time, its lift and its delays.
 
-function showCounts(bandit, { gain, difference, has_values: hasValues }) {
+import { byId, drawn, element, facts, grid, legend, paragraph, show } from "./elements.js";
+import { between, change, count, duration, moment, percent, unitOf, UNKNOWN } from "./format.js";
+
+export function showCounts(bandit, { gain, difference, has_values: hasValues }) {
   const unit = unitOf(bandit.settings, hasValues);
   const [write, estimate, suffix] = gain ? [change, gain, ""] : [unit.gap, difference, unit.gapUnit];
   const advantage = estimate ? [write(estimate.value) + suffix, element("small", {}, ` ${between(write, estimate)}`)] : [UNKNOWN];
@@ -14,31 +17,27 @@ function showCounts(bandit, { gain, difference, has_values: hasValues }) {
   ]));
 }
 
-function showEmpty(bandit) {
-  byId("empty").hidden = bandit.decisions + bandit.events > 0;
-  const [title, note] = bandit.learned > 0
-    ? ["A trained model is ready", `It has learnt from ${counted(bandit.learned, "trial")}, and has made no decision on this server yet.`]
-    : ["No traffic yet", "Send decisions to this bandit, or watch simulated visitors with this command."];
-  show("empty", element("h2", {}, title), paragraph("note", note), bandit.learned === 0 && element("pre", {}, `pgts demo --server ${location.origin}`));
-}
-
-function showTraffic({ settings, decisions }, { step, retractions }, chart) {
-  const unit = unitOf(settings);
-  const range = ({ since, until }) => element("li", { class: "retracted" }, element("i", { class: "key" }), `Retracted, and not learnt: ${moment(since)} to ${moment(until)}`);
+export function showTraffic({ settings, decisions }, { step, retractions, traffic }, { traffic: chart, has_open_windows: isOpen }) {
+  const range = ({ since, until }) => ["retracted", `Retracted, and not learnt: ${moment(since)} to ${moment(until)}`];
+  const scope = settings.holdout > 0 ? "all visitors, held out or not" : "all decisions";
   byId("traffic").hidden = decisions === 0 && retractions.length === 0;
   show(
     "traffic",
-    element("h2", {}, unit.title),
-    paragraph("note", `Observed in steps of ${duration(step)}, with 90% intervals. A decision counts once its reward window (${settings.reward_window}) has closed.`),
-    element("ul", { class: "legend" }, retractions.map(range)),
+    element("h2", {}, "Is it working?"),
+    paragraph("note", `${unitOf(settings).title} of ${scope}${traffic.length > 0 ? `, in steps of ${duration(step)}` : ""}, with 90% intervals.`),
+    legend([
+      isOpen && traffic.length > 0 && ["c0", "Final"],
+      isOpen && ["c9", "So far: more rewards may come, as these windows are still open"],
+      ...retractions.map(range),
+    ]),
     drawn(chart),
   );
 }
 
-function showLift({ settings, decisions }, { difference, verdict, reason, groups, catching_up: isBehind }) {
+export function showLift({ settings, decisions }, { difference, verdict, reason, groups, catching_up: isBehind }) {
   byId("lift").hidden = decisions === 0;
   const unit = unitOf(settings);
-  const title = element("h2", {}, "Against the baseline");
+  const title = element("h2", {}, "Is it better?");
   if (settings.holdout === 0 && groups.baseline.decisions === 0) {
     return show("lift", title, paragraph("note", "Set a holdout to send a share of visitors to your present rule. This section then says whether the bandit earns more."));
   }
@@ -54,7 +53,7 @@ function showLift({ settings, decisions }, { difference, verdict, reason, groups
   );
 }
 
-function showDelays({ diagnostics: { delays }, settings }, chart) {
+export function showDelays({ diagnostics: { delays }, settings }, chart) {
   byId("delays").hidden = !(delays && chart);
   if (byId("delays").hidden) return;
   const missed = delays.missed == null ? "What the window misses is not known until one has passed." : `The window (${settings.reward_window}) is likely to miss ${percent(delays.missed)} of rewards.`;
@@ -66,7 +65,7 @@ function showDelays({ diagnostics: { delays }, settings }, chart) {
   );
 }
 
-function showState(bandit) {
+export function showState(bandit) {
   const { diagnostics: pool, settings, rewards, late, unmatched, refused } = bandit;
   const measured = (text) => (pool.rows > 0 || pool.folded ? text : UNKNOWN);
   show("pool", facts("pairs", [

@@ -1,6 +1,18 @@
 // Fetches a bandit's state every few seconds, and shows it.
 
-const [REFRESH_MS, TYPING_MS] = [2000, 250];
+import { ACTIONS, offer, showActions } from "./actions.js";
+import { MOST_ARMS, showArms, SOME_ARMS } from "./arms.js";
+import { showDecision } from "./decision.js";
+import { showEmpty, sizeOf } from "./demo.js";
+import { byId, element, patch, show, showWarnings } from "./elements.js";
+import { moment, some } from "./format.js";
+import { showMotion } from "./motion.js";
+import { showCounts, showDelays, showLift, showState, showTraffic } from "./overview.js";
+import { call, moveTo, place, routeOf, TYPING_MS } from "./server.js";
+import { loadTests, showTests } from "./tests.js";
+import { warningsOf } from "./warnings.js";
+
+const REFRESH_MS = 2000;
 const DEFAULT_PERIOD = "24h";
 const INPUTS = { search: "arm-search", tests: "test-search", decision: "decision-id" };
 
@@ -10,7 +22,7 @@ let shown = null;
 function showPlace(bandits) {
   const { name, period = DEFAULT_PERIOD, ...rest } = place();
   const names = new Set([...bandits.map((bandit) => bandit.name), name]);
-  patch(byId("bandit"), [...names].map((name) => element("option", { value: name }, name)));
+  patch(byId("bandit"), [...names].map((value) => element("option", { value }, value)));
   if (![...byId("period").options].some((option) => option.value === period)) byId("period").append(element("option", { value: period }, period));
   for (const [id, value] of [["bandit", name], ["period", period], ...Object.entries(INPUTS).map(([key, id]) => [id, rest[key] ?? ""])]) {
     if (byId(id).value !== value) byId(id).value = value;
@@ -19,13 +31,13 @@ function showPlace(bandits) {
   document.title = name ? `${name} · pgts` : "pgts";
   byId("unlock").hidden = true;
   byId("choices").hidden = false;
+  byId("change-key").hidden = !sessionStorage.getItem("key");
 }
 
 /** Fetches all that the page needs, and returns the function that shows it. */
 async function load() {
   const [{ bandits }, caller] = await Promise.all([call("bandits"), call("key")]);
-  const size = (bandit) => bandit.decisions + bandit.events;
-  if (!place().name && bandits.length) moveTo({ name: bandits.reduce((a, b) => (size(b) > size(a) ? b : a)).name });
+  if (!place().name && bandits.length) moveTo({ name: bandits.reduce((a, b) => (sizeOf(b) > sizeOf(a) ? b : a)).name });
   const { name, period = DEFAULT_PERIOD, search = "", arms, decision: id } = place();
   const bandit = bandits.find((bandit) => bandit.name === name);
   if (!bandit) {
@@ -33,6 +45,7 @@ async function load() {
       showPlace(bandits);
       byId("data").hidden = true;
       shown = null;
+      showWarnings("alarms", []);
       showWarnings("warnings", [name ? `There is no bandit named “${name}”, or this key may not read it.` : "This key may read no bandit."]);
     };
   }
@@ -40,9 +53,9 @@ async function load() {
   const isAdmin = caller.role === "admin";
   // One part's failure must not hide the rest, least of all a failure of learning.
   const problems = [];
-  const part = (what, promise) => promise.catch((error) => void problems.push(`Cannot update ${what}: ${error.message}.`));
+  const part = (what, promise) => promise.catch((error) => void problems.push({ what, cause: error.message }));
   const [insight, charts, lift, tests, audit, decision] = await Promise.all([
-    part("the traffic and the arms", call(routeOf(name, `/insight?${query}`))),
+    part("the arms", call(routeOf(name, `/insight?${query}`))),
     part("the charts", call(routeOf(name, `/charts?${new URLSearchParams({ period, zone: -new Date().getTimezoneOffset() })}`))),
     part("the lift", call(routeOf(name, "/lift"))),
     part("the tests", loadTests(name)),
@@ -57,21 +70,26 @@ async function load() {
     byId("data").hidden = false;
     byId("data").classList.remove("stale");
     // A part that could not be fetched stays, dimmed, so that the page does not jump.
-    for (const [id, fetched] of Object.entries({ traffic: insight && charts, delays: charts, arms: insight, lift, tests })) {
+    for (const [id, fetched] of Object.entries({ traffic: insight && charts, delays: charts, motion: charts, arms: insight, lift, tests })) {
       byId(id).classList.toggle("stale", !fetched);
       if (!fetched && isNew) byId(id).hidden = true;
     }
-    showWarnings("warnings", [...problems.sort(), ...warningsOf(bandit, insight)]);
+    showWarnings("alarms", [
+      bandit.failure && `Learning has stopped: ${bandit.failure}. Decisions still come from the last good model.`,
+      problems.length > 0 && `Cannot update ${some(problems.map(({ what }) => what).sort())}: ${problems[0].cause}.`,
+    ]);
+    showWarnings("warnings", warningsOf(bandit, insight));
     showCounts(bandit, insight ?? {});
-    showEmpty(bandit);
-    if (insight && charts) showTraffic(bandit, insight, charts.traffic);
+    showEmpty(bandit, bandits);
+    if (insight && charts) showTraffic(bandit, insight, charts);
     if (insight) showArms(bandit, insight);
     if (lift) showLift(bandit, lift);
     if (tests) showTests(bandit, tests, insight?.has_context);
     if (charts) showDelays(bandit, charts.delays);
+    if (charts) showMotion(bandit, charts);
     showState(bandit);
     showActions(bandit, audit);
-    showDecision(bandit, decision);
+    showDecision(bandit, decision, isAdmin);
     restoreScroll();
   };
 }
@@ -80,11 +98,13 @@ function showFailure(error) {
   if (error.status === 401) {
     byId("unlock").hidden = false;
     byId("data").hidden = byId("choices").hidden = true;
+    byId("key").focus();
+    showWarnings("alarms", []);
     return showWarnings("warnings", [sessionStorage.getItem("key") && "That key is wrong."]);
   }
   byId("data").classList.add("stale");
-  const age = shown ? ` The figures below are from ${moment(shown.time)}.` : "";
-  showWarnings("warnings", [`Cannot update this page: ${error.message}.${age} It keeps trying.`]);
+  const age = shown ? ` Its figures are from ${moment(shown.time)}.` : "";
+  showWarnings("alarms", [`Cannot update this page: ${error.message}.${age} It keeps trying.`]);
 }
 
 /** Where the page was before a reload. The browser cannot go back there itself, as the page is empty when it loads. */
@@ -129,6 +149,11 @@ byId("cancel").onclick = () => byId("dialog").close();
 byId("unlock-form").onsubmit = (event) => {
   event.preventDefault();
   sessionStorage.setItem("key", byId("key").value.trim());
+  byId("key").value = "";
+  update();
+};
+byId("change-key").onclick = () => {
+  sessionStorage.removeItem("key");
   update();
 };
 history.scrollRestoration = "manual";

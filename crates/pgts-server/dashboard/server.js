@@ -2,8 +2,11 @@
 
 const PATIENCE_MS = 20000;
 
+/** How long to wait for more typing before the server is asked. */
+export const TYPING_MS = 250;
+
 /** An error has a `status` if the server itself answered. */
-async function call(path, { method = "GET", body } = {}) {
+export async function call(path, { method = "GET", body } = {}) {
   const key = sessionStorage.getItem("key");
   const headers = { ...(key && { Authorization: `Bearer ${key.replace(/[^!-~]/g, " ")}` }), ...(body && { "Content-Type": "application/json" }) };
   const options = { method, headers, body: body && JSON.stringify(body), signal: AbortSignal.timeout(PATIENCE_MS) };
@@ -14,19 +17,19 @@ async function call(path, { method = "GET", body } = {}) {
   throw Object.assign(new Error(answer.error.message), { status: response.status });
 }
 
-const routeOf = (name, rest = "") => `bandits/${encodeURIComponent(name)}${rest}`;
+export const routeOf = (name, rest = "") => `bandits/${encodeURIComponent(name)}${rest}`;
 
 /** From an address that ends in, say, `#shop?period=1h&search=red`. */
-function place() {
+export function place() {
   const [name, ...query] = location.hash.slice(1).split("?");
   const given = Object.fromEntries(new URLSearchParams(query.join("?")));
   return { ...given, name: new URLSearchParams(`name=${name}`).get("name") };
 }
 
-function linkTo(changes) {
+export function linkTo(changes) {
   const { name, ...rest } = { ...place(), ...changes };
   const query = new URLSearchParams(Object.entries(rest).filter(([, value]) => value)).toString();
   return `#${encodeURIComponent(name)}${query && `?${query}`}`;
 }
 
-const moveTo = (changes) => history.replaceState(null, "", linkTo(changes));
+export const moveTo = (changes) => history.replaceState(null, "", linkTo(changes));

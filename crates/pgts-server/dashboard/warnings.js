@@ -1,11 +1,12 @@
 // What an operator should know at once.
 
+import { counted, duration, percent, quoted, some } from "./format.js";
+
 const NOTABLE_SHARE = 0.05;
 const LEAST_REWARDS = 20;
 const LEAST_SILENCE = 60;
 /** By chance, one gap between decisions in half a billion is this many times their mean. */
 const UNUSUAL_GAP = 20;
-const LISTED_FEATURES = 5;
 
 /** Whether decisions have stopped, judged by how often they came before. */
 function hasStopped({ time, last_decision: last }, { traffic }) {
@@ -16,21 +17,19 @@ function hasStopped({ time, last_decision: last }, { traffic }) {
 
 function aboutFeatures(counts, recent, lead, advice) {
   const all = Object.entries(counts).filter(([name]) => recent.includes(name)).sort((a, b) => b[1] - a[1]);
-  const some = all.slice(0, LISTED_FEATURES).map(([name, requests]) => `${name} (${counted(requests, "request")} in all)`);
-  const more = all.length > some.length ? ` and ${all.length - some.length} more` : "";
-  return all.length > 0 && `${lead}: ${some.join(", ")}${more}. ${advice}`;
+  return all.length > 0 && `${lead}: ${some(all.map(([name, requests]) => `${name} (${counted(requests, "request")} in all)`))}. ${advice}`;
 }
 
-function warningsOf(bandit, insight) {
+export function warningsOf(bandit, insight) {
   const { recent, diagnostics } = bandit;
   const sent = recent.rewards + recent.late + recent.unmatched + recent.refused;
   const aboutRewards = (part, what) => sent >= LEAST_REWARDS && part > NOTABLE_SHARE * sent && `In the last hour, ${percent(part / sent)} of rewards ${what}`;
-  const failure = bandit.failure ?? diagnostics.failure;
+  const { broken } = diagnostics.motion;
   return [
-    failure && `Learning has stopped: ${failure}. Decisions still come from the last good model.`,
     bandit.paused && "Learning is paused. Decisions and rewards are still stored.",
     bandit.catching_up && "The learner has yet to apply the latest change.",
     insight && hasStopped(bandit, insight) && `Traffic has stopped: the last decision was ${duration(bandit.time - bandit.last_decision)} ago.`,
+    broken.length > 0 && `Far from their usual reward just now, as when a page has failed: ${some(broken.map(quoted))}.`,
     aboutRewards(recent.late, "came late, and were not learnt. A longer reward_window would take them in."),
     aboutRewards(recent.unmatched, "named an unknown decision. Check the ids that the tracker sends."),
     aboutRewards(recent.refused, "were refused. Check them against the bandit's reward_range and outcome."),
@@ -39,5 +38,3 @@ function warningsOf(bandit, insight) {
     aboutFeatures(diagnostics.odd_features, diagnostics.recently_skewed, "In the last hour, some values were unreadable, or not of their feature's usual type", "They count as absent."),
   ];
 }
-
-const showWarnings = (id, texts) => show(id, texts.filter(Boolean).map((text) => paragraph("warning", text)));

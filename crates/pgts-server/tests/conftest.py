@@ -3,6 +3,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from browser import new_browser, new_page
 from harness import Server
 from postgres import Postgres
 
@@ -53,3 +54,15 @@ def server(serve, database):
 @pytest.fixture
 def bandit(server):
     return server.bandit()
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    with new_browser() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(chromium):
+    with new_page(chromium) as page:
+        yield page

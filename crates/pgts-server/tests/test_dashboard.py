@@ -2,41 +2,12 @@ import re
 import time
 
 import pytest
-from browser import HTML, LONG_NAMES, assert_whole, fact, new_browser, new_page
-from harness import KEY, until
+from browser import HTML, LONG_NAMES, assert_whole, clipped, fact
+from harness import KEY, command, until
 from playwright.sync_api import expect
+from visiting import counts, frozen, visit
 
 GAIN = "Estimated gain over a uniform choice"
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    with new_browser() as browser:
-        yield browser
-
-
-@pytest.fixture
-def page(chromium):
-    with new_page(chromium) as page:
-        yield page
-
-
-def visit(page, server, place="shop", key=KEY):
-    page.goto(f"{server.url}/#{place}")
-    page.get_by_label("API key").fill(key)
-    page.get_by_role("button", name="Open").click()
-    expect(page.get_by_label("Period")).to_be_visible()
-
-
-def frozen(page):
-    """Stops the updates, as ages must stand still while the page is held against its print."""
-    page.evaluate("() => { window.fetch = () => new Promise(() => {}) }")
-    page.wait_for_timeout(1000)
-    return page
-
-
-def counts(**successes):
-    return [{"arm": arm, "reward": count, "trials": 10_000} for arm, count in successes.items()]
 
 
 def first_arm(page):
@@ -64,7 +35,7 @@ def test_it_asks_for_the_key_and_shows_an_arm_named_in_html_as_text(serve, page)
     fetched = []
     page.on("request", lambda request: fetched.append(request.url))
     page.goto(server.url)
-    for key, shown in (("wrong", "That key is wrong."), (KEY, "Reward rate")):
+    for key, shown in (("wrong", "That key is wrong."), (KEY, "Is it working?")):
         page.get_by_label("API key").fill(key)
         page.get_by_role("button", name="Open").click()
         expect(page.get_by_text(shown, exact=True)).to_be_visible()
@@ -137,7 +108,7 @@ def test_figures_are_in_the_users_unit(serve, page):
     signed.close_windows()
     page.goto(f"{server.url}/#signed")
     expect(page.locator("#traffic circle title").first).to_contain_text(": 0 over")
-    expect(page.locator("#traffic h2")).to_have_text("Mean reward")
+    expect(page.locator("#traffic .note")).to_contain_text("Mean reward")
 
     money = server.bandit("money", outcome="amount")
     money.observe(*({"arm": "a", "reward": 80 * (nth % 2)} for nth in range(1000)))
@@ -193,7 +164,9 @@ def test_the_lift_and_skewed_requests_are_shown(serve, page):
     bandit.close_windows()
     visit(page, server)
     expect(page.locator("#lift .conclusion")).to_contain_text("Better: the bandit earns more")
-    expect(page.locator("#test .conclusion")).to_contain_text("one arm shown to everybody")
+    # A context adds a remark to a test's advice, and takes nothing from it.
+    expect(page.locator("#test .conclusion")).to_contain_text(re.compile("can stop|running on"))
+    expect(page.locator("#test .note")).to_contain_text("one arm shown to everybody")
     bandit.decide(["a", "b"], context={"devise": "ios"})
     expect(page.get_by_text(re.compile("did not know: devise"))).to_be_visible()
 
@@ -222,52 +195,189 @@ def test_an_uploaded_model_and_a_stop_of_traffic_or_learning_are_named(serve, pa
     expect(page.locator(".warning")).to_have_text([re.compile(stop) for stop in stops])
 
 
-def test_each_action_waits_for_its_confirmation(serve, page):
+def test_the_gain_leaves_out_the_holdouts_traffic(serve, page):
+    server = serve()
+    bandit = server.bandit(holdout=0.9)
+    bandit.observe(*counts(a=3000, b=1000))
+    for baseline in ("b", None) * 10:
+        bandit.decide(["b", "a"], baseline=baseline)
+    visit(page, server)
+    # The bandit shows `a`, for 30%, where a uniform choice would get 20%.
+    assert gain(page) == pytest.approx(50, abs=4)
+
+
+def test_open_windows_are_charted_and_name_no_leader(server, page):
+    bandit = server.bandit(reward_window="7d")
+    for nth in range(20):
+        bandit.reward(bandit.decide(["a", "b"]), nth % 2)
+    visit(page, server, "shop?period=15m")
+    expect(page.locator("#traffic > .legend")).to_contain_text("So far")
+    hints = page.locator("#traffic circle title").all_text_contents()
+    steps = [re.search(r"([\d.]+)% over (\d+) decisions?, so far", hint) for hint in hints]
+    assert sum(int(step[2]) for step in steps) == 20
+    assert sum(float(step[1]) * int(step[2]) for step in steps) == pytest.approx(1000, rel=0.01)
+    expect(page.locator("#test")).to_contain_text("No result yet")
+    expect(page.locator("#test table")).to_have_count(0)
+    bandit.post("/events", events=counts(a=300))
+    expect(page.locator("#test .conclusion")).to_contain_text("no trial of “b”")
+
+
+def test_a_decision_says_who_chose_it_and_which_slot_earned(serve, page):
+    server = serve()
+    bandit = server.bandit(floor=0.5, holdout=0.3)
+    bandit.observe(*counts(a=3000, b=1000), {"id": "theirs", "arm": "b", "reward": 1})
+
+    def decided(group, arm, **more):
+        def attempt():
+            decision = bandit.decide(["a", "b"], baseline="b", **more)
+            return (decision["group"], decision["arm"]) == (group, arm) and decision
+
+        return until(attempt)
+
+    ranking = decided("bandit", "a", k=2)
+    bandit.reward(ranking, arm="b")
+    visit(page, server)
+    for decision, words in (
+        (decided("bandit", "a"), "preferred “a”, and gave it a chance of 75%"),
+        (decided("bandit", "b"), "was exploring: it gave “b” a chance of 25%, and “a” 75%"),
+        (decided("baseline", "b"), "your baseline chose “b”"),
+        ({"id": "theirs"}, "The model did not choose “b”"),
+        (ranking, "about the first slot"),
+    ):
+        page.get_by_label("Decision id").fill(decision["id"])
+        expect(page.locator("#decision .conclusion")).to_contain_text(words)
+        text = page.locator("#decision").inner_text()
+        assert ("times the odds" in text) == (decision.get("group") == "bandit")
+        if "preferred" in words:
+            # The odds of 30% are 3.86 times those of 10%.
+            odds = re.search(r"([\d.]+) times the odds", text)
+            assert float(odds[1]) == pytest.approx(3.86, abs=0.4)
+    slots = page.locator("#decision table").first.locator("tbody tr")
+    expect(slots.locator("td:nth-child(2)")).to_have_text(["a", "b"])
+    expect(slots.locator("td:last-child")).to_have_text(["none", "1"])
+
+
+def test_the_command_on_an_empty_page_leads_to_traffic(serve, page):
+    server = serve()
+    visit(page, server, "")
+    expect(page.locator("#empty")).to_contain_text("PGTS_API_KEY")
+    _, *arguments = page.locator("#empty pre").inner_text().split()
+    command(*arguments, "--visitors=40", "--rate=1000", key=KEY)
+    expect(fact(page, "Decisions")).to_have_text("40")
+    page.get_by_label("Bandit").select_option("default")
+    expect(page.locator("#empty").get_by_role("link")).to_have_text("demo")
+
+
+def test_the_list_of_tests_keeps_still_and_goes_on(serve, page):
     server = serve()
     bandit = server.bandit()
-    bandit.observe(*counts(a=300, b=100))
-    decision = bandit.decide(["a", "b"])
+
+    def offer(*stories):
+        for story in stories:
+            bandit.decide([f"{story}_a", f"{story}_b"])
+        bandit.get("/tests")
+
+    offer(*range(12))
     visit(page, server)
+    links = page.locator("#tests-list td a")
+    expect(links).to_have_count(10)
+    order = links.all_text_contents()
+    offer(*reversed(range(12)), *[order[-1].partition("_")[0]] * 100)
+    expect(page.locator("#tests-list tbody tr").last).to_contain_text("102")
+    assert links.all_text_contents() == order
 
-    def act(name, answer="Confirm", **fields):
-        page.get_by_role("button", name=name).click()
-        for field, value in fields.items():
-            page.locator(f"#action [name={field}]").fill(value)
-        page.get_by_role("button", name=answer).click()
+    links.nth(3).focus()
+    offer(*(f"newer{nth}" for nth in range(10)))
+    expect(page.locator("#tests-list")).to_contain_text("held back")
+    assert links.all_text_contents() == order
+    page.keyboard.press("Enter")
+    expect(page.locator("#test")).to_contain_text("No result yet")
+    expect(page.locator("a:focus")).to_have_text(order[3])
 
-    act("Pause learning", "Cancel")
-    assert not bandit.get()["paused"]
-    act("Pause learning")
-    expect(page.get_by_text("Learning is paused.")).to_be_visible()
-    act("Resume learning")
-    expect(page.get_by_text("Learning is paused.")).to_be_hidden()
-
-    act("Change settings", floor="2")
-    expect(page.locator("#action-warnings")).to_contain_text(re.compile("floor", re.I))
-    page.get_by_role("button", name="Cancel").click()
-    act("Change settings", floor="0.25")
-    expect(page.locator("#changes")).to_contain_text("0.25")
-    assert bandit.get()["settings"]["floor"] == 0.25
-
-    page.get_by_label("Decision id").fill(decision["id"])
-    expect(fact(page, "Arm")).to_have_text(decision["arm"])
-    # The odds of 3% are 3.06 times those of 1%.
-    odds = re.search(r"([\d.]+) times the odds", page.locator("#decision").inner_text())
-    assert float(odds[1]) == pytest.approx(3.06, abs=0.4)
-
-    act("Retract a range")
-    expect(page.get_by_text("Retracted, and not learnt")).to_be_visible()
-    expect(fact(page, "Trials learnt")).to_have_text("0")
-    act("Roll back")
-    expect(page.locator("#changes")).to_contain_text(re.compile("roll", re.I))
+    page.get_by_role("link", name="Show more").click()
+    expect(links).to_have_count(22)
+    order = links.all_text_contents()
+    page.get_by_label("Find a test").focus()
+    links.first.hover()
+    offer("newest")
+    expect(links).to_have_text([*order, "newest_a · newest_b"])
 
 
-def test_a_key_that_only_reads_is_offered_no_action(serve, page):
+def test_search_ignores_accents_and_finds_arms_that_are_not_on_offer(server, page):
+    bandit = server.bandit()
+    bandit.observe(*counts(**{"Crème brûlée": 500, "Café": 200}))
+    bandit.decide(["Café", "Straße"])
+    bandit.close_windows()
+    bandit.observe(*({"arm": "Café", "reward": 0} for _ in range(200)))
+    server.call("PUT", bandit.path + "/arms", {"arms": [{"id": "Smørrebrød"}]})
+    visit(page, server)
+    for search, cells in (
+        ("cafe", ["Café"]),
+        ("CREME", ["Crème brûlée", "10,000", "5.00%"]),
+        ("smorre", ["Smørrebrød", "0"]),
+    ):
+        page.get_by_label("Find an arm").fill(search)
+        expect(page.locator("#arms tbody tr")).to_have_count(1)
+        expect(page.locator("#arms td")).to_contain_text(cells)
+    for search, found in (("nothing", 0), ("strasse", 1), ("nothing", 0), ("cafe\u0301", 1)):
+        page.get_by_label("Find a test").fill(search)
+        expect(page.locator("#tests-list td a")).to_have_count(found)
+
+
+def test_a_long_name_and_extreme_figures_fit_and_an_outage_shows_anywhere(serve, page, tmp_path):
     server = serve()
-    server.bandit().decide()
-    status, made = server.request("POST", "/v1/keys", {"role": "read"})
-    assert status < 300
-    visit(page, server, key=made["key"])
-    expect(fact(page, "Decisions")).to_have_text("1")
-    expect(page.locator("#actions")).to_be_hidden()
-    expect(page.locator(".warning")).to_have_count(0)
+    bandit = server.bandit(name := "W" * 64, outcome="amount")
+    sizes = {"tiny": 1e-11, "small": 1e-10}
+    bandit.observe(*({"arm": arm, "reward": size} for arm, size in [*sizes.items()] * 50))
+    bandit.decide([*sizes])
+    visit(page, server, name)
+    expect(page.locator("#test table")).to_be_visible()
+    text = page.locator("#data").inner_text()
+    assert "E-1" in text and "00000" not in text
+    page.get_by_role("button", name="Retract a range").click()
+    expect(page.get_by_label("To go ahead")).to_be_visible()
+    assert clipped(page, 390) == []
+    page.keyboard.press("Escape")
+
+    page.locator("#changes").scroll_into_view_if_needed()
+    server.stop()
+    expect(page.get_by_text("the server is not answering")).to_be_in_viewport()
+    assert page.evaluate("scrollY") > 800
+    assert_whole(page, tmp_path)
+
+
+def test_times_of_day_never_touch_on_a_phone(serve, page):
+    """Traffic that began just under ten seconds ago has four ticks, a fifth of the axis apart."""
+    server = serve()
+    bandit = server.bandit()
+    bandit.decide()
+    charts = bandit.get("/charts?period=1h&zone=0")
+    ticks = [f'<text x="{20.1 * at}%" y="100%" dy="19">20:08:0{2 * at}</text>' for at in range(4)]
+    group = f'<g class="ticks">{"".join(ticks)}</g>'
+    charts["traffic"] = re.sub(r'<g class="ticks.*?</g>', group, charts["traffic"], flags=re.S)
+    page.route("**/charts?*", lambda route: route.fulfill(json=charts))
+    visit(page, server)
+    expect(page.locator("#traffic .ticks text")).to_have_count(4)
+    assert clipped(page, 390) == []
+
+
+def test_motion_is_named_and_charted(serve, page, tmp_path):
+    server = serve()
+    bandit, now = server.bandit(), time.time()
+    bandit.observe(*counts(a=1000, **{HTML: 600}))
+    visit(page, server)
+    expect(page.locator("#motion")).to_contain_text("Nothing so far")
+    bandit.observe(
+        *(
+            {"arm": arm, "reward": clicks, "trials": 500, "time": now - 600 * (100 - step)}
+            for step in range(100)
+            for arm, clicks in (("a", 50 + step), (HTML, max(30 - step // 4, 1)))
+        )
+    )
+    expect(page.locator("#motion .conclusion")).to_contain_text("move against each other")
+    expect(page.locator("#motion > .legend li")).to_have_text([HTML, "a"])
+    # Heights are measured from the top, and `a` has risen.
+    points = page.locator("#motion .c1 polyline").get_attribute("points").split()
+    heights = [float(point.partition(",")[2]) for point in points]
+    assert heights[-1] < heights[len(heights) // 3] - 20
+    assert_whole(frozen(page), tmp_path)

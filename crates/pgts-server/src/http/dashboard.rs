@@ -15,16 +15,21 @@ use crate::quota::ANALYSES;
 use crate::service::Service;
 use crate::settings::Period;
 use crate::store::traffic;
-use crate::time::{Micros, micros};
+use crate::time::{Micros, micros, seconds};
 
-/// One module, in which each file uses only those before it.
-const SCRIPT: &str = concat!(
+/// Each uses only those before it, so without their imports they make one module.
+const MODULES: &str = concat!(
     include_str!("../../dashboard/format.js"),
     include_str!("../../dashboard/elements.js"),
     include_str!("../../dashboard/server.js"),
     include_str!("../../dashboard/warnings.js"),
     include_str!("../../dashboard/overview.js"),
+    include_str!("../../dashboard/demo.js"),
+    include_str!("../../dashboard/motion.js"),
+    include_str!("../../dashboard/tests.js"),
     include_str!("../../dashboard/arms.js"),
+    include_str!("../../dashboard/decision.js"),
+    include_str!("../../dashboard/settings.js"),
     include_str!("../../dashboard/actions.js"),
     include_str!("../../dashboard/page.js"),
 );
@@ -32,12 +37,14 @@ const SCRIPT: &str = concat!(
 /// One file with no data in it, so it needs neither a key nor a network.
 pub async fn dashboard() -> impl IntoResponse {
     let nonce = secret::<16>();
+    let lines = MODULES.split_inclusive('\n');
+    let script: String = lines.filter(|line| !line.starts_with("import ")).collect();
     let page = format!(
         include_str!("../../dashboard/page.html"),
         nonce = nonce,
         shared_style = pgts_report::STYLE,
         style = include_str!("../../dashboard/page.css"),
-        script = SCRIPT,
+        script = script,
     );
     let policy = format!(
         "default-src 'none'; script-src 'nonce-{nonce}'; style-src 'nonce-{nonce}'; connect-src 'self'; img-src data:; \
@@ -82,6 +89,8 @@ pub struct Stored {
     count: i64,
     /// Whether there may be more than were counted.
     is_cut: bool,
+    /// The end of the range.
+    until: f64,
 }
 
 /// How many decisions and events a range of time holds, so that an action can say what it destroys.
@@ -102,12 +111,13 @@ pub async fn count_stored(
                 None => options.until.map_or(Micros::MAX, micros),
             };
             let range = options.since.map_or(Micros::MIN, micros)..until;
-            traffic::stored(db, bandit.state.id, &range, MOST_COUNTED)
+            let count = traffic::stored(db, bandit.state.id, &range, MOST_COUNTED)?;
+            Ok(Stored {
+                count,
+                is_cut: count == MOST_COUNTED,
+                until: seconds(until),
+            })
         })
     };
-    let count = service.blocking_in(&ANALYSES, count).await?;
-    Ok(Json(Stored {
-        count,
-        is_cut: count == MOST_COUNTED,
-    }))
+    Ok(Json(service.blocking_in(&ANALYSES, count).await?))
 }
