@@ -5,6 +5,11 @@ import { amount, count, counted, moment, percent, quoted, sentence } from "./for
 
 const LISTED_REASONS = 8;
 
+function earned(earnings, namesArms = false) {
+  const spell = ({ arm, metric, value }) => [metric, Number(value.toPrecision(12)), namesArms && `for ${quoted(arm)}`].filter((word) => word || word === 0).join(" ");
+  return earnings.map(spell).join(", ") || "none";
+}
+
 function howChosen({ arm, choice: { by, chance, favourite, favourite_chance: favouriteChance } }) {
   if (by === "holdout") return `This visitor was held out, so your baseline chose ${quoted(arm)}. The model had no say.`;
   if (by === "other") return `The model did not choose ${quoted(arm)}. Another system did, or a client that had no model yet.`;
@@ -35,10 +40,9 @@ function reasons(arm, { runner_up: rival, lead, base, contributions }, isRatio) 
 export function showDecision({ settings }, decision, isAdmin) {
   byId("lookup").hidden = !isAdmin;
   if (!decision || decision instanceof Error) return show("decision", decision && paragraph("empty", sentence(decision.message)));
-  const { time, arm, propensity, group, status, reward, ranking, model_version: version, context, arms, explanation } = decision;
+  const { time, arm, propensity, group, status, earnings, ranking, model_version: version, context, arms, explanation } = decision;
   const isRatio = settings.outcome === "amount" || arms.some((one) => one.value != null);
-  const earned = reward == null ? "none" : `${reward}`;
-  const slot = (place, at) => [`${at + 1}`, place.arm, percent(place.propensity), place.arm === decision.rewarded_arm ? earned : "none"];
+  const slot = (place, at) => [`${at + 1}`, place.arm, percent(place.propensity), earned(earnings.filter((one) => one.arm === place.arm))];
   const isRanking = ranking.length > 1;
   show(
     "decision",
@@ -48,7 +52,7 @@ export function showDecision({ settings }, decision, isAdmin) {
       !isRanking && ["Propensity", percent(propensity)],
       ["Group", group],
       ["Status", status.replace("_", " ")],
-      ["Reward", decision.rewarded_arm != null && (isRanking || decision.rewarded_arm !== arm) ? `${earned}, for ${quoted(decision.rewarded_arm)}` : earned],
+      ["Reward", earned(earnings, isRanking || earnings.some((one) => one.arm !== arm))],
       ["Model version", count(version)],
       ["Context", JSON.stringify(context ?? {})],
     ]),

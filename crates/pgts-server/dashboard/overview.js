@@ -26,8 +26,8 @@ export function showTraffic({ settings, decisions }, { step, retractions, traffi
     element("h2", {}, "Is it working?"),
     paragraph("note", `${unitOf(settings).title} of ${scope}${traffic.length > 0 ? `, in steps of ${duration(step)}` : ""}, with 90% intervals.`),
     legend([
-      isOpen && traffic.length > 0 && ["c0", "Final"],
-      isOpen && ["c9", "So far: more rewards may come, as these windows are still open"],
+      isOpen && traffic.length > 0 && ["c0", "Settled"],
+      isOpen && ["c9", "So far: these decisions still wait for their rewards"],
       ...retractions.map(range),
     ]),
     drawn(chart),
@@ -56,11 +56,12 @@ export function showLift({ settings, decisions }, { difference, verdict, reason,
 export function showDelays({ diagnostics: { delays }, settings }, chart) {
   byId("delays").hidden = !(delays && chart);
   if (byId("delays").hidden) return;
-  const missed = delays.missed == null ? "What the window misses is not known until one has passed." : `The window (${settings.reward_window}) is likely to miss ${percent(delays.missed)} of rewards.`;
+  const cutOff = settings.reward_window;
+  const missed = delays.missed == null ? "What the window misses is not known until one has passed." : `The window (${cutOff}) is likely to miss ${percent(delays.missed)} of rewards.`;
   show(
     "delays",
     element("h2", {}, "Reward delays"),
-    paragraph("note", `The share of the window's rewards that have come by each age. ${missed}`),
+    paragraph("note", `The share of rewards that have come by each age. ${cutOff ? missed : "There is no cut-off, so none is missed."}`),
     drawn(chart),
   );
 }
@@ -79,7 +80,7 @@ export function showState(bandit) {
   ]));
   const part = (value) => count(value) + (value > 0 ? ` (${percent(value / (rewards + late + unmatched + refused))})` : "");
   show("rewards", facts("pairs", [
-    ["Window", settings.reward_window],
+    ["Window", settings.reward_window ?? "no cut-off"],
     ["Accepted", part(rewards)],
     ["Late", part(late)],
     ["Unmatched", part(unmatched)],

@@ -93,7 +93,7 @@ export async function changeSettings(bandit) {
       const changes = Object.entries(values).map(([name, text]) => [name, typed(text)]).filter(([name, value]) => spelt(value) !== spelt(settings[name]));
       if (changes.length === 0) return { says: "Nothing has been changed yet." };
       // The server says best what is wrong with a text, such as a length of time.
-      const [wrong] = changes.find(([name, value]) => schemas[name].type !== "string" && !fits(value, schemas[name])) ?? [];
+      const [wrong] = changes.find(([name, value]) => !typesOf(schemas[name]).includes("string") && !fits(value, schemas[name])) ?? [];
       const shown = (value) => (value === null ? "none" : spelt(value));
       return {
         route: "",

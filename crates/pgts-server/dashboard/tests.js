@@ -25,7 +25,7 @@ export async function loadTests(name) {
 function verdictOf({ winner, can_stop: canStop }, [leader, ...rest]) {
   if (winner != null) return `${quoted(winner)} has won: it is really better than the others.${canStop ? " You can stop and keep it." : ""}`;
   const untried = [leader, ...rest].filter((arm) => arm.trials === 0).map((arm) => quoted(arm.arm));
-  if (untried.length > rest.length) return "No result yet: none of these arms has a trial. A decision counts once its reward window has closed.";
+  if (untried.length > rest.length) return "No result yet: none of these arms has a trial. A decision counts once it has waited for its reward.";
   if (untried.length > 0) return `No winner yet: there is no trial of ${some(untried)}. It is worth running on.`;
   const standing = leader.chance_best >= LEADING ? `No winner yet. ${quoted(leader.arm)} leads, but that may be chance.` : "No winner yet, and no clear leader.";
   return `${standing} ${canStop ? `Little is left to gain, so you can stop and keep ${quoted(leader.arm)}.` : "It is worth running on."}`;

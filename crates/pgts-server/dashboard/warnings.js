@@ -30,7 +30,7 @@ export function warningsOf(bandit, insight) {
     bandit.catching_up && "The learner has yet to apply the latest change.",
     insight && hasStopped(bandit, insight) && `Traffic has stopped: the last decision was ${duration(bandit.time - bandit.last_decision)} ago.`,
     broken.length > 0 && `Far from their usual reward just now, as when a page has failed: ${some(broken.map(quoted))}.`,
-    aboutRewards(recent.late, "came late, and were not learnt. A longer reward_window would take them in."),
+    aboutRewards(recent.late, "came late: they happened after their window, and were not learnt. A longer reward_window would take them in."),
     aboutRewards(recent.unmatched, "named an unknown decision. Check the ids that the tracker sends."),
     aboutRewards(recent.refused, "were refused. Check them against the bandit's reward_range and outcome."),
     aboutFeatures(diagnostics.unknown_features, diagnostics.recently_skewed, "In the last hour, requests had features that the model did not know", "They have no effect until they are learnt. Check their spelling."),

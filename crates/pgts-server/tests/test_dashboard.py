@@ -28,7 +28,8 @@ def test_it_asks_for_the_key_and_shows_an_arm_named_in_html_as_text(serve, page)
     decisions = [bandit.decide([{"id": HTML}, {"id": "b"}]) for _ in range(20)]
     for decision in decisions[:5]:
         bandit.reward(decision)
-    bandit.close_windows()
+    bandit.put(reward_window="1ms")
+    bandit.learnt()
     bandit.reward(decisions[-1])
     bandit.post("/decisions/nobody/reward", reward=1, status=404)
 
@@ -180,7 +181,8 @@ def test_an_uploaded_model_and_a_stop_of_traffic_or_learning_are_named(serve, pa
     expect(page.get_by_text("It has learnt from 20,000 trials")).to_be_visible()
 
     decisions = [bandit.decide() for _ in range(20)]
-    bandit.close_windows()
+    bandit.put(reward_window="1ms")
+    bandit.learnt()
     for decision in decisions:
         bandit.reward(decision)
     expect(page.locator(".warning")).to_contain_text("100% of rewards came late")
@@ -236,6 +238,9 @@ def test_a_decision_says_who_chose_it_and_which_slot_earned(serve, page):
 
     ranking = decided("bandit", "a", k=2)
     bandit.reward(ranking, arm="b")
+    both = decided("bandit", "a", k=2)
+    bandit.reward(both, 0.5, arm="b")
+    bandit.reward(both, 0.25)
     visit(page, server)
     for decision, words in (
         (decided("bandit", "a"), "preferred “a”, and gave it a chance of 75%"),
@@ -255,6 +260,8 @@ def test_a_decision_says_who_chose_it_and_which_slot_earned(serve, page):
     slots = page.locator("#decision table").first.locator("tbody tr")
     expect(slots.locator("td:nth-child(2)")).to_have_text(["a", "b"])
     expect(slots.locator("td:last-child")).to_have_text(["none", "1"])
+    page.get_by_label("Decision id").fill(both["id"])
+    expect(fact(page, "Reward")).to_have_text("0.25 for “a”, 0.5 for “b”")
 
 
 def test_the_command_on_an_empty_page_leads_to_traffic(serve, page):

@@ -13,6 +13,7 @@ use super::decisions::Slot;
 use super::extract::{Id, Name, Named};
 use super::refusal::Answer;
 use crate::catalogs::Stored;
+use crate::credits::Cell;
 use crate::pools::Served;
 use crate::quota::ANALYSES;
 use crate::service::Service;
@@ -43,11 +44,38 @@ struct StoredDecision<'a> {
     reward: Option<f64>,
     rewarded_arm: Option<&'a str>,
     reward_time: Option<f64>,
+    /// What each slot has earned, in each metric.
+    earnings: Vec<Earning<'a>>,
     trials: f64,
     #[schema(inline)]
     choice: Choice<'a>,
     /// It is null if today's model cannot give one.
     explanation: Option<Explanation>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Earning<'a> {
+    arm: &'a str,
+    /// It is null for the plain reward.
+    metric: Option<&'a str>,
+    value: f64,
+}
+
+impl<'a> Earning<'a> {
+    /// Events and the decisions of earlier releases have no credits, only a `reward` in one slot.
+    fn all(stored: &'a Stored, progress: &'a Progress, reward: Option<f64>) -> Vec<Self> {
+        let mut sums = progress.credits.sums();
+        if sums.is_empty() {
+            sums.extend(reward.map(|reward| ((progress.slot as usize, None), reward)));
+            let others = stored.extras.slots.iter();
+            sums.extend(others.map(|&(slot, (_, total))| ((slot, None), total)));
+        }
+        let earning = |((slot, metric), value): (Cell<'a>, f64)| {
+            let arm = &stored.offer.ranking.get(slot)?.arm;
+            Some(Self { arm, metric, value })
+        };
+        sums.into_iter().filter_map(earning).collect()
+    }
 }
 
 /// How the first slot's arm came to be shown.
@@ -184,6 +212,8 @@ pub async fn get_decision(
             ..
         } = progress;
         let ranking = &stored.offer.ranking;
+        let unscaled = state.settings.unscaled(progress.successes, trials);
+        let reward = rewarded.then(|| progress.total.unwrap_or(unscaled));
         let answer = StoredDecision {
             id: &id,
             time: seconds(time),
@@ -206,11 +236,8 @@ pub async fn get_decision(
             model_version: stored.offer.model_version,
             group: stored.assignment.group.unwrap_or(Group::Bandit).as_str(),
             unit: stored.assignment.unit.as_deref(),
-            reward: rewarded.then(|| {
-                progress
-                    .total
-                    .unwrap_or(state.settings.unscaled(progress.successes, trials))
-            }),
+            reward,
+            earnings: Earning::all(&stored, &progress, reward),
             rewarded_arm: ranking
                 .get(progress.slot as usize)
                 .filter(|_| rewarded)
