@@ -142,6 +142,7 @@ pub(crate) fn pack(events: &[Event]) -> (Vec<u8>, usize) {
         decisions: kept(1),
         activations: kept(2),
         rewards: kept(3),
+        messages: Vec::new(),
     };
     (body(&batch), lengths[1..].iter().sum())
 }

@@ -71,3 +71,65 @@ CREATE TABLE pgts_tallies (
 ALTER TABLE pgts_units ADD COLUMN holdout DOUBLE PRECISION;
 ALTER TABLE pgts_units ADD COLUMN is_baseline BOOLEAN NOT NULL DEFAULT FALSE;
 ALTER TABLE pgts_units ADD COLUMN first_entry BIGINT NOT NULL DEFAULT 0;
+
+-- What each unit was shown. A sticky decision has a row for each run of showings with no gap longer than the window.
+CREATE TABLE pgts_visits (
+    unit TEXT NOT NULL,
+    bandit BIGINT NOT NULL,
+    time BIGINT NOT NULL, -- When the run began.
+    id TEXT NOT NULL, -- The decision's.
+    request TEXT NOT NULL, -- The caller's own id of the request that it answered again, or empty.
+    decided BIGINT NOT NULL,
+    last_shown BIGINT NOT NULL,
+    visitor TEXT, -- The first id of a person who has several.
+    PRIMARY KEY (unit, bandit, time, id, request)
+) {clustered};
+CREATE INDEX pgts_visits_age ON pgts_visits (bandit, decided);
+CREATE INDEX pgts_visits_request ON pgts_visits (request) WHERE request <> '';
+ALTER TABLE pgts_decisions ADD COLUMN visitor TEXT;
+-- The decisions after this id may be an earlier release's, and still lack their visits.
+ALTER TABLE pgts_bandits ADD COLUMN unvisited TEXT;
+UPDATE pgts_bandits SET unvisited = '';
+
+-- Every id of a person who has several, with the user's id that names the person.
+CREATE TABLE pgts_aliases (
+    id TEXT NOT NULL,
+    bandit BIGINT NOT NULL,
+    person TEXT NOT NULL,
+    time BIGINT NOT NULL, -- When it was linked, or last found to have a decision.
+    PRIMARY KEY (id, bandit)
+) {clustered};
+CREATE INDEX pgts_aliases_person ON pgts_aliases (person);
+CREATE INDEX pgts_aliases_age ON pgts_aliases (bandit, time);
+ALTER TABLE pgts_bandits ADD COLUMN alias_bytes BIGINT NOT NULL DEFAULT 0;
+
+-- Visitors' events that the bandit lists.
+CREATE TABLE pgts_events (
+    id TEXT NOT NULL,
+    bandit BIGINT NOT NULL,
+    unit TEXT NOT NULL,
+    time BIGINT NOT NULL, -- When it happened.
+    name TEXT NOT NULL,
+    metric TEXT,
+    value DOUBLE PRECISION NOT NULL,
+    item TEXT, -- The arm that it names.
+    stored BIGINT NOT NULL,
+    decision TEXT, -- The one that it rewards.
+    fate TEXT NOT NULL,
+    loose BOOLEAN NOT NULL, -- Whether it has no decision.
+    PRIMARY KEY (id, bandit)
+) {clustered};
+CREATE INDEX pgts_events_unit ON pgts_events (unit, bandit, time);
+CREATE INDEX pgts_events_age ON pgts_events (bandit, loose, time);
+ALTER TABLE pgts_bandits ADD COLUMN loose_bytes BIGINT NOT NULL DEFAULT 0;
+
+-- What became of each hour's events, for a day.
+CREATE TABLE pgts_arrivals (
+    bandit BIGINT NOT NULL,
+    time BIGINT NOT NULL,
+    name TEXT NOT NULL,
+    fate TEXT NOT NULL,
+    events BIGINT NOT NULL,
+    cause TEXT, -- Of the latest refusal.
+    PRIMARY KEY (bandit, time, name, fate)
+) {clustered};

@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::service::Service;
 use crate::store::outages::{self, SILENCE};
 
-const FOLLOWING: Duration = Duration::from_millis(100);
+pub const FOLLOWING: Duration = Duration::from_millis(100);
 const DRAINING: Duration = Duration::from_millis(100);
 pub const EACH_SECOND: Duration = Duration::from_secs(1);
 

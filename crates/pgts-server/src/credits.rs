@@ -86,6 +86,20 @@ impl Credits {
         self.0.iter().any(|credit| credit.id.as_deref() == Some(id))
     }
 
+    /// Takes out an event's credit. The earliest of those that it had kept from counting then counts.
+    pub fn remove(&mut self, id: &str) {
+        let is_its = |credit: &mut Credit| credit.id.as_deref() == Some(id);
+        for gone in self.0.extract_if(.., is_its).collect::<Vec<_>>() {
+            let others = self
+                .0
+                .iter_mut()
+                .filter(|other| other.cell() == gone.cell());
+            if let Some(first) = others.min_by_key(|other| (other.is_spare, other.time)) {
+                first.is_spare = false;
+            }
+        }
+    }
+
     /// How many rewards have ids. The parts of one are side by side.
     pub fn ids(&self) -> usize {
         let rewards = self.0.chunk_by(|a, b| a.id == b.id);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use pgts::serving::Holdout;
 use pgts::{Arm, Features, Group, Slot};
-use pgts_wire::Assignment;
+use pgts_wire::{Assignment, SentArm};
 
 use crate::catalogs::Stored;
 use crate::error::{Error, Result, ensure};
@@ -15,7 +15,9 @@ use crate::quota::{DECISIONS, Share};
 use crate::ranking::Place;
 use crate::service::Service;
 use crate::store::decisions;
-use crate::store::record::{Offer, Record};
+use crate::store::record::{Offer, Record, Texts};
+use crate::visitors::{Asked, Instead};
+use crate::writer::Changes;
 
 /// Arms × draws × slots past which a decision would hold up others on its thread.
 const HEAVY: usize = 1 << 18;
@@ -62,6 +64,17 @@ impl Decided {
 
 impl Question {
     pub fn decide(&self, service: &Service, bandit: &Served, holdout: f64) -> Result<Decided> {
+        self.decide_as(service, bandit, holdout, self.unit.as_deref())
+    }
+
+    /// The visitor is in the group of the id `grouped_by`.
+    fn decide_as(
+        &self,
+        service: &Service,
+        bandit: &Served,
+        holdout: f64,
+        grouped_by: Option<&str>,
+    ) -> Result<Decided> {
         let (settings, pool, count) = (
             &bandit.state.settings,
             bandit.pool()?,
@@ -70,7 +83,7 @@ impl Question {
         let holdout = Holdout {
             share: holdout,
             baseline: self.baseline.as_deref(),
-            unit: self.unit.as_deref(),
+            unit: grouped_by,
             salt: &bandit.state.name,
         };
         let request = self
@@ -134,6 +147,14 @@ impl Question {
         )
     }
 
+    /// Whether a sticky decision that showed these arms can answer it.
+    fn may_keep(&self, shown: &[SentArm]) -> bool {
+        shown.len() == self.k.min(self.offered.arms().len())
+            && shown
+                .iter()
+                .all(|arm| self.offered.stored(&arm.id).is_some())
+    }
+
     /// Arms from the catalog are compared by id, as it may have changed between the two requests.
     pub fn is_same_as(&self, first: &Stored) -> bool {
         let is_same_arm = |(first, again): (&Arm, &Arm)| match self.offered.catalog {
@@ -170,36 +191,77 @@ pub fn taken(id: &str) -> Error {
     Error::Conflict(format!("the id {id:?} was first sent with another body"))
 }
 
-/// Returns the answer made of the arms and their ranking, which is the first one if the question
-/// is asked again.
+/// Reads a stored decision. Only one that needs a replaced catalog may wait for the database.
+async fn read(service: &Arc<Service>, bandit: &Served, texts: Texts) -> Result<Stored> {
+    let (id, is_held) = (
+        bandit.state.id,
+        texts
+            .catalog
+            .is_none_or(|version| version == bandit.state.catalog),
+    );
+    let read = move |service: &Service| service.catalogs.read(&service.database, id, &texts);
+    if is_held {
+        read(service)
+    } else {
+        service.blocking(read).await
+    }
+}
+
+/// Returns the answer made of a decision's id, the arms and their ranking. It is the first one if
+/// the question is asked again, and the visitor's own if the bandit is sticky.
 pub async fn decide<T>(
     service: &Arc<Service>,
     bandit: &Served,
     question: Question,
+    has_own_id: bool,
     answer: impl Fn(&str, &[Arm], &Decided) -> T,
 ) -> Result<T> {
-    let id = &question.id;
+    let (question, holdout) = (Arc::new(question), bandit.state.settings.server.holdout);
+    let (id, mut grouped_by) = (&question.id, question.unit.clone());
     limits::check_id("an id", id)?;
     let _share = question.share(bandit).await?;
-    let decided = question.decide(service, bandit, bandit.state.settings.server.holdout)?;
-    let (fresh, record) = (
-        answer(id, question.offered.arms(), &decided),
-        question.record(&decided)?,
-    );
-    if service.queue.insert(bandit.state.id, vec![record]).await? == [true] {
-        return Ok(fresh);
+    let again = |id: &str,
+                 Stored {
+                     arms,
+                     offer,
+                     assignment,
+                     ..
+                 }| answer(id, &arms, &Decided { offer, assignment });
+    loop {
+        let decided = question.decide_as(service, bandit, holdout, grouped_by.as_deref())?;
+        let asked = grouped_by.map(|unit| {
+            let question = question.clone();
+            Asked {
+                may_keep: Box::new(move |shown| question.may_keep(shown)),
+                grouped_by: (holdout > 0.0).then_some(unit),
+                has_own_id,
+            }
+        });
+        let changes = Changes {
+            records: vec![question.record(&decided)?],
+            asked,
+            ..Changes::default()
+        };
+        let verdicts = service.queue.store(bandit.state.id, changes).await?;
+        if verdicts.records == [true] {
+            return Ok(answer(id, question.offered.arms(), &decided));
+        }
+        // This one was counted as a trial of its arms, and is none.
+        service
+            .sightings
+            .offered(bandit.state.id, &question.offered.request, -1);
+        match verdicts.instead {
+            Some(Instead::Kept(id, texts)) => {
+                return Ok(again(&id, read(service, bandit, texts).await?));
+            }
+            Some(Instead::Regrouped(first)) => grouped_by = Some(first),
+            None => break,
+        }
     }
     let first = find(service, bandit.state.id, id.clone()).await?;
     let first = first.ok_or_else(|| {
         Error::Unavailable(format!("the id {id:?} was leaving the log; send it again"))
     })?;
     ensure!(question.is_same_as(&first), Conflict, "{}", taken(id));
-    Ok(answer(
-        id,
-        &first.arms,
-        &Decided {
-            offer: first.offer,
-            assignment: first.assignment,
-        },
-    ))
+    Ok(again(id, first))
 }

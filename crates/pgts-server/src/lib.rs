@@ -36,6 +36,7 @@ mod settings;
 mod sightings;
 mod store;
 mod time;
+mod visitors;
 mod writer;
 
 use error::Error;

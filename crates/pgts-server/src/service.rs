@@ -14,6 +14,7 @@ use crate::pools::{Pools, Served};
 use crate::quota::{Quota, READERS};
 use crate::sightings::Sightings;
 use crate::store::bandits;
+use crate::visitors::messages::Strays;
 use crate::writer::Queue;
 
 /// What one replica's threads share.
@@ -23,6 +24,7 @@ pub struct Service {
     pub catalogs: Catalogs,
     pub keys: Keys,
     pub sightings: Sightings,
+    pub strays: Strays,
     pub failures: Failures,
     pub queue: Queue,
     pub metrics: Metrics,
@@ -37,6 +39,7 @@ impl Service {
             catalogs: Catalogs::default(),
             keys: Keys::new(key),
             sightings: Sightings::default(),
+            strays: Strays::default(),
             failures: Failures::default(),
             queue: Queue::default(),
             metrics: Metrics::default(),

@@ -13,6 +13,7 @@ use crate::store::record::{CatalogUse, Record};
 use crate::store::rewards::{Join, Verdict};
 use crate::store::{bandits, catalogs, decisions, waiting_rewards};
 use crate::time::Micros;
+use crate::visitors::{Asked, Instead, News, Visitors};
 
 /// What may wait for the database, in all and for one bandit.
 const WAITING_BYTES: usize = 128 << 20;
@@ -27,8 +28,11 @@ const ITEM_BYTES: usize = 256;
 pub struct Changes {
     pub catalogs: Vec<CatalogUse>,
     pub records: Vec<Record>,
+    /// If its one record is a fresh decision for a unit.
+    pub asked: Option<Asked>,
     pub activations: Vec<String>,
     pub rewards: Vec<Reward>,
+    pub news: News,
     /// Rewards that were refused before they got here, and those that named no known decision.
     pub refused: i64,
     pub unmatched: i64,
@@ -38,6 +42,8 @@ pub struct Changes {
 pub struct Verdicts {
     /// Whether each record's id was new.
     pub records: Vec<bool>,
+    /// With this, there is no verdict on its record.
+    pub instead: Option<Instead>,
     pub activations: Vec<Verdict<Status>>,
     pub rewards: Vec<Verdict<Status>>,
 }
@@ -65,7 +71,7 @@ impl Queue {
     pub async fn store(&self, bandit: i64, changes: Changes) -> Result<Verdicts> {
         let (reply, answer) = oneshot::channel();
         let parts = changes.rewards.iter().map(|reward| reward.parts.len());
-        let items = changes.activations.len() + parts.sum::<usize>();
+        let items = changes.activations.len() + 2 * changes.news.len() + parts.sum::<usize>();
         let catalogs = changes.catalogs.iter().flat_map(|(_, arms)| arms);
         let bytes = REQUEST_BYTES
             + catalogs.map(|arms| arms.len()).sum::<usize>()
@@ -217,34 +223,50 @@ fn store(db: &mut Connection, bandit: i64, now: Micros, group: &Group) -> Result
     for (version, arms) in all().flat_map(|changes| &changes.catalogs) {
         catalogs::keep(db, bandit, *version, arms.as_deref(), now)?;
     }
-    let records: Vec<_> = all().flat_map(|changes| &changes.records).collect();
-    let are_new = decisions::insert(db, bandit, now, &records)?;
-    let awaited = records
-        .iter()
-        .zip(&are_new)
-        .filter(|(_, is_new)| **is_new && locked.waiting_rewards > 0);
-    let waited = waiting_rewards::take(
-        db,
-        bandit,
-        &awaited.map(|(record, _)| &*record.id).collect::<Vec<_>>(),
-    )?;
-
     let mut join = Join::new(db, bandit, &locked, now);
-    join.waiting_rewards -= waited.len() as i64;
     join.receipts.refused = all().map(|changes| changes.refused).sum();
     join.receipts.unmatched = all().map(|changes| changes.unmatched).sum();
-    let activations = join.activate(
-        &all()
-            .flat_map(|changes| &changes.activations)
-            .map(String::as_str)
-            .collect::<Vec<_>>(),
+    let news: Vec<_> = all().map(|changes| &changes.news).collect();
+    let units = all()
+        .flat_map(|changes| &changes.records)
+        .flat_map(|record| record.unit.as_deref());
+    let mut visitors = Visitors::new(
+        &mut join,
+        units.chain(news.iter().flat_map(|news| news.units())),
     )?;
-    let rewards = join.reward(
-        &waited
-            .iter()
-            .chain(all().flat_map(|changes| &changes.rewards))
-            .collect::<Vec<_>>(),
-    )?;
+    for link in news.iter().flat_map(|news| &news.links) {
+        visitors.link(&mut join, link)?;
+    }
+
+    let asked = all().filter_map(|changes| changes.records.first().zip(changes.asked.as_ref()));
+    let mut answers = visitors
+        .answer(&mut join, &asked.collect::<Vec<_>>())?
+        .into_iter();
+    let instead = all().map(|changes| changes.asked.as_ref().and_then(|_| answers.next()?));
+    let instead: Vec<_> = instead.collect();
+    let fresh = all().zip(&instead).filter(|(_, instead)| instead.is_none());
+    let records: Vec<_> = fresh.flat_map(|(changes, _)| &changes.records).collect();
+    let are_new = decisions::insert(join.db, bandit, now, &records)?;
+    let new =
+        || (records.iter().zip(&are_new)).filter_map(|(record, is_new)| is_new.then_some(*record));
+    visitors.visit(&mut join, new())?;
+
+    let activated: Vec<_> = all()
+        .flat_map(|changes| &changes.activations)
+        .map(String::as_str)
+        .collect();
+    let activations = join.activate(&activated)?;
+    visitors.activate(&mut join, activated.into_iter())?;
+    // Showings come before rewards, since they start a window anew.
+    visitors.finish(&mut join, &news)?;
+
+    let awaited = new()
+        .filter(|_| locked.waiting_rewards > 0)
+        .map(|record| &*record.id);
+    let waited = waiting_rewards::take(join.db, bandit, &awaited.collect::<Vec<_>>())?;
+    join.waiting_rewards -= waited.len() as i64;
+    let sent = all().flat_map(|changes| &changes.rewards);
+    let rewards = join.reward(&waited.iter().chain(sent).collect::<Vec<_>>())?;
     join.finish()?;
 
     let (mut are_new, mut activations, mut rewards) = (
@@ -252,13 +274,20 @@ fn store(db: &mut Connection, bandit: i64, now: Micros, group: &Group) -> Result
         activations.into_iter(),
         rewards.into_iter().skip(waited.len()),
     );
-    let verdicts = |changes: &Changes| Verdicts {
-        records: are_new.by_ref().take(changes.records.len()).collect(),
+    let verdicts = |(changes, instead): (&Changes, Option<Instead>)| Verdicts {
+        records: (are_new.by_ref())
+            .take(if instead.is_none() {
+                changes.records.len()
+            } else {
+                0
+            })
+            .collect(),
+        instead,
         activations: activations
             .by_ref()
             .take(changes.activations.len())
             .collect(),
         rewards: rewards.by_ref().take(changes.rewards.len()).collect(),
     };
-    Ok(all().map(verdicts).collect())
+    Ok(all().zip(instead).map(verdicts).collect())
 }

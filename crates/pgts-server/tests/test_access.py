@@ -25,10 +25,11 @@ RULES = {
     "read admin": [
         "GET /metrics",
         f"POST {SHOP}/compare",
-        *(f"GET {SHOP}/{route}" for route in ("insight", "lift", "tests", "checkpoints")),
+        *(f"GET {SHOP}/{route}" for route in ("insight", "lift", "tests", "checkpoints", "events")),
     ],
     "decide admin": [
         f"GET {SHOP}/pool",
+        *(f"POST /v1/{route}" for route in ("track", "identify", "alias", "batch")),
         *(f"POST {SHOP}/{route}" for route in ("decisions", "batch", "events")),
         *(f"POST {SHOP}/decisions/{{id}}/{route}" for route in ("reward", "activate")),
         *(

@@ -31,12 +31,21 @@ pub struct Batch<'a> {
     /// Rewards for these decisions or for any others.
     #[cfg_attr(feature = "openapi", schema(value_type = Vec<LoggedReward>, max_items = 10000))]
     pub rewards: Vec<&'a RawValue>,
+    /// Events and logins, as for `/v1/batch`, and further showings of sticky decisions.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(feature = "openapi", schema(value_type = Vec<crate::message::Message>, max_items = 10000))]
+    pub messages: Vec<&'a RawValue>,
 }
 
 impl<'a> Batch<'a> {
     /// The lists of events, in the order in which they are stored.
-    pub fn lists(&self) -> [&Vec<&'a RawValue>; 3] {
-        [&self.decisions, &self.activations, &self.rewards]
+    pub fn lists(&self) -> [&Vec<&'a RawValue>; 4] {
+        [
+            &self.decisions,
+            &self.activations,
+            &self.rewards,
+            &self.messages,
+        ]
     }
 
     /// A batch with these events, counted through its lists, and with only the offers that they use.
@@ -46,7 +55,7 @@ impl<'a> Batch<'a> {
             offer: usize,
         }
         let mut before = 0;
-        let [decisions, activations, rewards] = self.lists().map(|list| {
+        let [decisions, activations, rewards, messages] = self.lists().map(|list| {
             let [start, end] = [events.start, events.end]
                 .map(|place| place.saturating_sub(before).min(list.len()));
             before += list.len();
@@ -66,6 +75,7 @@ impl<'a> Batch<'a> {
             decisions,
             activations,
             rewards,
+            messages,
         }
     }
 }
@@ -270,7 +280,7 @@ pub struct Tally {
 #[derive(Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct RefusedItem {
-    /// `decisions`, `activations` or `rewards`.
+    /// `decisions`, `activations`, `rewards` or `messages`.
     pub list: String,
     /// Its place in that list, from 0.
     pub index: usize,

@@ -10,6 +10,7 @@ pub mod batch;
 mod described;
 mod event;
 pub mod limits;
+pub mod message;
 pub mod namespaces;
 pub mod node;
 #[cfg(feature = "openapi")]

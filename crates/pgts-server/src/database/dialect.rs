@@ -55,6 +55,16 @@ macro_rules! bulk {
             postgres: concat!("INSERT INTO ", $table, " SELECT $1, * FROM unnest(", $values, ") " $(, $rest)?),
         })
     };
+    // A query for each row of three keys, which go after its three pieces.
+    (each $first:literal, $second:literal, $third:literal) => {
+        $crate::database::Bulk($crate::database::Sql {
+            sqlite: concat!($first, "$2", $second, "$3", $third, "$4"),
+            postgres: concat!(
+                "SELECT found.* FROM unnest($2, $3, $4) AS k (a, b, c), LATERAL (",
+                $first, "k.a", $second, "k.b", $third, "k.c) found"
+            ),
+        })
+    };
     ($statement:literal in keys) => {
         $crate::database::Bulk($crate::database::Sql {
             sqlite: concat!($statement, " = $2"),

@@ -1,6 +1,6 @@
 //! Which keys may use which route.
 
-use super::personalizer;
+use super::{personalizer, segment};
 use crate::keys::Caller;
 use crate::store::keys::Role;
 
@@ -22,7 +22,10 @@ impl Access {
         match route.strip_prefix("/v1/bandits/{name}") {
             Some(rest) => match (method, rest) {
                 ("GET", "" | "/arms") => Self::AnyKey,
-                ("GET", "/insight" | "/charts" | "/lift" | "/tests" | "/checkpoints")
+                (
+                    "GET",
+                    "/insight" | "/charts" | "/lift" | "/tests" | "/checkpoints" | "/events",
+                )
                 | ("POST", "/compare") => Self::Read,
                 ("GET", "/pool") => Self::Decide,
                 (
@@ -46,6 +49,7 @@ impl Access {
                 (_, "other") | ("GET", "/openapi.json" | "/v1/key" | "/v1/bandits") => Self::AnyKey,
                 ("GET", "/metrics") => Self::Read,
                 ("GET", "/v1/audit") => Self::Admin,
+                ("POST", _) if segment::ROUTES.contains(&route) => Self::Decide,
                 ("POST", _) if route.starts_with(personalizer::ROOT) => Self::Decide,
                 _ => Self::Owner,
             },

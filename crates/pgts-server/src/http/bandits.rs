@@ -14,6 +14,7 @@ use utoipa::ToSchema;
 use super::Shared;
 use super::extract::{Acting, Body, Name, Named};
 use super::refusal::Answer;
+use crate::chores::FOLLOWING;
 use crate::database::{Connection, from_json};
 use crate::error::Result;
 use crate::learning::{Diagnostics, Summary};
@@ -185,6 +186,10 @@ pub async fn applied(service: &Arc<Service>, id: i64) -> Result<Bandit> {
     loop {
         let bandit = status(service, id).await?;
         if !bandit.catching_up || start.elapsed() > APPLYING {
+            // Until another replica has polled, it would drop the events that are newly listed.
+            if service.database.is_shared() && !bandit.settings.server.events.is_empty() {
+                tokio::time::sleep(3 * FOLLOWING).await;
+            }
             return service.blocking(Service::sync).await.map(|()| bandit);
         }
         tokio::time::sleep(POLL).await;

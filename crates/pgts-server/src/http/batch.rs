@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use axum::Json;
-use axum::extract::{Request, State};
+use axum::extract::Request;
 use axum::http::StatusCode;
 use pgts::Catalog;
 use pgts_wire::batch::{Batch, BatchReceipt, LoggedDecision, RefusedItem, SharedOffer, Tally};
@@ -12,10 +12,10 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use utoipa::IntoParams;
 
-use super::Shared;
 use super::census::Census;
-use super::extract::{self, Name, Named, Options, parse};
+use super::extract::{self, Acting, Name, Named, Options, parse};
 use super::refusal::{Answer, Refusal};
+use super::segment::deliver;
 use crate::catalogs::Earlier;
 use crate::database::to_json;
 use crate::error::{Error, Result, ensure};
@@ -27,6 +27,7 @@ use crate::service::Service;
 use crate::store::record::{CatalogUse, Offer, Record};
 use crate::store::rewards::Verdict;
 use crate::time::{self, Micros, spelt};
+use crate::visitors::messages::Sorter;
 use crate::writer::Changes;
 use crate::{crypto, limits};
 
@@ -245,7 +246,7 @@ fn tally(
 #[utoipa::path(post, path = "/v1/bandits/{name}/batch", tag = "decisions", params(Name, BatchOptions), request_body = Batch,
     responses((status = OK, description = "What became of the items", body = BatchReceipt)))]
 pub async fn add_batch(
-    State(service): Shared,
+    Acting { service, caller }: Acting,
     Named(bandit): Named,
     Options(options): Options<BatchOptions>,
     request: Request,
@@ -291,6 +292,15 @@ pub async fn add_batch(
         let (records, of_decisions) = sifted(reader.decisions(&batch)?);
         let (activations, of_activations) = sifted(batch.activations.into_iter().map(activation));
         let (rewards, of_rewards) = sifted(batch.rewards.into_iter().map(reward));
+        let mut sorter = Sorter::new(service, &caller, None, Some(id));
+        let (_, of_messages) = sifted(
+            batch
+                .messages
+                .into_iter()
+                .map(|message| sorter.add(message, None)),
+        );
+        let mut others = sorter.finish();
+        let own = others.extract_if(.., |(bandit, _)| *bandit == id).next();
         let (catalogs, refused) = (
             reader.catalogs.into_values().collect(),
             of_rewards.iter().flatten().count() as i64,
@@ -302,13 +312,23 @@ pub async fn add_batch(
                 activations,
                 rewards,
                 refused,
-                unmatched: 0,
+                news: own.map(|(_, news)| news).unwrap_or_default(),
+                ..Changes::default()
             },
-            [of_decisions, of_activations, of_rewards],
+            others,
+            [of_decisions, of_activations, of_rewards, of_messages],
         ))
     };
-    let (changes, [of_decisions, of_activations, of_rewards]) = service.blocking(read).await?;
+    let (changes, others, [of_decisions, of_activations, of_rewards, of_messages]) =
+        service.blocking(read).await?;
     let (verdicts, mut refused) = (service.queue.store(id, changes).await?, Vec::new());
+    deliver(&service, others).await?;
+    tally(
+        "messages",
+        of_messages,
+        std::iter::repeat(Ok(Status::Accepted)),
+        &mut refused,
+    );
     let records = verdicts.records.into_iter().map(|is_new| {
         Ok(if is_new {
             Status::Accepted

@@ -64,7 +64,7 @@ impl<'a> Slot<'a> {
 /// Choose what to show
 ///
 /// The decision is stored before it is answered. An id sent again with the same body gets the
-/// first answer, and with another body 409.
+/// first answer, and with another body 409. Under `sticky`, a unit gets the decision that it keeps.
 #[utoipa::path(post, path = "/v1/bandits/{name}/decisions", tag = "decisions", params(Name), request_body = DecisionRequest,
     responses((status = OK, description = "The decision", body = Decision)))]
 pub async fn decide(
@@ -72,6 +72,7 @@ pub async fn decide(
     Named(bandit): Named,
     Body(request): Body<DecisionRequest>,
 ) -> Answer<Response> {
+    let has_own_id = request.id.is_some();
     let question = Question {
         id: request.id.unwrap_or_else(fresh_id),
         context: request.context.0,
@@ -92,7 +93,7 @@ pub async fn decide(
         })
         .into_response()
     };
-    Ok(deciding::decide(&service, &bandit, question, answer).await?)
+    Ok(deciding::decide(&service, &bandit, question, has_own_id, answer).await?)
 }
 
 #[derive(Serialize, ToSchema)]

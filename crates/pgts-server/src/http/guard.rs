@@ -1,5 +1,6 @@
 //! What every request passes first: the key, its role, and the limits on what is under way.
 
+use std::borrow::Cow;
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Instant;
@@ -12,14 +13,16 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
 use http_body_util::BodyExt;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::access::Access;
 use super::extract::{BodyShare, Name};
-use super::personalizer;
 use super::refusal::{Answer, Refusal};
+use super::{personalizer, segment};
 use crate::keys::{Caller, PREFIX};
 use crate::operations::DEFAULT;
 use crate::quota::{self, ANSWERS, SMALL_BYTES, Share};
@@ -53,6 +56,12 @@ impl Guard {
         if access == Access::Open {
             return Ok(None);
         }
+        if segment::ROUTES.contains(&route)
+            && self.service.keys.are_required()
+            && sent_keys(request.headers()).next().is_none()
+        {
+            segment::bring_out_key(request).await?;
+        }
         let caller = self.identify(request.headers()).await?;
         let forbidden = |message: String| Refusal::new(StatusCode::FORBIDDEN, message);
         if !access.admits(&caller) {
@@ -83,7 +92,7 @@ impl Guard {
                 .then(|| self.anybody.clone())
                 .ok_or_else(|| Refusal::new(StatusCode::FORBIDDEN, message));
         }
-        let find = || sent_keys(headers).find_map(|key| keys.caller(key));
+        let find = || sent_keys(headers).find_map(|key| keys.caller(&key));
         if let Some(caller) = find() {
             return Ok(caller);
         }
@@ -106,14 +115,26 @@ impl Guard {
     }
 }
 
-fn sent_keys(headers: &HeaderMap) -> impl Iterator<Item = &str> {
-    let bearer = text(headers.get(AUTHORIZATION)).and_then(|value| value.split_once(' '));
-    let bearer = bearer
-        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-        .map(|(_, key)| key.trim_start());
-    bearer
-        .into_iter()
-        .chain(text(headers.get(PERSONALIZER_KEY)))
+/// Segment's libraries send a key as the user of Basic authentication, and OpenFeature's may use `X-API-Key`.
+fn sent_keys(headers: &HeaderMap) -> impl Iterator<Item = Cow<'_, str>> {
+    let credentials = text(headers.get(AUTHORIZATION)).and_then(|value| value.split_once(' '));
+    let key = credentials.and_then(|(scheme, rest)| {
+        if scheme.eq_ignore_ascii_case("basic") {
+            let pair = String::from_utf8(BASE64_STANDARD.decode(rest.trim()).ok()?).ok()?;
+            return Some(
+                pair.rsplit_once(':')
+                    .map_or(&*pair, |(user, _)| user)
+                    .to_owned()
+                    .into(),
+            );
+        }
+        scheme
+            .eq_ignore_ascii_case("bearer")
+            .then(|| rest.trim_start().into())
+    });
+    let others = [PERSONALIZER_KEY, "X-API-Key"].map(|name| text(headers.get(name)));
+    key.into_iter()
+        .chain(others.into_iter().flatten().map(Cow::from))
 }
 
 /// Any web page can make a browser call loopback, by its address or by a name that points there.

@@ -21,6 +21,7 @@ mod pools;
 mod recovery;
 mod refusal;
 mod results;
+mod segment;
 mod surrogates;
 mod transfer;
 
@@ -61,7 +62,11 @@ pub fn routes(service: Arc<Service>, max_in_flight: usize) -> Router {
         .routes(routes!(keys::revoke_key))
         .routes(routes!(keys::get_own_key))
         .routes(routes!(keys::get_audit))
-        .routes(routes!(events::add_events))
+        .routes(routes!(events::add_events, segment::count_events))
+        .routes(routes!(segment::track))
+        .routes(routes!(segment::identify))
+        .routes(routes!(segment::alias))
+        .routes(routes!(segment::add_messages))
         .routes(routes!(transfer::export))
         .routes(routes!(transfer::download_model, transfer::upload_model))
         .routes(routes!(recovery::pause))

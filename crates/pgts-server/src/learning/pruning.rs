@@ -5,7 +5,10 @@ use std::time::{Duration, Instant};
 use crate::database::Database;
 use crate::error::Result;
 use crate::store::bandits::{self, State};
-use crate::store::{catalogs, checkpoints, lifts, log, pools, sightings, traffic, waiting_rewards};
+use crate::store::{
+    aliases, arrivals, catalogs, checkpoints, events, lifts, log, pools, sightings, traffic,
+    visits, waiting_rewards,
+};
 use crate::time::DAY;
 
 const LOG: Duration = Duration::from_secs(1);
@@ -70,7 +73,7 @@ fn prune_log(database: &Database, bandit: i64) -> Result<bool> {
     })
 }
 
-/// Units and rewards that wait, which come as fast as decisions do.
+/// Visitors, their events and rewards that wait, which come as fast as decisions do.
 fn prune_visitors(database: &Database, state: &State) -> Result<bool> {
     let (bandit, settings) = (state.id, &state.settings.server);
     let now = database.read(|db| db.now())?;
@@ -82,7 +85,17 @@ fn prune_visitors(database: &Database, state: &State) -> Result<bool> {
         bandits::lock(db, bandit)?;
         waiting_rewards::expire(db, bandit, now, now - state.sealed_after().max(DAY))
     })?;
-    Ok(units.max(rewards) >= log::PRUNED)
+    let has_more = database.write(|db| {
+        bandits::lock(db, bandit)?;
+        let before = now - settings.retention.micros();
+        // Erasure finds a decision through its visit, so that must not go first.
+        let start = (before - state.sealed_after()).min(log::start(db, bandit)?.unwrap_or(now));
+        let count = visits::prune(db, bandit, start)?.max(events::prune(db, bandit, before)?);
+        Ok((count >= log::PRUNED)
+            | aliases::prune(db, bandit, now, before)?
+            | visits::catch_up(db, bandit)?)
+    })?;
+    Ok(has_more || units.max(rewards) >= log::PRUNED)
 }
 
 fn prune_the_rest(database: &Database, state: &State) -> Result<()> {
@@ -92,6 +105,7 @@ fn prune_the_rest(database: &Database, state: &State) -> Result<()> {
     database.write(|db| {
         bandits::lock(db, bandit)?;
         traffic::prune(db, bandit, now, before)?;
+        arrivals::prune(db, bandit, now)?;
         catalogs::prune(db, bandit, before)
     })
 }

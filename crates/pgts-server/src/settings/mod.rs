@@ -1,7 +1,10 @@
 //! A bandit's settings, in the one form that is sent, stored and shown.
 
+mod events;
 mod model;
 mod period;
+
+use std::collections::BTreeMap;
 
 use pgts::Outcome;
 use pgts_wire::{Aggregation, Rules};
@@ -10,6 +13,7 @@ use serde_json::{Map, Value};
 use utoipa::openapi::{RefOr, Schema};
 use utoipa::{PartialSchema, ToSchema};
 
+pub use self::events::EventRule;
 pub use self::model::ModelSettings;
 pub use self::period::Period;
 use crate::error::{Error, Result, ensure};
@@ -40,6 +44,12 @@ pub struct ServerSettings {
     pub holdout: f64,
     /// Whether to learn from decisions whose windows are still open.
     pub learn_early: bool,
+    /// How long a unit keeps its decision. With null, every request is decided afresh.
+    #[schema(value_type = Option<String>)]
+    pub sticky: Option<Period>,
+    /// The events of a visitor that are rewards, by their names.
+    #[schema(value_type = Object)]
+    pub events: BTreeMap<String, EventRule>,
 }
 
 impl Default for ServerSettings {
@@ -52,11 +62,18 @@ impl Default for ServerSettings {
             retention: period("30d"),
             holdout: 0.0,
             learn_early: false,
+            sticky: None,
+            events: BTreeMap::new(),
         }
     }
 }
 
 impl ServerSettings {
+    /// Whether it matters that two ids are one person's.
+    pub fn follows_visitors(&self) -> bool {
+        self.sticky.is_some() || !self.events.is_empty() || self.holdout > 0.0
+    }
+
     /// How long a decision waits before it is sealed, unless rewards are found to take longer.
     pub fn window(&self) -> Micros {
         (self.reward_window.as_ref()).map_or(USUAL_WAIT, Period::micros)
@@ -163,7 +180,7 @@ impl Settings {
             Invalid,
             "learn_early needs a reward_range that does not start below 0, so that silence is the lowest reward"
         );
-        Ok(())
+        self.check_events()
     }
 
     pub fn has_amounts(&self) -> bool {

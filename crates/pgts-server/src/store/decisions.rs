@@ -17,6 +17,19 @@ pub fn unknown(id: &str) -> Error {
     Error::NotFound(format!("there is no decision {id:?}"))
 }
 
+/// Those of these ids that are taken.
+pub fn known<'a>(
+    db: &mut Connection,
+    bandit: i64,
+    ids: impl Iterator<Item = &'a str>,
+) -> Result<Vec<String>> {
+    db.find(
+        bulk!("SELECT id FROM pgts_decisions WHERE bandit = $1 AND id" in keys),
+        bandit,
+        ids.map(|id| params![id]),
+    )
+}
+
 /// Says for each record whether it was stored, which it is unless its id is taken. The caller
 /// holds the bandit's lock.
 pub fn insert(
@@ -25,11 +38,7 @@ pub fn insert(
     now: Micros,
     records: &[&Record],
 ) -> Result<Vec<bool>> {
-    let known: Vec<String> = db.find(
-        bulk!("SELECT id FROM pgts_decisions WHERE bandit = $1 AND id" in keys),
-        bandit,
-        records.iter().map(|record| params![&*record.id]),
-    )?;
+    let known = known(db, bandit, records.iter().map(|record| &*record.id))?;
     let mut taken: HashSet<&str> = known.iter().map(String::as_str).collect();
     let are_new: Vec<bool> = records
         .iter()
@@ -90,9 +99,28 @@ pub fn insert(
 }
 
 pub fn texts(db: &mut Connection, bandit: i64, id: &str) -> Result<Option<Texts>> {
-    db.first(
-        "SELECT context, shown, offer, catalog, assignment, extras FROM pgts_decisions WHERE bandit = $1 AND id = $2",
-        params![bandit, id],
+    Ok(texts_of(db, bandit, [id].into_iter())?
+        .pop()
+        .map(|(_, texts)| texts))
+}
+
+pub fn texts_of<'a>(
+    db: &mut Connection,
+    bandit: i64,
+    ids: impl Iterator<Item = &'a str>,
+) -> Result<Vec<(String, Texts)>> {
+    db.find(
+        bulk!("SELECT id, context, shown, offer, catalog, assignment, extras FROM pgts_decisions WHERE bandit = $1 AND id" in keys),
+        bandit,
+        ids.map(|id| params![id]),
+    )
+}
+
+/// Notes the first id of a decision's visitor, who has logged in since.
+pub fn set_visitor(db: &mut Connection, bandit: i64, id: &str, first: &str) -> Result<()> {
+    db.run(
+        "UPDATE pgts_decisions SET visitor = $3 WHERE bandit = $1 AND id = $2",
+        params![bandit, id, first],
     )
 }
 

@@ -158,6 +158,14 @@ pub fn has_any(db: &mut Connection, bandit: i64, range: &Range<Micros>) -> Resul
     )
 }
 
+/// When the oldest entry was made.
+pub fn start(db: &mut Connection, bandit: i64) -> Result<Option<Micros>> {
+    db.one(
+        "SELECT MIN(time) FROM pgts_log WHERE bandit = $1",
+        params![bandit],
+    )
+}
+
 /// Deletes some entries that are older than a time and no further than a number. Returns how many.
 pub fn prune(db: &mut Connection, bandit: i64, before: Micros, up_to: i64) -> Result<i64> {
     let old: Vec<(i64, String)> = db.all(

@@ -1,13 +1,16 @@
 //! Every statement that the server runs. `migrations/` describes the tables and their locks.
 
 pub mod accounts;
+pub mod aliases;
 pub mod amendments;
+pub mod arrivals;
 pub mod audit;
 pub mod bandits;
 pub mod catalogs;
 pub mod checkpoints;
 pub mod decisions;
 mod deltas;
+pub mod events;
 pub mod failures;
 pub mod keys;
 pub mod lease;
@@ -22,4 +25,5 @@ pub mod retractions;
 pub mod rewards;
 pub mod sightings;
 pub mod traffic;
+pub mod visits;
 pub mod waiting_rewards;

@@ -54,6 +54,7 @@ pub struct Record {
     /// Without this, it is now.
     pub time: Option<Micros>,
     pub texts: Texts,
+    pub unit: Option<String>,
     pub active: bool,
     /// A hash of the first slot's arm.
     pub arm: i64,
@@ -144,6 +145,7 @@ impl Record {
             id,
             time: None,
             texts,
+            unit: assignment.unit.clone(),
             active: !offer.defer,
             arm: offer
                 .ranking

@@ -4,15 +4,16 @@
 //! A reward is judged by when it happened, and not by when it came. So it may change a decision
 //! that is in the log already.
 
+use foldhash::HashMap;
 use pgts_wire::SentArm;
 
 use super::accounts::{Accounts, Progress};
 use super::bandits::Locked;
 use super::decisions;
 use super::traffic::{self, Receipts};
-use super::waiting_rewards;
+use super::{visits, waiting_rewards};
 use crate::credits::Credit;
-use crate::database::{Connection, from_json, params};
+use crate::database::{Connection, from_json};
 use crate::error::{Error, Result, ensure};
 use crate::limits;
 use crate::reward::{Part, Reward, Status};
@@ -53,6 +54,19 @@ impl<'a> Join<'a> {
         (self.accounts).load(self.db, self.bandit, &self.locked.settings, ids)
     }
 
+    /// Loads the decisions that callers name. The id of a request that a sticky decision answered
+    /// means that decision, and these are returned.
+    fn load_named(&mut self, ids: &[&str]) -> Result<HashMap<String, String>> {
+        self.load(ids.iter().copied())?;
+        let unknown = ids
+            .iter()
+            .copied()
+            .filter(|id| self.accounts.get(id).is_none());
+        let meant = visits::by_request(self.db, self.bandit, unknown)?;
+        self.load(meant.iter().map(|(_, id)| &**id))?;
+        Ok(meant.into_iter().collect())
+    }
+
     pub fn finish(self) -> Result<()> {
         let (db, bandit) = (self.db, self.bandit);
         (self.accounts).store(db, bandit, &self.locked.settings, self.now)?;
@@ -65,10 +79,16 @@ impl<'a> Join<'a> {
     }
 
     pub fn reward(&mut self, rewards: &[&Reward]) -> Result<Vec<Verdict<Status>>> {
-        self.load(rewards.iter().map(|reward| &*reward.decision))?;
+        let meant = self.load_named(&Vec::from_iter(
+            rewards.iter().map(|reward| &*reward.decision),
+        ))?;
         let mut verdicts = Vec::with_capacity(rewards.len());
         for reward in rewards {
-            let verdict = self.judge(reward)?;
+            let renamed = meant.get(&reward.decision).map(|id| Reward {
+                decision: id.clone(),
+                ..Reward::clone(reward)
+            });
+            let verdict = self.judge(renamed.as_ref().unwrap_or(reward))?;
             match &verdict {
                 Ok(Status::Accepted) => self.receipts.rewards += 1,
                 Ok(Status::Late) => self.receipts.late += 1,
@@ -197,23 +217,26 @@ impl<'a> Join<'a> {
         })
     }
 
-    /// It comes before anything is loaded.
     pub fn activate(&mut self, ids: &[&str]) -> Result<Vec<Verdict<Status>>> {
-        let rows: Vec<_> = ids.iter().map(|id| params![self.bandit, *id]).collect();
-        let changed = self.db.execute_each(
-            "UPDATE pgts_pending SET active = TRUE WHERE bandit + 0 = $1 AND id = $2 AND NOT active",
-            &rows,
-        )?;
-        let verdict = |(id, changed): (&&str, u64)| {
-            if changed > 0 {
-                return Ok(Ok(Status::Accepted));
-            }
-            Ok(match decisions::progress(self.db, self.bandit, id)? {
-                None => Err(decisions::unknown(id)),
-                Some(Progress { active: true, .. }) => Ok(Status::Duplicate),
-                Some(_) => Ok(Status::Late),
+        let meant = self.load_named(ids)?;
+        let verdict = |id: &&str| {
+            let id = meant.get(*id).map_or(*id, String::as_str);
+            let decision = self
+                .accounts
+                .get(id)
+                .ok_or_else(|| decisions::unknown(id))?;
+            Ok(if decision.active {
+                Status::Duplicate
+            } else if decision.number.is_some() {
+                Status::Late
+            } else {
+                self.accounts
+                    .change(id)
+                    .into_iter()
+                    .for_each(|shown| shown.active = true);
+                Status::Accepted
             })
         };
-        ids.iter().zip(changed).map(verdict).collect()
+        Ok(ids.iter().map(verdict).collect())
     }
 }

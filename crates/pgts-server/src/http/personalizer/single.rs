@@ -80,7 +80,7 @@ pub async fn rank(
         unit: None,
         baseline: None,
     };
-    let mut answer = decide(&service, &bandit, question, RankResponse::new).await?;
+    let mut answer = decide(&service, &bandit, question, true, RankResponse::new).await?;
     answer
         .ranking
         .extend(excluded.into_iter().map(|action| RankedAction {

@@ -1,0 +1,276 @@
+"""Sticky decisions, rewards from a visitor's events, and logins."""
+
+import base64
+import gzip
+import http.client
+import json
+import random
+import signal
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from harness import KEY, Bandit, until
+
+ORDERS = {"Order Completed": {"value": "revenue"}}
+SHOP = {"outcome": "amount", "reward_aggregation": "sum", "events": ORDERS}
+
+
+def order(user, revenue, **more):
+    message = {"type": "track", "event": "Order Completed", "userId": user}
+    return message | {"properties": {"revenue": revenue}} | more
+
+
+def login(anonymous, user):
+    return {"type": "identify", "anonymousId": anonymous, "userId": user}
+
+
+def made(id, unit, when, **more):
+    shown = {"arms": ["a", "b"], "arm": "a", "propensity": 0.5}
+    return {"id": id, "unit": unit, "time": when} | shown | more
+
+
+def send(server, *messages, **more):
+    return server.call("POST", "/v1/batch", {"batch": messages} | more)
+
+
+def earned(bandit):
+    bandit.close_windows()
+    return {line["id"]: line["reward"] for line in bandit.export()}
+
+
+def fates(bandit, name="Order Completed"):
+    [row] = (row for row in bandit.get("/events")["events"] if row.pop("name") == name)
+    return {fate: count for fate, count in row.items() if count}
+
+
+def test_a_unit_keeps_one_decision_on_every_replica_at_once(serve, database):
+    one = serve(database).bandit(sticky="1d")
+    other = Bandit(serve(database), "shop") if "postgres" in database else one
+
+    def ask(n):
+        return (one, other)[n % 2].decide(unit=f"u{n // 12}", context={"n": n})
+
+    with ThreadPoolExecutor(12) as pool:
+        answers = list(pool.map(ask, range(120)))
+    assert all(answer == answers[n // 12 * 12] for n, answer in enumerate(answers))
+    assert len({answer["id"] for answer in answers}) == 10
+    assert one.close_windows() == (10, 0)
+    assert other.decide(unit="u0") == answers[0]
+    assert other.reward(answers[0]) == "accepted"
+    assert one.learnt() == (10, 1)
+
+
+def test_a_decision_is_kept_for_its_span_and_while_its_arm_is_on_offer(bandit):
+    bandit.put(sticky="1h")
+    first = bandit.decide(["a"], unit="u")
+    second = bandit.decide(["b", "c"], unit="u")
+    assert second["id"] != first["id"]
+    assert bandit.decide(["a", "d"], unit="u") == first
+    assert bandit.decide(["b", "c"], unit="u") == second
+    assert len(bandit.decide(k=2, unit="u")["ranking"]) == 2
+    assert bandit.decide(["a"])["id"] != bandit.decide(["a"])["id"]
+
+    old = [made(id, id, time.time() - age) for id, age in (("recent", 3500), ("expired", 3700))]
+    bandit.post("/batch", decisions=old)
+    assert bandit.decide(unit="recent")["id"] == "recent"
+    assert bandit.decide(unit="expired")["id"] != "expired"
+
+
+def test_a_callers_own_id_stands_for_the_decision_that_was_kept(bandit):
+    bandit.put(sticky="1h")
+    first = bandit.decide(id="one", unit="u")
+    assert bandit.decide(id="two", unit="u") == bandit.decide(id="two", unit="u") == first
+    assert "another body" in bandit.decide(id="one", unit="u", context={"x": 1}, status=409)
+    assert [bandit.reward({"id": id}) for id in ("two", "one")] == ["accepted", "duplicate"]
+    assert earned(bandit) == {"one": 1}
+
+
+def test_a_later_showing_opens_the_window_again_but_not_the_gap_before_it(bandit, server):
+    bandit.put(sticky="1d", reward_window="1h", **SHOP)
+    start = time.time() - 5 * 3600
+    bandit.post("/batch", decisions=[made("kept", "u", start)])
+    assert earned(bandit) == {"kept": 0}
+    assert bandit.decide(unit="u")["id"] == "kept"
+    within, between = (order("u", n, timestamp=start + n) for n in (60, 7200))
+    send(server, within, between, order("u", 1))
+    assert (earned(bandit), bandit.get()["total"]) == ({"kept": 61}, 61)
+    assert fates(bandit) == {"credited": 2, "late": 1}
+
+
+def test_a_visitor_who_logs_in_keeps_the_arm_the_group_and_the_credit(bandit, server):
+    bandit.put(sticky="1h", holdout=0.5, **SHOP)
+    before = [bandit.decide(unit=f"a{n}") for n in range(16)]
+    send(server, *(order(f"u{n}", n) for n in range(16)))
+    assert fates(bandit) == {"unknown_visitor": 16}
+    send(server, *(login(f"a{n}", f"u{n}") for n in range(16)))
+    assert fates(bandit) == {"credited": 16}
+    assert [bandit.decide(unit=f"u{n}") for n in range(16)] == before
+    later = [bandit.decide(["x", "y"], unit=f"u{n}") for n in range(16)]
+    assert [one["group"] for one in later] == [one["group"] for one in before]
+    rewards = earned(bandit)
+    assert [rewards[one["id"]] for one in before] == list(range(16))
+    assert {line["unit"] for line in bandit.export()} == {
+        f"{k}{n}" for k in "au" for n in range(16)
+    }
+
+
+def test_two_users_of_one_device_stay_two_unless_they_are_aliased(bandit, server):
+    bandit.put(sticky="1h")
+    first = bandit.decide(unit="device")
+    send(server, login("device", "ann"), login("device", "bob"), login("device", "ann"))
+    assert bandit.decide(unit="ann") == first != bandit.decide(unit="bob")
+    assert fates(bandit, "identify").keys() == {"credited", "duplicate", "refused", "cause"}
+    server.call("POST", "/v1/alias", {"previousId": "ann", "userId": 7})
+    assert bandit.decide(unit=7) == bandit.decide(unit="device") == first
+
+
+def test_an_event_goes_to_the_latest_decision_that_showed_its_item(bandit, server):
+    bandit.put(events={"Clicked": {"arm": "item.id"}, "Bought": {}})
+    start = time.time() - 100
+    page = [{"arm": arm, "propensity": 0.5} for arm in "ba"]
+    decisions = [
+        made("page", "u", start, arm=None, ranking=page),
+        made("other", "u", start + 1, arm="b"),
+        made("unshown", "u", start + 2, defer=True),
+    ]
+    bandit.post("/batch", decisions=decisions)
+    clicks = ({"event": "Clicked", "properties": {"item": {"id": id}}} for id in "az")
+    send(server, *({"type": "track", "userId": "u"} | e for e in (*clicks, {"event": "Bought"})))
+    rewards = {
+        one["id"]: one for one in map(bandit.get, (f"/decisions/{d['id']}" for d in decisions))
+    }
+    assert [one["rewarded_arm"] for one in rewards.values()] == ["a", "b", None]
+    assert fates(bandit, "Clicked") == {"credited": 1, "before_decision": 1}
+    bandit.post("/decisions/unshown/activate")
+    assert earned(bandit) == {"page": 0, "other": 0, "unshown": 1}
+
+
+def test_one_bad_message_does_not_fail_its_batch(bandit, server):
+    bandit.put(**SHOP)
+    decision = bandit.decide(unit="u")
+    bad = {
+        "an object": 7,
+        "`type`": {"event": "Order Completed"},
+        "cannot read userId": order(["u"], 1),
+        "`userId` or `anonymousId`": order(None, 1),
+        "no property": order("u", None),
+        "not a number": order("u", "NaN"),
+        "future": order("u", 1, timestamp="2999-01-01T00:00:00Z"),
+        "retention": order("u", 1, timestamp="2001-01-01T00:00:00Z"),
+        "32 KiB": order("u", 1, context="x" * 40_000),
+        "control character": order("u\0", 1),
+    }
+    others = [{"type": "page"}, order("secret", 1, event="Viewed"), login(None, "u")]
+    receipt = send(server, *bad.values(), *others, order("u", " 2.5"), order("u", True))
+    assert (receipt["accepted"], receipt["ignored"]) == (2, 3)
+    for (index, cause), refused in zip(enumerate(bad), receipt["refused"], strict=True):
+        assert refused["index"] == index and cause in refused["message"]
+    report = bandit.get("/events")
+    assert (report["unlisted"], sum(report["unreadable"].values())) == ({"Viewed": 1}, 4)
+    assert fates(bandit)["refused"] == bandit.get()["refused"] == 6
+    assert "no property" in server.call("POST", "/v1/track", order("u", None), status=400)
+    assert earned(bandit) == {decision["id"]: 3.5}
+    for events in ({"x": {"metric": "nothing"}}, {"x": {"valu": "y"}}, {"": {}}, ["x"]):
+        assert "events" in bandit.put(events=events, status=400)
+
+
+def test_a_senders_clock_is_corrected_unless_segment_has_done_that(serve):
+    server = serve()
+    bandit = server.bandit(**SHOP)
+    now = time.time()
+    bandit.post("/batch", decisions=[made("d", "u", now - 60)])
+    send(server, order("u", 1, timestamp=now - 7230), sentAt=now - 7200)
+    send(server, order("u", 2, timestamp=now + 7170), sentAt=now + 7200)
+    send(server, order("u", 4, timestamp=now - 7230, sentAt=now - 7200, receivedAt=now - 7200))
+    send(server, order("u", 8, timestamp=now - 61))
+    assert earned(bandit) == {"d": 3}
+    assert fates(bandit) == {"credited": 2, "before_decision": 2}
+
+
+def test_a_write_key_comes_in_any_of_segments_ways_and_keeps_to_its_bandits(serve):
+    server = serve()
+    shop, other = (server.bandit(name, **SHOP) for name in ("shop", "other"))
+    decisions = [bandit.decide(unit="u")["id"] for bandit in (shop, other)]
+    key = server.call("POST", "/v1/keys", {"role": "decide", "bandits": ["shop"]})["key"]
+
+    def post(revenue, headers, zipped=False, **more):
+        body = json.dumps({"batch": [order("u", revenue)]} | more).encode()
+        headers |= {"Content-Encoding": "gzip"} if zipped else {}
+        return server.request(
+            "POST", "/v1/batch", gzip.compress(body) if zipped else body, headers
+        )[0]
+
+    basic = {"Authorization": "Basic " + base64.b64encode(f"{key}:".encode()).decode()}
+    assert [post(1, basic), post(2, {}, writeKey=key), post(4, {}, True, writeKey=KEY)] == [200] * 3
+    assert [post(8, {}), post(8, {}, writeKey="wrong")] == [401] * 2
+    assert post(8, basic, True, padding=" " * (5 << 20)) == 413
+    assert [earned(shop), earned(other)] == [{decisions[0]: 7}, {decisions[1]: 4}]
+
+
+def story(rng, start):
+    """What 60 visitors did over a day, and what each decision should earn by the plain rule."""
+    requests, expected = [], {}
+    for person in range(60):
+        ids = [f"anon-{person}", f"phone-{person}", f"user-{person}"]
+        requests += [("/v1/identify", login(id, ids[2])) for id in ids[:2]]
+        times = {f"{person}-{n}": start + rng.uniform(0, 30_000) for n in range(rng.randrange(5))}
+        for id, when in times.items():
+            expected[id] = []
+            body = {"decisions": [made(id, rng.choice(ids), when)]}
+            requests.append(("/v1/bandits/shop/batch", body))
+        for n in range(rng.randrange(7)):
+            when, revenue = start + rng.uniform(0, 30_000), rng.randrange(1, 100)
+            message = order(rng.choice(ids), revenue, timestamp=when, messageId=f"m{person}-{n}")
+            requests += [("/v1/track", message)] * rng.choice((1, 1, 3))
+            latest = max((id for id in times if times[id] < when), key=times.get, default=None)
+            if latest and when - times[latest] <= 7200:
+                expected[latest].append((when, revenue))
+    rng.shuffle(requests)
+    return requests, expected
+
+
+@pytest.mark.parametrize(
+    ("database", "aggregation"),
+    [("sqlite", "earliest"), ("postgres", "sum")],
+    indirect=["database"],
+)
+def test_each_event_is_credited_once_in_any_order_through_20_kills(serve, database, aggregation):
+    rng = random.Random(1)
+    servers = [serve(database) for _ in range(1 + ("postgres" in database))]
+    bandit = servers[0].bandit(**SHOP | {"reward_aggregation": aggregation}, reward_window="2h")
+    requests, expected = story(rng, time.time() - 86_400)
+    answered = threading.Semaphore(0)
+
+    def deliver(request):
+        def is_answered():
+            try:
+                status, answer = random.choice(servers).request("POST", *request)
+            except (OSError, http.client.HTTPException):
+                return False
+            assert status in (200, 503), answer
+            return status == 200
+
+        until(is_answered)
+        answered.release()
+
+    # The first half is sealed before the second comes, so that credits move within the log too.
+    for half in (requests[::2], requests[1::2]):
+        with ThreadPoolExecutor(4) as pool:
+            delivered = pool.map(deliver, half)
+            for _ in range(10):
+                assert all(answered.acquire(timeout=90) for _ in range(len(half) // 12))
+                (victim := rng.choice(servers)).stop(signal.SIGKILL)
+                victim.start()
+            list(delivered)
+        while answered.acquire(blocking=False):
+            pass
+        rewards = earned(bandit)
+    count = None if aggregation == "sum" else 1
+    totals = {id: sum(r for _, r in sorted(orders)[:count]) for id, orders in expected.items()}
+    assert rewards == totals
+    assert bandit.learnt() == (len(totals), sum(map(bool, totals.values())))
+    state, credited = bandit.get(), sum(map(len, expected.values()))
+    assert (state["total"], state["rewards"]) == (sum(totals.values()), credited)
+    assert fates(bandit)["credited"] == credited > 20
