@@ -4,6 +4,10 @@
 ALTER TABLE pgts_bandits ADD COLUMN instance BIGINT NOT NULL DEFAULT 0;
 UPDATE pgts_bandits SET instance = id + COALESCE((SELECT MIN(time) FROM pgts_checkpoints WHERE bandit = pgts_bandits.id), 0);
 
+-- When a key stops working, if it does, and about when it was last sent.
+ALTER TABLE pgts_keys ADD COLUMN expires BIGINT;
+ALTER TABLE pgts_keys ADD COLUMN last_used BIGINT;
+
 -- While a bandit that learns early is paused, its model has the open windows as they were at this time.
 ALTER TABLE pgts_bandits ADD COLUMN paused_at BIGINT;
 UPDATE pgts_bandits SET paused_at = (SELECT time FROM pgts_models WHERE bandit = pgts_bandits.id) WHERE paused;

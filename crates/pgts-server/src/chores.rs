@@ -50,7 +50,8 @@ pub fn beat(service: &Service) {
 
 pub fn take_notes(service: &Service) {
     repeat(service, EACH_SECOND, "store notes on requests", || {
-        service.sightings.flush(&service.database)
+        service.sightings.flush(&service.database)?;
+        service.keys.store_uses(&service.database)
     });
 }
 

@@ -96,6 +96,10 @@ impl Guard {
         if let Some(caller) = find() {
             return Ok(caller);
         }
+        if let Some(time) = sent_keys(headers).find_map(|key| keys.expired(key)) {
+            let message = format!("the key expired at {}", crate::time::spelt(time));
+            return Err(Refusal::new(StatusCode::UNAUTHORIZED, message));
+        }
         // Another replica may have made it a moment ago. Wrong keys take turns, to spare the database.
         if self.service.database.is_shared()
             && sent_keys(headers).any(|key| key.starts_with(PREFIX))

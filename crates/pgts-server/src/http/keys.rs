@@ -12,9 +12,10 @@ use super::extract::{Acting, Body, KeyId, Options};
 use super::refusal::{Answer, Refusal};
 use crate::keys::Caller;
 use crate::limits;
+use crate::settings::Period;
 use crate::store::audit;
 use crate::store::keys::{self, Role};
-use crate::time::{Micros, Time, exact, seconds};
+use crate::time::{Micros, Time, exact, now, seconds};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -26,6 +27,8 @@ pub struct KeyRequest {
     /// A note of what it is for.
     #[schema(max_length = 256)]
     label: Option<String>,
+    /// When it stops working: a time, or a length of time from now such as `90d`. Without this, never.
+    expires: Option<Time>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -33,6 +36,19 @@ pub struct NewKey {
     id: String,
     /// The server keeps only its hash, so it cannot be shown again.
     key: String,
+}
+
+fn expiry(given: &Time) -> Answer<Micros> {
+    if let Time::Text(text) = given
+        && let Ok(period) = Period::parse(text)
+    {
+        return Ok(now() + period.micros());
+    }
+    exact(given).map_err(|cause| {
+        Refusal::invalid(format!(
+            "expires: {cause}; a length of time such as \"90d\" will also do"
+        ))
+    })
 }
 
 /// Make a key
@@ -43,10 +59,14 @@ pub async fn make_key(
         role,
         bandits,
         label,
+        expires,
     }): Body<KeyRequest>,
 ) -> Answer<Json<NewKey>> {
+    let expires = expires.as_ref().map(expiry).transpose()?;
     let (id, key) = acting
-        .operate(move |operator| operator.make_key(role, bandits, label.unwrap_or_default()))
+        .operate(move |operator| {
+            operator.make_key(role, bandits, label.unwrap_or_default(), expires)
+        })
         .await?;
     Ok(Json(NewKey { id, key }))
 }
@@ -64,6 +84,10 @@ struct ListedKey {
     label: String,
     /// In seconds since 1970.
     created: f64,
+    /// When it stops working, or did.
+    expires: Option<f64>,
+    /// When a request last had it, to within about ten seconds.
+    last_used: Option<f64>,
 }
 
 /// List the keys, oldest first
@@ -75,9 +99,15 @@ pub async fn list_keys(State(service): Shared) -> Answer<Json<Keys>> {
         bandits: key.bandits.map(|names| names.0),
         label: key.label.0,
         created: seconds(key.created),
+        expires: key.expires.map(seconds),
+        last_used: key.last_used.map(seconds),
     };
     let all = service
-        .blocking(|service| service.database.read(keys::all))
+        .blocking(|service| {
+            // On a full disk the keys must still be listed.
+            let _ = service.keys.store_uses(&service.database);
+            service.database.read(keys::all)
+        })
         .await?;
     Ok(Json(Keys {
         keys: all.into_iter().map(listed).collect(),

@@ -7,6 +7,7 @@ use crate::database::Json;
 use crate::error::{Result, ensure};
 use crate::keys::PREFIX;
 use crate::store::keys::{self, Key, Role};
+use crate::time::{self, Micros};
 use crate::{crypto, limits};
 
 impl Operator<'_> {
@@ -16,6 +17,7 @@ impl Operator<'_> {
         role: Role,
         bandits: Option<Vec<String>>,
         label: String,
+        expires: Option<Micros>,
     ) -> Result<(String, String)> {
         let service = self.service;
         ensure!(
@@ -37,11 +39,16 @@ impl Operator<'_> {
             label.chars().count(),
             limits::ID_CHARACTERS,
         )?;
+        ensure!(
+            expires.is_none_or(|expires| expires > time::now()),
+            Invalid,
+            "`expires` is in the past; give a later time, or a length of time such as \"90d\""
+        );
         let (id, secret) = (
             crypto::secret::<8>(),
             format!("{PREFIX}{}", crypto::secret::<32>()),
         );
-        let detail = json!({"id": id, "role": role, "bandits": bandits, "label": label});
+        let detail = json!({"id": id, "role": role, "bandits": bandits, "label": label, "expires": expires.map(time::seconds)});
         service.database.write(|db| {
             keys::lock(db)?;
             ensure!(
@@ -58,6 +65,8 @@ impl Operator<'_> {
                 bandits: bandits.map(Json),
                 label: Json(label),
                 created: db.now()?,
+                expires,
+                last_used: None,
             };
             keys::insert(db, &key)?;
             self.record(db, None, "make_key", &detail)

@@ -24,12 +24,14 @@ row! {
         pub bandits: Option<Json<Vec<String>>>,
         pub label: Json<String>,
         pub created: Micros,
+        pub expires: Option<Micros>,
+        pub last_used: Option<Micros>,
     }
 }
 
 /// Those that have not been revoked, oldest first.
 pub fn all(db: &mut Connection) -> Result<Vec<Key>> {
-    db.all("SELECT id, hash, role, bandits, label, created FROM pgts_keys WHERE revoked IS NULL ORDER BY created", params![])
+    db.all("SELECT id, hash, role, bandits, label, created, expires, last_used FROM pgts_keys WHERE revoked IS NULL ORDER BY created", params![])
 }
 
 /// A number that rises whenever the keys change.
@@ -48,8 +50,15 @@ pub fn lock(db: &mut Connection) -> Result<()> {
 pub fn insert(db: &mut Connection, key: &Key) -> Result<()> {
     let bandits = key.bandits.as_ref().map(|names| to_json(&names.0));
     db.run(
-        "INSERT INTO pgts_keys (id, hash, role, bandits, label, created) VALUES ($1, $2, $3, $4, $5, $6)",
-        params![&*key.id, &*key.hash, &*to_json(&key.role.0), bandits.as_deref(), &*to_json(&key.label.0), key.created],
+        "INSERT INTO pgts_keys (id, hash, role, bandits, label, created, expires) VALUES ($1, $2, $3, $4, $5, $6, $7)",
+        params![&*key.id, &*key.hash, &*to_json(&key.role.0), bandits.as_deref(), &*to_json(&key.label.0), key.created, key.expires],
+    )
+}
+
+pub fn note_use(db: &mut Connection, id: &str, time: Micros) -> Result<()> {
+    db.run(
+        "UPDATE pgts_keys SET last_used = $2 WHERE id = $1 AND COALESCE(last_used, 0) < $2",
+        params![id, time],
     )
 }
 
