@@ -108,8 +108,6 @@ class Client(_native.Client):
         lengths = duration("poll", poll), duration("timeout", timeout)
         limit = count("max_queue", max_queue)
         self._name = bandit
-        # By process, since a child of fork counts from 0.
-        self._reported: dict[tuple[int, str], int] = {}
         self._connect(
             Connection(url, bandit, key, *lengths, limit, spool is not False, folder, ca_file)
         )
@@ -138,24 +136,12 @@ class Client(_native.Client):
 
         The spool keeps the rest. What it does not keep is lost, and this warns of it.
         """
-        if not self._close():
-            return
-        self._warn_of_losses()
-        status = self.status()
-        if lost := status.queued - status.spooled:
-            warnings.warn(f"{lost:,} events were not sent: {status.failure}", stacklevel=2)
+        if self._close():
+            self._warn_of_losses()
 
     def _warn_of_losses(self) -> None:
-        status = self.status()
-        for name, what in (
-            ("refused", f"events were refused, the last because {status.refusal}"),
-            ("dropped", "decisions were not logged, because the queue was full"),
-            ("overflowed", "rewards were lost to a full queue, so rates will come out too low"),
-        ):
-            key = os.getpid(), name
-            before, self._reported[key] = self._reported.get(key, 0), getattr(status, name)
-            if (fresh := self._reported[key] - before) > 0:
-                warnings.warn(f"{fresh:,} {what}", stacklevel=3)
+        for loss in self._new_losses():
+            warnings.warn(loss, stacklevel=3)
 
     def __enter__(self) -> Self:
         return self

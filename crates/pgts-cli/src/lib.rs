@@ -3,6 +3,7 @@
 //! The commands and their flags are the public interface. This library is internal: it serves the
 //! binary and the Python package.
 
+mod apply;
 mod choose;
 mod columns;
 mod convert;
@@ -53,6 +54,7 @@ enum Command {
     Inspect(inspect::Arguments),
     Convert(convert::Arguments),
     Serve(serve::Arguments),
+    Apply(apply::Arguments),
     Demo(demo::Arguments),
     News(news::Arguments),
     CovertypeArms(covertype::Arguments),
@@ -99,6 +101,7 @@ fn dispatch(arguments: &Arguments, command_line: &str) -> anyhow::Result<()> {
             Command::Inspect(arguments) => inspect::run(arguments, command_line),
             Command::Convert(arguments) => convert::run(arguments),
             Command::Serve(serving) => serve::run(serving, arguments.threads),
+            Command::Apply(arguments) => apply::run(arguments),
             Command::Demo(arguments) => demo::run(arguments),
             Command::News(arguments) => news::run(arguments),
             Command::CovertypeArms(arguments) => covertype::run(arguments),

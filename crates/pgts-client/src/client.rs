@@ -49,7 +49,7 @@ impl Client {
         })
     }
 
-    fn session(&self) -> Result<Guard<Arc<Session>>> {
+    pub(crate) fn session(&self) -> Result<Guard<Arc<Session>>> {
         let held = self.session.load();
         if held.process == process_id() {
             return Ok(held);

@@ -47,6 +47,13 @@ impl Reward {
     }
 }
 
+#[doc(hidden)]
+impl From<LoggedReward> for Reward {
+    fn from(sent: LoggedReward) -> Self {
+        Self(sent)
+    }
+}
+
 /// How a decision's arms are told to the server.
 pub(crate) enum Naming {
     /// With their features.

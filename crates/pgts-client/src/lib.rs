@@ -21,6 +21,7 @@ mod error;
 mod event;
 mod follower;
 mod link;
+mod losses;
 mod monitor;
 mod options;
 mod outbox;
@@ -39,6 +40,8 @@ mod watched;
 pub use client::Client;
 pub use error::Error;
 pub use event::Reward;
+#[doc(hidden)]
+pub use link::Admin;
 pub use options::ClientBuilder;
 pub use process::process_id;
 pub use question::Question;

@@ -102,6 +102,8 @@ pub(crate) struct State {
     pub restored_for: Option<Option<u64>>,
     /// Files that this client could not deliver, and will not take up again.
     pub passed_over: HashSet<PathBuf>,
+    /// The count of each kind of loss that the caller has been told of.
+    pub reported: [u64; 4],
     pub status: Status,
 }
 

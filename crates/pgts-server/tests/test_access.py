@@ -5,6 +5,7 @@ import http.client
 import re
 import socket
 import ssl
+import time
 
 import pytest
 from harness import KEY, Bandit, certificate, command, until
@@ -25,6 +26,7 @@ RULES = {
     "read admin": [
         "GET /metrics",
         f"POST {SHOP}/compare",
+        f"POST {SHOP}/plan",
         *(f"GET {SHOP}/{route}" for route in ("insight", "lift", "tests", "checkpoints", "events")),
     ],
     "decide admin": [
@@ -136,6 +138,26 @@ def test_a_key_is_made_and_revoked_on_every_replica(serve, postgres):
     assert status() == 200
     one.call("DELETE", f"/v1/keys/{made['id']}", status=204)
     until(lambda: status() == 401)
+
+
+def test_a_key_expires_and_shows_its_last_use(server):
+    start = time.time()
+    used = make_key(server, "read", expires="90d")
+    brief = make_key(server, "read", expires="1s")
+    make_key(server, "read", expires="2099-01-01T00:00:00Z")
+    own = server.request("GET", "/v1/key", headers=bearer(used["key"]))[1]
+    assert start <= own["expires"] - 90 * 86400 <= time.time()
+    until(lambda: server.request("GET", "/v1/key", headers=bearer(brief["key"]))[0] == 401)
+    server.call("GET", "/v1/keys")
+    server.stop()
+    server.start()
+    refusal = server.request("GET", "/v1/key", headers=bearer(brief["key"]))[1]
+    assert "expired at 2" in refusal["error"]["message"]
+    first, _, idle = server.call("GET", "/v1/keys")["keys"]
+    assert start <= first["last_used"] <= time.time()
+    assert (idle["expires"], idle["last_used"]) == (4070908800, None)
+    for wrong in (3600, "90", "soon", "2099-01-01", start * 1000, "-1d"):
+        assert "expires" in server.call("POST", "/v1/keys", {"role": "read", "expires": wrong}, 400)
 
 
 def test_a_certificate_is_renewed_without_a_restart(serve, tmp_path):

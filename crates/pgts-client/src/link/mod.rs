@@ -1,5 +1,6 @@
 //! HTTP to one bandit of one server.
 
+mod admin;
 mod failure;
 mod proxy;
 mod tls;
@@ -16,6 +17,7 @@ use ureq::unversioned::transport::{
 };
 use ureq::{Agent, Body, ProxyProtocol, RequestBuilder};
 
+pub use self::admin::Admin;
 pub(crate) use self::failure::{Blame, Failure, shortened};
 use self::tls::TlsConnector;
 use crate::ClientBuilder;

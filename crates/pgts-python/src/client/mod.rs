@@ -247,6 +247,10 @@ impl Client {
         Ok(crate::json(&self.get()?.status().map_err(Raise::raise)?))
     }
 
+    fn _new_losses(&self) -> PyResult<Vec<String>> {
+        Ok(self.get()?.new_losses())
+    }
+
     /// Whether this call was the one that closed it.
     fn _close(&self, py: Python<'_>) -> bool {
         self.0

@@ -26,7 +26,7 @@ impl Access {
                     "GET",
                     "/insight" | "/charts" | "/lift" | "/tests" | "/checkpoints" | "/events",
                 )
-                | ("POST", "/compare") => Self::Read,
+                | ("POST", "/compare" | "/plan") => Self::Read,
                 ("GET", "/pool") => Self::Decide,
                 (
                     "POST",

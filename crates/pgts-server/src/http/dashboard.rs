@@ -54,6 +54,7 @@ pub async fn dashboard() -> impl IntoResponse {
 }
 
 #[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct ChartOptions {
     period: String,
     /// How many minutes the reader's clock is ahead of UTC.

@@ -17,7 +17,9 @@ mod lookup;
 mod monitoring;
 mod openapi;
 mod personalizer;
+mod plan;
 mod pools;
+mod queries;
 mod recovery;
 mod refusal;
 mod results;
@@ -48,6 +50,7 @@ pub fn routes(service: Arc<Service>, max_in_flight: usize) -> Router {
             bandits::get_bandit,
             bandits::delete_bandit
         ))
+        .routes(routes!(plan::plan))
         .routes(routes!(decisions::decide))
         .routes(routes!(decisions::reward))
         .routes(routes!(decisions::activate))
@@ -84,6 +87,7 @@ pub fn routes(service: Arc<Service>, max_in_flight: usize) -> Router {
         .nest(personalizer::PREVIEW, personalizer::multi_slot())
         .split_for_parts();
     let guard = Arc::new(Guard::new(service.clone(), max_in_flight));
+    let known = queries::Known::of(&described);
     router
         .merge(personalizer::aliases())
         .route("/", get(dashboard::dashboard))
@@ -98,6 +102,7 @@ pub fn routes(service: Arc<Service>, max_in_flight: usize) -> Router {
             StatusCode::METHOD_NOT_ALLOWED,
             "this route does not take that method",
         ))
+        .layer(middleware::from_fn_with_state(known, queries::check))
         .layer(middleware::from_fn_with_state(guard, guard::admit))
         .with_state(service)
 }

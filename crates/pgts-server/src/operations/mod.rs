@@ -3,8 +3,10 @@
 mod bandits;
 mod keys;
 mod operator;
+mod plan;
 mod recovery;
 mod transfer;
 
 pub use bandits::DEFAULT;
 pub use operator::Operator;
+pub use plan::Plan;
