@@ -31,24 +31,27 @@ def connect(server: Server) -> pgts.Client:
     return pgts.Client(f"http://127.0.0.1:{server.port}", BANDIT.rpartition("/")[2])
 
 
-def choose(options: argparse.Namespace) -> None:
+def cost(
+    decide: Callable[..., Any], finish: Callable[[], Any], arms: object, contexts: list[Any]
+) -> tuple[float, float]:
     """Microseconds in the calling thread, and in the whole process, which also packs and sends."""
+    thread, process = time.thread_time(), time.process_time()
+    for context in contexts:
+        decide(arms, context)
+    thread = time.thread_time() - thread
+    finish()
+    return thread / len(contexts) * 1e6, (time.process_time() - process) / len(contexts) * 1e6
 
-    def cost(decide: Callable[..., Any], finish: Callable[[], Any]) -> tuple[float, float]:
-        thread, process = time.thread_time(), time.process_time()
-        for context in CONTEXTS:
-            decide(catalog, context)
-        thread = time.thread_time() - thread
-        finish()
-        return thread / len(CONTEXTS) * 1e6, (time.process_time() - process) / len(CONTEXTS) * 1e6
 
+def choose(options: argparse.Namespace) -> None:
     catalog = pgts.Catalog(DESCRIBED)
     with Bench(options) as bench, connect(server := bench.pgts()) as client:
         with contextlib.closing(server.connect()) as connection:
             connection.request("GET", f"{BANDIT}/model")
             local = pgts.Bandit.from_bytes(connection.getresponse().read())
         server.call("PUT", "", {"reward_window": "10m"})
-        rounds = [(cost(local.choose, int), cost(client.choose, client.flush)) for _ in range(7)]
+        calls = (local.choose, int), (client.choose, client.flush)
+        rounds = [[cost(*call, catalog, CONTEXTS) for call in calls] for _ in range(7)]
     (base, _), (thread, process) = np.median(rounds, axis=0)
     print(f"Bandit.choose {base:.2f} µs, Client.choose {thread:.2f} µs: {thread / base:.2f}×")
     print(f"With the client's background threads: {process:.2f} µs")
