@@ -50,8 +50,8 @@ def choose(options: argparse.Namespace) -> None:
             connection.request("GET", f"{BANDIT}/model")
             local = pgts.Bandit.from_bytes(connection.getresponse().read())
         server.call("PUT", "", {"reward_window": "10m"})
-        calls = (local.choose, int), (client.choose, client.flush)
-        rounds = [[cost(*call, catalog, CONTEXTS) for call in calls] for _ in range(7)]
+        timed = partial(cost, arms=catalog, contexts=CONTEXTS)
+        rounds = [(timed(local.choose, int), timed(client.choose, client.flush)) for _ in range(7)]
     (base, _), (thread, process) = np.median(rounds, axis=0)
     print(f"Bandit.choose {base:.2f} µs, Client.choose {thread:.2f} µs: {thread / base:.2f}×")
     print(f"With the client's background threads: {process:.2f} µs")

@@ -7,6 +7,7 @@ python benchmarks/client_node.py
 
 import argparse
 import json
+import os
 import subprocess
 import tempfile
 from pathlib import Path
@@ -47,7 +48,10 @@ def main() -> None:
         job = {"url": f"http://127.0.0.1:{server.port}", "bandit": BANDIT.rpartition("/")[2]}
         sizes = {"arms": ARMS, "contexts": contexts, "rounds": options.rounds}
         command = ["node", str(BENCHMARKS.parent / "node/bench/choose.mjs")]
-        node = json.loads(subprocess.check_output(command, input=json.dumps(job | sizes).encode()))
+        # Otherwise Eppo's SDK prints its own log.
+        env = os.environ | {"NODE_ENV": "production"}
+        given = json.dumps(job | sizes).encode()
+        node = json.loads(subprocess.check_output(command, input=given, env=env))
     print("µs in the calling thread (and in the whole process)")
     for form, rounds in node.items():
         thread, process = np.median(rounds, axis=0)
