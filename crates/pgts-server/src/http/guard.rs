@@ -96,7 +96,7 @@ impl Guard {
         if let Some(caller) = find() {
             return Ok(caller);
         }
-        if let Some(time) = sent_keys(headers).find_map(|key| keys.expired(key)) {
+        if let Some(time) = sent_keys(headers).find_map(|key| keys.expired(&key)) {
             let message = format!("the key expired at {}", crate::time::spelt(time));
             return Err(Refusal::new(StatusCode::UNAUTHORIZED, message));
         }
