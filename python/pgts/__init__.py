@@ -41,6 +41,7 @@ from pgts._log_results import (
     Segment,
 )
 from pgts._logs import inspect, replay, train
+from pgts._metrics import Limit, LimitStatus
 from pgts._native import Catalog, Decision, Slot, polya_gamma
 from pgts._polya_gamma import polya_gamma_cdf, polya_gamma_ln_pdf, polya_gamma_pdf
 from pgts._posterior import Fit, Prediction, Summary
@@ -77,6 +78,8 @@ __all__ = [
     "Inspection",
     "KnownFeature",
     "Levels",
+    "Limit",
+    "LimitStatus",
     "LogOptions",
     "Motion",
     "Paired",

@@ -11,11 +11,12 @@ from numpy.typing import ArrayLike
 
 from pgts import _campaign, _insight, _native
 from pgts._arguments import Seed, Time, as_seed, count, flag, real, seconds, strings
-from pgts._batches import Arms, ByArm, Features, Id, Names, Roles, read_rewards
+from pgts._batches import Arms, ByArm, Features, Id, Names, Roles, read_rewards, reward_columns
 from pgts._campaign import CampaignOptions
 from pgts._display import Records
 from pgts._frames import Frame, Table
 from pgts._insight import Comparison, Diagnostics, Estimate, Explanation, Levels, Totals
+from pgts._metrics import Goal, Limits, Metrics
 from pgts._native import Decision
 from pgts._plain import arm_ids
 from pgts._settings import DEFAULT, PriorScales, Settings, Span, from_native, to_native
@@ -48,10 +49,14 @@ class Bandit(_native.Bandit):
         retire_after: How long an arm may go without an event. By default arms stay for good.
         prior: Fixed scales for the prior, which make the model "linear".
         model: "auto", the default, finds curves and learns its own scales. "linear" does neither.
-        outcome: "rate" for rewards from 0 to 1, or "amount" for any amount from 0 up.
+        outcome: "rate" for rewards from 0 to 1, or "amount" for any amount. A loss is negative.
         reward_window: How long a decision that was `shown` waits for its `reward`.
         background: Whether refreshes run on a thread of their own, beside `learn`.
         max_coefficients: The most coefficients to keep, past which the least useful leave.
+        metrics: What is measured of each decision: each name's "rate" or "amount". By default
+            there is one, "reward", of the `outcome`.
+        goal: The metric to get the most of, or a weight for each of some.
+        limits: For some metrics, the most that their mean for each decision may be, or a `Limit`.
     """
 
     def __init__(
@@ -70,6 +75,9 @@ class Bandit(_native.Bandit):
         reward_window: timedelta | float | None = None,
         background: bool = DEFAULT.background,
         max_coefficients: int = DEFAULT.max_coefficients,
+        metrics: Metrics | None = None,
+        goal: Goal | None = None,
+        limits: Limits | None = None,
     ) -> None:
         _native.start(self, to_native(locals()), as_seed(seed))
 
@@ -80,6 +88,7 @@ class Bandit(_native.Bandit):
         *,
         k: int = 1,
         values: ByArm | None = None,
+        prices: ByArm | None = None,
         time: str | Time | None = None,
         categorical: Names = (),
         min_share: ByArm | None = None,
@@ -93,7 +102,8 @@ class Bandit(_native.Bandit):
         frame = Frame(contexts, "contexts")
         timed = [time] if isinstance(time, str) else []
         table = frame.select([*frame.names, *timed], strings("categorical", categorical))
-        names, rules = [n for n in frame.names if n not in timed], (values, min_share, max_share)
+        names = [name for name in frame.names if name not in timed]
+        rules = values, min_share, max_share, prices
         return _native.choose_batch(self, arms, rules, count("k", k), table, names, time)
 
     def choose_frame(
@@ -116,18 +126,22 @@ class Bandit(_native.Bandit):
     def learn_batch(
         self,
         decisions: Iterable[Decision],
-        rewards: ArrayLike,
+        rewards: ArrayLike | Table,
         arms: Iterable[Id | None] | None = None,
     ) -> None:
-        """As `learn` for each decision, with at most one refresh. All are learnt, or none."""
-        _native.learn_batch(self, *read_rewards(decisions, rewards, arms))
+        """As `learn` for each decision, with at most one refresh. All are learnt, or none.
+
+        With `metrics`, `rewards` is a frame with a column for each, or a list of mappings.
+        """
+        has_metrics = self.settings.metrics is not None
+        _native.learn_batch(self, *read_rewards(decisions, rewards, arms, has_metrics))
 
     def observe_batch(
         self,
         log: Table,
         *,
         arm: str = "arm",
-        successes: str = "reward",
+        successes: str | Names | None = None,
         trials: str | None = None,
         context: Names = (),
         features: Names = (),
@@ -140,9 +154,13 @@ class Bandit(_native.Bandit):
 
         Each argument names the column, or the columns, that hold that argument of `observe`.
         Other columns are left out. `categorical` names the columns of numbers that are codes.
+        `successes` is "reward" by default. With `metrics` it names those that have a column, by
+        default all.
         """
         sides = strings("context", context), strings("features", features)
-        roles = Roles(arm, successes, trials, total, slot, time, *sides)
+        roles = Roles(
+            arm, reward_columns(successes, self.settings.metrics), trials, total, slot, time, *sides
+        )
         codes = strings("categorical", categorical)
         _native.observe_batch(
             self, Frame(log, "the log").select(roles.names(), codes, [arm]), roles
@@ -159,6 +177,22 @@ class Bandit(_native.Bandit):
     def upgrade(self) -> None:
         """Move a "linear" model, such as an earlier release's, to "auto". It forgets nothing."""
         _native.upgrade(self)
+
+    def configure(
+        self,
+        *,
+        metrics: Metrics | None = None,
+        goal: Goal | None = None,
+        limits: Limits | None = None,
+    ) -> None:
+        """Replace the settings that are given, with no retraining. `limits={}` lifts all limits."""
+        _native.configure(self, to_native(locals()))
+
+    def of_metric(self, metric: str) -> Self:
+        """A copy whose one reward is this metric, with no limits, to `predict` or `compare` by."""
+        copy = type(self).__new__(type(self))
+        _native.of_metric(self, metric, copy)
+        return copy
 
     def predict(
         self,

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgts import _native
-from pgts._arguments import Floats, Time, as_value, per_row, wrong_type
+from pgts._arguments import Floats, Time, as_value, per_row, strings, wrong_type
 from pgts._frames import Frame, Table, has_names
+from pgts._metrics import Metrics, by_metric
 from pgts._native import Catalog, Decision
 from pgts._plain import arm_id, arm_ids, plain_features
 
@@ -48,7 +49,7 @@ class Roles:
     """The columns of a log that `observe_batch` reads. The time may also be one for all rows."""
 
     arm: str
-    successes: str
+    successes: list[tuple[str | None, str]]
     trials: str | None
     total: str | None
     slot: str | None
@@ -59,12 +60,32 @@ class Roles:
     def names(self) -> list[str]:
         optional = [name for name in (self.trials, self.total, self.slot) if name is not None]
         timed = [self.time] if isinstance(self.time, str) else []
-        return [self.arm, self.successes, *optional, *timed, *self.context, *self.features]
+        rewards = [column for _, column in self.successes]
+        return [self.arm, *rewards, *optional, *timed, *self.context, *self.features]
+
+
+def reward_columns(given: Names | None, metrics: Metrics | None) -> list[tuple[str | None, str]]:
+    """Each metric with its column, or None with that of the one reward."""
+    names = list(metrics or ["reward"]) if given is None else strings("successes", given)
+    if len(names) == 1 and names[0] not in (metrics or ()):
+        return [(None, names[0])]
+    return [(name, name) for name in names]
+
+
+def _reward_values(rewards: Any, rows: int, has_metrics: bool) -> list[tuple[str | None, Floats]]:
+    """Each metric with its values, or None with those of the one reward."""
+    if isinstance(rewards, list | tuple) and any(isinstance(row, Mapping) for row in rewards):
+        given = [by_metric("each of rewards", row or {}) for row in rewards]
+        names = dict.fromkeys(name for row in given for name in row)
+        return [(name, per_row(name, [row.get(name, 0) for row in given], rows)) for name in names]
+    if not (has_metrics and (isinstance(rewards, Mapping) or has_names(rewards))):
+        return [(None, per_row("rewards", rewards, rows))]
+    return [(name, per_row(name, rewards[name], rows)) for name in Frame(rewards, "rewards").names]
 
 
 def read_rewards(
-    decisions: Iterable[Decision], rewards: Any, arms: Iterable[Id | None] | None
-) -> tuple[list[Decision], Floats, list[str | None]]:
+    decisions: Iterable[Decision], rewards: Any, arms: Iterable[Id | None] | None, has_metrics: bool
+) -> tuple[list[Decision], list[tuple[str | None, Floats]], list[str | None]]:
     made = list(decisions)
     for decision in made:
         if not isinstance(decision, Decision):
@@ -74,4 +95,4 @@ def read_rewards(
     given = [None] * len(made) if arms is None else map(as_value, arms)
     # A frame holds a gap among ids as NaN.
     clicked = [None if arm is None or arm != arm else arm_id(arm) for arm in given]
-    return made, per_row("rewards", rewards, len(made)), clicked
+    return made, _reward_values(rewards, len(made), has_metrics), clicked

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pgts._display import Page, Records, Shown, build, figure, records
+from pgts._metrics import LimitStatus, read_status
 
 
 @dataclass(frozen=True)
@@ -107,6 +108,7 @@ class Diagnostics:
         delays: How long their rewards take, if there is a `reward_window`.
         motion: How fast things change.
         odd_features: How many decisions had a value of each feature that counted as absent.
+        limits: How each limit stands, by its metric.
     """
 
     model_version: int
@@ -123,6 +125,7 @@ class Diagnostics:
     delays: Delays | None = field(default=None, hash=False)
     motion: Motion = Motion()
     odd_features: dict[str, int] = field(default_factory=dict, hash=False)
+    limits: dict[str, LimitStatus] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True)
@@ -155,8 +158,9 @@ class Totals(Shown):
 
     Attributes:
         trials: Those of retired arms included.
-        successes: The sum of their rewards or, for amounts, how many were above 0.
-        total: The sum of their rewards.
+        successes: The sum of their rewards or, for amounts, how many were not 0.
+        total: The sum of their rewards or, with metrics, of the goal.
+        metrics: The sum of each metric.
         period: The earliest and latest time passed in.
         arms: Each arm that is not retired, in the order first seen.
     """
@@ -168,6 +172,7 @@ class Totals(Shown):
     context_features: Records[KnownFeature]
     arm_features: Records[KnownFeature]
     total: float = math.nan
+    metrics: dict[str, float] = field(default_factory=dict, hash=False)
 
     def _page(self) -> Page:
         title = f"Trials: {figure(self.trials)}. Successes: {figure(self.successes)}."
@@ -271,6 +276,7 @@ def read_diagnostics(text: str) -> Diagnostics:
     if (delays := found["delays"]) is not None:
         curve = {point["age"]: point["share"] for point in delays["curve"]}
         found["delays"] = build(Delays, delays | {"curve": curve})
+    found["limits"] = {limit["metric"]: read_status(limit) for limit in found["limits"]}
     return build(Diagnostics, found | {"motion": read_motion(found["motion"])})
 
 

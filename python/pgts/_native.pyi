@@ -12,6 +12,7 @@ from pgts._evaluation import Question
 from pgts._frames import Selected
 from pgts._log_reading import Reading, Source
 from pgts._log_results import Found
+from pgts._metrics import Reward
 from pgts._regression import Sampling
 from pgts._simulation import Plan
 
@@ -82,7 +83,7 @@ MAX_MAGNITUDE: float
 VERSION: str
 
 _Plain: TypeAlias = dict[str, float | str | bool | list[str] | list[float] | None]
-_Rules: TypeAlias = tuple[ByArm | None, ByArm | None, ByArm | None]
+_Rules: TypeAlias = tuple[ByArm | None, ByArm | None, ByArm | None, ByArm | None]
 _Question: TypeAlias = tuple[Arms, Features | None, ByArm | None]
 
 @final
@@ -139,6 +140,7 @@ class Catalog:
         arms: Arms,
         *,
         values: ByArm | None = None,
+        prices: ByArm | None = None,
         min_share: ByArm | None = None,
         max_share: ByArm | None = None,
     ) -> Self: ...
@@ -161,26 +163,27 @@ class Bandit:
         *,
         k: int = 1,
         values: ByArm | None = None,
+        prices: ByArm | None = None,
         time: Time | None = None,
         min_share: ByArm | None = None,
         max_share: ByArm | None = None,
     ) -> Decision: ...
-    def learn(self, decision: Decision, reward: float, arm: Id | None = None) -> None: ...
+    def learn(self, decision: Decision, reward: Reward, arm: Id | None = None) -> None: ...
     def observe(
         self,
         arm: Id,
         features: Features | None = None,
         context: Features | None = None,
         *,
-        successes: float,
+        successes: Reward,
         trials: float = 1,
         slot: int = 0,
         time: Time | None = None,
-        total: float | None = None,
+        total: Reward | None = None,
     ) -> None: ...
     def shown(self, decision: Decision) -> None: ...
     def reward(
-        self, id: str, reward: float, time: Time | None = None, *, arm: Id | None = None
+        self, id: str, reward: Reward, time: Time | None = None, *, arm: Id | None = None
     ) -> Literal["accepted", "duplicate", "late"]: ...
 
 @disjoint_base
@@ -259,6 +262,8 @@ def to_bytes(bandit: Bandit) -> bytes: ...
 def reseed(bandit: Bandit, seed: int) -> None: ...
 def refresh(bandit: Bandit, time: float | None) -> None: ...
 def retire(bandit: Bandit, arms: list[str]) -> None: ...
+def configure(bandit: Bandit, changes: str) -> None: ...
+def of_metric(bandit: Bandit, metric: str, copy: Bandit) -> None: ...
 def upgrade(bandit: Bandit) -> None: ...
 def choose_batch(
     bandit: Bandit,
@@ -274,7 +279,10 @@ def choose_frame(
 ) -> tuple[ArrowTable, str]: ...
 def next_seed(bandit: Bandit) -> int: ...
 def learn_batch(
-    bandit: Bandit, decisions: list[Decision], rewards: Floats, arms: list[str | None]
+    bandit: Bandit,
+    decisions: list[Decision],
+    rewards: list[tuple[str | None, Floats]],
+    arms: list[str | None],
 ) -> None: ...
 def observe_batch(bandit: Bandit, log: Selected, roles: Roles) -> None: ...
 def compare(bandit: Bandit, question: _Question) -> str: ...

@@ -3,14 +3,15 @@
 import json
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, Literal, Self
 
 import numpy as np
 
 from pgts import _native
-from pgts._arguments import REALS, count, flag, real, wrong_type
+from pgts._arguments import REALS, count, flag, real, seconds, wrong_type
+from pgts._metrics import Goal, Limit, Limits, Metrics, by_metric, read_limit
 
 _DEFAULTS = json.loads(_native.default_settings())
 _KINDS = _native.setting_kinds()
@@ -79,6 +80,9 @@ class Settings:
     reward_window: timedelta | None = None
     background: bool = _DEFAULTS["background"]
     max_coefficients: int = _DEFAULTS["max_coefficients"]
+    metrics: Metrics | None = field(default=None, hash=False)
+    goal: Goal | None = field(default=None, hash=False)
+    limits: Limits | None = field(default=None, hash=False)
 
 
 def finite(name: str, given: Any) -> float:
@@ -117,7 +121,39 @@ def duration(name: str, given: Any) -> float:
 def _scales(name: str, given: Any) -> dict[str, float]:
     if not isinstance(given, PriorScales):
         raise wrong_type(name, "a PriorScales", given)
-    return {field: finite(field, sd) for field, sd in vars(given).items()}
+    return {scale: finite(scale, sd) for scale, sd in vars(given).items()}
+
+
+def _metrics(name: str, given: Any) -> dict[str, str]:
+    kinds = by_metric(name, given).items()
+    return {metric: _choice(f"the kind of metric {metric!r}", kind) for metric, kind in kinds}
+
+
+def _goal(name: str, given: Any) -> str | dict[str, float]:
+    if isinstance(given, str):
+        return given
+    weights = by_metric(name, given).items()
+    return {metric: finite(f"the weight of {metric!r}", weight) for metric, weight in weights}
+
+
+def _limit(metric: str, given: Any) -> float | dict[str, float]:
+    name = f"the limit on {metric!r}"
+    if not isinstance(given, Limit):
+        return finite(name, given)
+    parts = {part: value for part, value in vars(given).items() if value is not None}
+    if "start" in parts:
+        parts["start"] = seconds(parts["start"])
+    if "per" in parts:
+        parts["per"] = duration(f"the period of {name}", parts["per"])
+    return {part: finite(name, value) for part, value in parts.items()}
+
+
+def _limits(name: str, given: Any) -> dict[str, Any]:
+    return {metric: _limit(metric, limit) for metric, limit in by_metric(name, given).items()}
+
+
+def _read_goal(weights: dict[str, float]) -> Goal:
+    return next(iter(weights)) if list(weights.values()) == [1] else weights
 
 
 def _read_span(span: dict[str, float]) -> Span:
@@ -129,12 +165,17 @@ _WRITERS: dict[str, Callable[[str, Any], Any]] = {
     "count": count,
     "duration": duration,
     "flag": flag,
+    "goal": _goal,
+    "limits": _limits,
+    "metrics": _metrics,
     "number": finite,
     "scales": _scales,
     "span": _span,
 }
 _READERS: dict[str, Callable[[Any], Any]] = {
     "duration": lambda length: timedelta(seconds=min(length, timedelta.max.days * 86_400)),
+    "goal": _read_goal,
+    "limits": lambda limits: {metric: read_limit(limit) for metric, limit in limits.items()},
     "scales": lambda scales: PriorScales(**scales),
     "span": _read_span,
 }
@@ -149,7 +190,7 @@ def to_native(given: Mapping[str, Any]) -> str:
 def from_native(text: str) -> Settings:
     found = json.loads(text)
     for name, kind in _KINDS:
-        if kind in _READERS and found[name] is not None:
+        if kind in _READERS and found.get(name) is not None:
             found[name] = _READERS[kind](found[name])
     return Settings(**found)
 

@@ -16,11 +16,14 @@ pub mod linalg;
 #[doc(hidden)]
 pub mod logistic;
 #[doc(hidden)]
+pub mod measures;
+#[doc(hidden)]
 pub mod model;
 #[doc(hidden)]
 pub mod observation;
 #[doc(hidden)]
 pub mod random;
+mod reward;
 #[doc(hidden)]
 pub mod schema;
 #[doc(hidden)]
@@ -37,5 +40,8 @@ pub use decide::{
 pub use error::Error;
 pub use format::{Blocks, POOL_FORMAT, PoolError};
 pub use observation::Observation;
+pub use reward::Reward;
 pub use schema::{Arm, Catalog, Features, FeaturesBuilder, Symbol, Value, limits};
-pub use settings::{Model, Outcome, PriorScales, Setting, SettingKind, Settings, Span};
+pub use settings::{
+    ByMetric, Limit, Model, Outcome, PriorScales, Setting, SettingKind, Settings, Span,
+};

@@ -1,10 +1,12 @@
 //! What there is to learn from, and the rule of what it may be.
 
+use std::sync::Arc;
+
 use crate::decide::{Decision, Group, Slot};
-use crate::error::{MAX_TRIALS, Result, check_counts, ensure};
+use crate::error::{MAX_TRIALS, Result, check_counts, check_number, ensure};
 use crate::logistic::Counts;
 use crate::schema::{Arm, Features, check_slot, check_time};
-use crate::settings::{Outcome, USE_AMOUNTS, check_amount};
+use crate::settings::{Outcome, USE_AMOUNTS};
 
 /// What came of showing an arm: one event, or counts of many alike.
 #[derive(Clone, Debug)]
@@ -29,12 +31,37 @@ pub struct Observation {
     /// Whether a holdout's rule chose the arm. Such a rule may know what the context does not.
     #[doc(hidden)]
     pub is_held_out: bool,
+    #[doc(hidden)]
+    pub measures: Measures,
+    /// The arms that it was chosen from, if they are known. Limits are priced on these.
+    #[doc(hidden)]
+    pub offer: Option<Arc<[Arm]>>,
+}
+
+/// Which metrics an observation is of.
+#[derive(Clone, Debug, Default)]
+pub enum Measures {
+    /// Its own counts are of the metric that needs no name, and any other is 0.
+    #[default]
+    Unnamed,
+    /// The same, but for these.
+    Named(Arc<[Measure]>),
+    /// Its own counts are of this metric, and it says nothing of any other.
+    Only(Arc<str>),
+}
+
+/// What an observation's own `successes` and `total` would be, if this metric were its reward.
+#[derive(Clone, Debug)]
+pub struct Measure {
+    pub metric: Arc<str>,
+    pub successes: f64,
+    pub total: Option<f64>,
 }
 
 /// An observation's numbers, checked and in one form for either outcome.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Tally {
-    /// For amounts, how many rewards were above 0.
+    /// For amounts, how many rewards were not 0.
     pub successes: f64,
     pub trials: f64,
     /// The sum of the rewards. For a rate it equals `successes`.
@@ -72,6 +99,8 @@ impl Observation {
             time: None,
             is_in_order: true,
             is_held_out: false,
+            measures: Measures::Unnamed,
+            offer: None,
         }
     }
 
@@ -94,7 +123,7 @@ impl Observation {
         self
     }
 
-    /// For amounts, the sum of the rewards. `successes` is then how many of them were above 0.
+    /// For amounts, the sum of the rewards. `successes` is then how many of them were not 0.
     #[inline]
     pub fn total(mut self, amount: f64) -> Self {
         self.total = Some(amount);
@@ -110,11 +139,35 @@ impl Observation {
     #[inline]
     #[doc(hidden)]
     pub fn tally(&self, outcome: Outcome) -> Result<Tally> {
-        let Counts { successes, trials } = self.counts;
-        if trials == 1.0 && self.total.is_none() {
+        self.tally_of(self.counts, self.total, outcome, false)
+    }
+
+    /// The same for decisions that are still waiting, whose successes may exceed their trials.
+    /// An amount other than 0 always needs its total.
+    #[doc(hidden)]
+    pub fn waiting_tally(&self, outcome: Outcome) -> Result<Tally> {
+        self.tally_of(self.counts, self.total, outcome, true)
+    }
+
+    /// Either of those, with these numbers in place of its own.
+    #[inline]
+    pub(crate) fn tally_of(
+        &self,
+        counts: Counts,
+        total: Option<f64>,
+        outcome: Outcome,
+        is_waiting: bool,
+    ) -> Result<Tally> {
+        let Counts { successes, trials } = counts;
+        if is_waiting {
+            check_counts(0.0, trials)?;
+            check_counts(successes, MAX_TRIALS)?;
+            return self.checked(successes, Self::total_for(counts, total, outcome)?);
+        }
+        if trials == 1.0 && total.is_none() {
             if outcome == Outcome::Amount {
                 outcome.check_reward(successes)?;
-                return self.checked(f64::from(successes > 0.0), successes);
+                return self.checked(f64::from(successes != 0.0), successes);
             }
             ensure!(
                 !(successes > 1.0 && successes.is_finite()),
@@ -122,29 +175,19 @@ impl Observation {
                 "successes is {successes:?}, but must be from 0 to the number of trials (1); {USE_AMOUNTS}"
             );
         }
-        let total = self.total_for(outcome)?;
+        let total = Self::total_for(counts, total, outcome)?;
         check_counts(successes, trials)?;
         self.checked(successes, total)
     }
 
-    /// The same for decisions that are still waiting, whose successes may exceed their trials.
-    /// An amount above 0 always needs its total.
-    #[doc(hidden)]
-    pub fn waiting_tally(&self, outcome: Outcome) -> Result<Tally> {
-        let Counts { successes, trials } = self.counts;
-        check_counts(0.0, trials)?;
-        check_counts(successes, MAX_TRIALS)?;
-        self.checked(successes, self.total_for(outcome)?)
-    }
-
     #[inline]
-    fn total_for(&self, outcome: Outcome) -> Result<f64> {
-        let Counts { successes, trials } = self.counts;
-        let Some(total) = self.total else {
+    fn total_for(counts: Counts, total: Option<f64>, outcome: Outcome) -> Result<f64> {
+        let Counts { successes, trials } = counts;
+        let Some(total) = total else {
             ensure!(
                 outcome == Outcome::Rate || successes == 0.0,
                 Invalid,
-                "{trials} trials of an amount need a total; successes is then how many of the rewards were above 0"
+                "{trials} trials of an amount need a total; successes is then how many of the rewards were not 0"
             );
             return Ok(successes);
         };
@@ -153,11 +196,11 @@ impl Observation {
             Invalid,
             "a total of {total:?} was given, but this bandit learns a rate; {USE_AMOUNTS}"
         );
-        check_amount("the total", total)?;
+        check_number("the total", total)?;
         ensure!(
-            (total > 0.0) == (successes > 0.0),
+            (total != 0.0) == (successes > 0.0),
             Invalid,
-            "the total is {total:?} and successes is {successes:?}, but successes must count the rewards above 0"
+            "the total is {total:?} and successes is {successes:?}, but successes must count the rewards other than 0"
         );
         Ok(total)
     }
@@ -179,9 +222,9 @@ impl Observation {
 impl Decision {
     /// What there is to learn if `arm` earned `reward`, and the other slots nothing.
     ///
-    /// The reward may be any amount from 0 up. A bandit that learns a rate refuses one above 1.
+    /// The reward may be any amount. A bandit that learns a rate refuses one outside 0 to 1.
     pub fn observations(&self, arm: &str, reward: f64) -> Result<Vec<Observation>> {
-        check_amount("the reward", reward)?;
+        check_number("the reward", reward)?;
         ensure!(
             self.ranking().iter().any(|slot| slot.arm() == arm),
             Invalid,
@@ -201,6 +244,7 @@ impl Decision {
         Ok(Observation {
             time: self.time,
             is_held_out: self.group() == Some(Group::Baseline),
+            offer: Some(self.arms.clone()),
             ..shown.context(self.context.clone()).slot(slot)
         })
     }

@@ -45,7 +45,8 @@ mod _native {
             compare, context_names, diagnostics, explain, levels, predict, settings, totals,
         },
         bandit::state::{
-            refresh, reseed, resume, resume_from_bytes, retire, save, start, to_bytes, upgrade,
+            configure, of_metric, refresh, reseed, resume, resume_from_bytes, retire, save, start,
+            to_bytes, upgrade,
         },
         client::Client,
         decision::{Decision, Slot},

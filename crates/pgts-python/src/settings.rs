@@ -16,6 +16,9 @@ pub fn setting_kinds() -> Vec<(&'static str, &'static str)> {
         SettingKind::Span => "span",
         SettingKind::Duration => "duration",
         SettingKind::Scales => "scales",
+        SettingKind::Metrics => "metrics",
+        SettingKind::Goal => "goal",
+        SettingKind::Limits => "limits",
         _ => "number",
     };
     (Settings::ALL.iter())
@@ -30,7 +33,11 @@ pub fn default_settings() -> String {
 
 /// The default settings with these changes.
 pub fn changed(changes: &str) -> PyResult<Settings> {
-    let changes = serde_json::from_str(changes);
-    let changes = changes.map_err(|cause| PyValueError::new_err(cause.to_string()))?;
-    Settings::default().with(&changes).map_err(Raise::raise)
+    Settings::default()
+        .with(&by_name(changes)?)
+        .map_err(Raise::raise)
+}
+
+pub fn by_name(changes: &str) -> PyResult<serde_json::Map<String, serde_json::Value>> {
+    serde_json::from_str(changes).map_err(|cause| PyValueError::new_err(cause.to_string()))
 }

@@ -23,11 +23,12 @@ pub use bandit::{
 };
 pub use compare::{ComparedArm, Comparison, Contribution, Explanation};
 pub use delay::{DelayShare, Delays, Receipt};
+pub use learn::LimitStatus;
 #[doc(inline)]
 pub use pgts_decide::{
-    Arm, Catalog, Decision, Error, Features, FeaturesBuilder, Group, KnownFeature, Model,
-    Observation, Outcome, PriorScales, Request, Setting, SettingKind, Settings, Slot, Span, Symbol,
-    Value, limits,
+    Arm, ByMetric, Catalog, Decision, Error, Features, FeaturesBuilder, Group, KnownFeature, Limit,
+    Model, Observation, Outcome, PriorScales, Request, Reward, Setting, SettingKind, Settings,
+    Slot, Span, Symbol, Value, limits,
 };
 #[doc(inline)]
 pub use pgts_fit::{Dataset, Fit, Prediction, Prior, Progress, Regression, Summary, paper};

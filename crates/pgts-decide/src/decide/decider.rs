@@ -66,7 +66,9 @@ impl Decider {
 
     /// Whether a full refresh lies between the two, so that they have no block in common.
     pub fn replaces(&self, earlier: &Self) -> bool {
-        !Arc::ptr_eq(&self.pool.chance.shared, &earlier.pool.chance.shared)
+        let mut pairs = self.pool.models().zip(earlier.pool.models());
+        self.pool.others.len() != earlier.pool.others.len()
+            || pairs.any(|(new, old)| !Arc::ptr_eq(&new.chance.shared, &old.chance.shared))
     }
 
     /// Every draw's chance of a reward in the first slot, before shrinking, arm after arm.
@@ -74,9 +76,14 @@ impl Decider {
         self.pool.rates(request)
     }
 
-    /// The same for the expected reward, without the arms' values. For a rate it is the rate.
+    /// The same for the expected goal, without the arms' values and prices. For a rate it is the rate.
     pub fn rewards(&self, request: &Request) -> Result<Vec<f64>> {
         self.pool.rewards(request)
+    }
+
+    /// What decides by one metric alone, with no limits.
+    pub fn of_metric(&self, metric: &str) -> Result<Self> {
+        Ok(Self::new(Arc::new(self.pool.of_metric(metric)?)))
     }
 
     /// The features of the context, and those of the arms.

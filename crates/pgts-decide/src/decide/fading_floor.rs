@@ -17,8 +17,8 @@ pub(super) struct FadingFloor {
     share: f64,
     /// About the factor by which the draws were shrunk, which is undone to judge a gap.
     shrink: f32,
-    /// Whether the scores are expected rewards, and not their logarithms or log odds.
-    pub is_linear: bool,
+    /// If the scores are not logarithms or log odds: the most that an arm earns before its prices.
+    pub worth: Option<f32>,
 }
 
 /// The mean and the variance, over the draws, of `leader - scores`.
@@ -47,7 +47,7 @@ impl FadingFloor {
         Self {
             share: if is_wanted { TUNING.floor.share } else { 0.0 },
             shrink: 0.5 * (shrink.level + shrink.slopes),
-            is_linear: false,
+            worth: None,
         }
     }
 
@@ -56,28 +56,28 @@ impl FadingFloor {
         self.share > 0.0
     }
 
-    /// Each arm's floor, given the share of the draws under which each arm gets the slot.
+    /// Each arm's floor, given the share of the draws under which each arm gets the slot. An
+    /// `unsold` arm may yet sell dear, so its gap says little: its claim stands in for its weight.
     pub fn of_arms<'a>(
         self,
         level: Level,
         scores_of: impl Fn(usize) -> &'a [f32],
         wins: &[f64],
+        unsold: &[(usize, f32)],
     ) -> Vec<f64> {
         let leader = (0..wins.len()).reduce(|a, b| if wins[b] > wins[a] { b } else { a });
         let leader = scores_of(leader.unwrap_or_default());
-        let worth = match self.is_linear {
-            true => leader.iter().sum::<f32>() / leader.len() as f32,
-            false => 1.0,
-        };
         let even = self.share / wins.len() as f64;
         let mut floors = Vec::with_capacity(wins.len());
+        let mut unsold = unsold.iter().peekable();
         dispatch!(level, _ => for arm in 0..wins.len() {
             let (mean, variance) = gap(leader, scores_of(arm));
             let behind = mean.max(0.0);
-            let kept = if self.is_linear { 1.0 - behind / worth } else { (-behind).exp() };
+            let kept = self.worth.map_or_else(|| (-behind).exp(), |worth| 1.0 - behind / worth);
             let sureness = (behind * self.shrink).powi(2) / (TUNING.floor.half_faded * variance).max(1e-20);
+            let claim = unsold.next_if(|unsold| unsold.0 == arm).map_or(0.0, |unsold| unsold.1);
             // An arm that is barred has no finite gap.
-            let weight = if mean.is_finite() { kept / (1.0 + sureness * sureness) } else { 0.0 };
+            let weight = if mean.is_finite() && kept > 0.0 { claim.max(kept / (1.0 + sureness * sureness)) } else { 0.0 };
             floors.push(if weight >= TUNING.floor.least { even * f64::from(weight.min(1.0)) } else { 0.0 });
         });
         floors

@@ -155,7 +155,15 @@ impl<'a> Policy<'a> {
     #[inline]
     fn fading_floors(&self, scores: &Scores, wins: &[f64]) -> Option<Vec<f64>> {
         scores.floor.is_on().then(|| {
-            let mut floors = scores.floor.of_arms(self.level, |arm| scores.of(arm), wins);
+            // Only tries in the first slot are counted against an unsold arm's claim.
+            let unsold = if self.request.slots == 1 {
+                &scores.unsold[..]
+            } else {
+                &[]
+            };
+            let mut floors = scores
+                .floor
+                .of_arms(self.level, |arm| scores.of(arm), wins, unsold);
             twins::level(&scores.twins, &mut floors, |_| true);
             floors
         })

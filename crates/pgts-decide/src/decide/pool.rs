@@ -9,12 +9,12 @@ use crate::error::Result;
 use crate::lanes::Entry as Cell;
 use crate::model::{Group, Kind, Ordered, Owner, Scales, Sides, Table, Terms, Vocabulary};
 use crate::schema::{Arm, Entry};
-use crate::settings::Settings;
+use crate::settings::{REWARD, Settings};
 
 /// What an arm has been through, with decay.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct RewardSums {
-    /// For amounts, how many rewards were above 0.
+    /// For amounts, how many rewards were not 0.
     pub successes: f64,
     pub trials: f64,
     pub total: f64,
@@ -151,7 +151,36 @@ impl Posterior {
     }
 }
 
-#[derive(Clone, Debug)]
+/// What one model is of: a metric's gains, or its losses.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Role {
+    pub metric: Arc<str>,
+    pub is_loss: bool,
+}
+
+impl Default for Role {
+    fn default() -> Self {
+        Self::gains(REWARD)
+    }
+}
+
+impl Role {
+    pub fn gains(metric: &str) -> Self {
+        Self {
+            metric: metric.into(),
+            is_loss: false,
+        }
+    }
+
+    #[inline]
+    pub fn sign(&self) -> f64 {
+        if self.is_loss { -1.0 } else { 1.0 }
+    }
+}
+
+/// The draws of one model, whose rewards are never negative. The first pool of a bandit is that of
+/// its leading metric's gains, and holds the others.
+#[derive(Clone, Debug, Default)]
 pub struct Pool {
     pub settings: Settings,
     pub version: u64,
@@ -167,9 +196,52 @@ pub struct Pool {
     pub present: Arc<Present>,
     /// Features that have come since the last full refresh, so that a change of type is refused at once.
     pub new_kinds: Sides<Ordered<(Arc<str>, Kind)>>,
+    pub role: Role,
+    /// Those of the other metrics, and of the losses of each metric that has had any.
+    pub others: Vec<Arc<Pool>>,
+    /// For each limit, what a unit of its metric is charged. Empty until they are first set.
+    pub prices: Vec<f64>,
 }
 
 impl Pool {
+    /// This pool, and then the others.
+    #[inline]
+    pub fn models(&self) -> impl Iterator<Item = &Self> {
+        [self]
+            .into_iter()
+            .chain(self.others.iter().map(|other| &**other))
+    }
+
+    /// Those of one metric.
+    pub fn models_of(&self, metric: &str) -> impl Iterator<Item = &Self> {
+        self.models()
+            .filter(move |pool| *pool.role.metric == *metric)
+    }
+
+    /// The pool of a bandit whose one reward is this metric.
+    pub fn of_metric(&self, metric: &str) -> Result<Self> {
+        let settings = self.settings.of_metric(metric)?;
+        let side = |is_loss| {
+            let pool = self
+                .models_of(metric)
+                .find(|pool| pool.role.is_loss == is_loss)?;
+            Some(Self {
+                settings,
+                role: Role {
+                    is_loss,
+                    ..Role::default()
+                },
+                others: Vec::new(),
+                prices: Vec::new(),
+                ..pool.clone()
+            })
+        };
+        Ok(Self {
+            others: Vec::from_iter(side(true).map(Arc::new)),
+            ..side(false).expect("each metric has a pool")
+        })
+    }
+
     /// The type that a feature has been learnt as.
     #[inline]
     pub fn kind(&self, owner: Owner, entry: &Entry) -> Option<Kind> {
@@ -216,26 +288,44 @@ impl Pool {
 
 /// The current pool. Its lock is held only to copy or swap a pointer, never through a refresh.
 #[derive(Debug)]
-pub struct Published(RwLock<Arc<Pool>>);
+pub struct Published {
+    first: Arc<RwLock<Arc<Pool>>>,
+    /// If this stands for one of the first pool's others, its place among them.
+    other: Option<usize>,
+}
 
 impl Published {
     pub fn new(pool: Pool) -> Self {
-        Self(RwLock::new(Arc::new(pool)))
+        Self {
+            first: Arc::new(RwLock::new(Arc::new(pool))),
+            other: None,
+        }
+    }
+
+    /// Stands for one of the pool's others, so that its learner need not know that it is one.
+    #[inline]
+    pub fn other(&self, at: usize) -> Self {
+        Self {
+            first: self.first.clone(),
+            other: Some(at),
+        }
     }
 
     #[inline]
     pub fn get(&self) -> Arc<Pool> {
-        self.0
-            .read()
-            .unwrap_or_else(PoisonError::into_inner)
-            .clone()
+        let first = self.first.read().unwrap_or_else(PoisonError::into_inner);
+        self.other.map_or(&*first, |at| &first.others[at]).clone()
     }
 
     /// Publishes a changed pool. It is copied first only if a decision is still reading it. Return
     /// what it replaces, so that it is freed after the lock is released.
     pub fn change<T>(&self, change: impl FnOnce(&mut Pool) -> T) -> T {
-        change(Arc::make_mut(
-            &mut self.0.write().unwrap_or_else(PoisonError::into_inner),
-        ))
+        let mut first = self.first.write().unwrap_or_else(PoisonError::into_inner);
+        let first = Arc::make_mut(&mut first);
+        let Some(at) = self.other else {
+            return change(first);
+        };
+        first.version += 1;
+        change(Arc::make_mut(&mut first.others[at]))
     }
 }

@@ -6,17 +6,19 @@ use fearless_simd::dispatch;
 
 use super::draws::Shrink;
 use super::fading_floor::FadingFloor;
-use super::pool::Pool;
+use super::pool::{Pool, Posterior};
 use super::scoring::{Batch, OnFault};
 use super::{Request, Scores};
 use crate::error::Result;
 use crate::lanes::{LANES, Wide, ln_sigmoid};
 use crate::logistic::sigmoids;
+use crate::random::{normal, stream};
+use crate::tuning::TUNING;
 
 impl<'a> Batch<'a> {
     /// Of one request, which it checks.
     #[inline]
-    fn of(request: &'a Request, shrink: Shrink, is_choosing: bool) -> Result<Self> {
+    pub(super) fn of(request: &'a Request, shrink: Shrink, is_choosing: bool) -> Result<Self> {
         request.check()?;
         Ok(Self {
             arms: request.arms(),
@@ -28,9 +30,9 @@ impl<'a> Batch<'a> {
 }
 
 impl Pool {
-    /// Writes every draw's score in the first slot: its log odds or, for amounts, the logarithm of
-    /// its expected amount.
-    pub(super) fn score_batch(
+    /// Writes every draw's score in the first slot, under this pool's own model: its log odds or,
+    /// for amounts, the logarithm of its expected amount.
+    pub(super) fn score_own(
         &self,
         batch: &Batch,
         outs: &mut [Scores],
@@ -65,19 +67,46 @@ impl Pool {
                 chances.plus_wide(-1.0, Wide::read(simd, sizes)).plus_wide(1.0, Wide::splat(simd, log_unit)).write(out);
             });
         }
+        self.doubt_sizes(size, batch, outs);
         Ok(())
     }
 
-    /// The same for one request, which it checks.
-    #[inline]
-    pub fn score(&self, request: &Request, shrunk: bool, out: &mut Scores) -> Result<()> {
-        let shrink = if shrunk {
-            self.shrink(request.arms())
-        } else {
-            Shrink::NONE
-        };
-        let batch = Batch::of(request, shrink, shrunk)?;
-        self.score_batch(&batch, slice::from_mut(out), &mut |_, fault| Err(fault))
+    /// Adds the doubt that the model of sizes lacks, since it takes all arms' sales to vary alike.
+    fn doubt_sizes(&self, size: &Posterior, batch: &Batch, outs: &mut [Scores]) {
+        let usual_rate = size.shared.weight / self.chance.shared.weight;
+        for out in outs.iter_mut() {
+            out.lacks_unit = size.shared.weight == 0.0;
+        }
+        for (at, arm) in batch.arms.iter().enumerate() {
+            let sales = size
+                .arms
+                .get(&arm.key)
+                .map(|own| own.sums)
+                .unwrap_or_default();
+            // A mean that rests on a few big sales is about as unsure as their number.
+            if sales.total_of_squares > 0.0 && batch.shrink != Shrink::FULLY {
+                let variance = (sales.total_of_squares / sales.total.powi(2)).min(1.0) as f32;
+                let rng = &mut stream(self.prior_seed, arm.key);
+                let shifts: [f32; LANES] =
+                    std::array::from_fn(|_| variance.sqrt() * normal(rng) as f32);
+                let centre = shifts.iter().sum::<f32>() / LANES as f32 + variance / 2.0;
+                for out in outs.iter_mut() {
+                    let stride = out.stride();
+                    let scores = out.values_mut()[at * stride..][..stride].iter_mut();
+                    scores
+                        .zip(shifts.iter().cycle())
+                        .for_each(|(score, shift)| *score += shift - centre);
+                }
+            }
+            if batch.is_choosing && sales.successes < TUNING.sizes.known_mean && usual_rate > 0.0 {
+                let seen = self.evidence(arm);
+                if seen.successes < TUNING.sizes.known_mean {
+                    let missed = seen.trials * usual_rate / TUNING.sizes.dearest;
+                    let claim = (1.0 + missed.powi(4)).recip() as f32;
+                    outs.iter_mut().for_each(|out| out.unsold.push((at, claim)));
+                }
+            }
+        }
     }
 
     /// Every draw's chance of a reward, before shrinking, arm after arm.
@@ -94,22 +123,25 @@ impl Pool {
         Ok(rates)
     }
 
-    /// The same for the expected reward.
-    pub fn rewards(&self, request: &Request) -> Result<Vec<f64>> {
-        let mut scores = Scores::default();
-        self.score(request, false, &mut scores)?;
-        let mut rewards = scores.to_vec();
+    /// The same for the expected reward of this pool's own model.
+    pub fn own_rewards(&self, request: &Request) -> Result<Vec<f64>> {
+        let (batch, mut scores) = (
+            Batch::of(request, Shrink::NONE, false)?,
+            [Scores::default()],
+        );
+        self.score_own(&batch, &mut scores, &mut |_, fault| Err(fault))?;
+        let mut rewards = scores[0].to_vec();
         self.settings.outcome.make_rewards(&mut rewards);
         Ok(rewards)
     }
 
-    /// Each arm's score under the posterior mean.
+    /// Each arm's score under the posterior mean of this pool's own model.
     pub fn centres(&self, request: &Request) -> Result<Vec<f32>> {
         let (batch, mut scores) = (
             Batch::of(request, Shrink::FULLY, false)?,
             [Scores::default()],
         );
-        self.score_batch(&batch, &mut scores, &mut |_, fault| Err(fault))?;
+        self.score_own(&batch, &mut scores, &mut |_, fault| Err(fault))?;
         Ok((0..batch.arms.len())
             .map(|arm| scores[0].of(arm)[0])
             .collect())

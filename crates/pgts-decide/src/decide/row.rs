@@ -17,7 +17,7 @@ pub struct Row<'a> {
     pub eligible: &'a [bool],
     /// The arms' values for this row, in place of their own.
     pub values: &'a [f64],
-    /// What is taken off each arm's expected reward × value, such as to ration it.
+    /// What is taken off each arm's expected reward × value, beside its own price, to ration it.
     pub prices: &'a [f64],
 }
 
@@ -55,7 +55,10 @@ impl Row<'_> {
         }
         for arm in (0..count).filter(|&arm| self.allows(arm)) {
             let (id, value) = (offer.arms[arm].id(), self.value(offer, arm));
-            check_number(format_args!("the price of arm {id:?}"), self.price(arm))?;
+            check_number(
+                format_args!("the price of arm {id:?}"),
+                self.price(offer, arm),
+            )?;
             check_number(format_args!("the value of arm {id:?}"), value)?;
             ensure!(
                 value >= 0.0,
@@ -82,7 +85,7 @@ impl Row<'_> {
     }
 
     #[inline]
-    pub(super) fn price(&self, arm: usize) -> f64 {
-        self.prices.get(arm).copied().unwrap_or(0.0)
+    pub(super) fn price(&self, offer: &Offer, arm: usize) -> f64 {
+        offer.arms[arm].price.unwrap_or(0.0) + self.prices.get(arm).unwrap_or(&0.0)
     }
 }

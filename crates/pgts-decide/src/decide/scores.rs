@@ -1,14 +1,8 @@
-//! Every arm's score under every draw, and what values and prices make of them.
+//! Every arm's score under every draw.
 
 use std::cell::Cell;
 
-use fearless_simd::{dispatch, f32x16, prelude::*};
-use pgts_simd::single::exp;
-
 use super::fading_floor::FadingFloor;
-use super::{Row, twins};
-use crate::schema::Offer;
-use crate::settings::Outcome;
 
 /// Draws that are ranked together.
 pub(super) const LANES: usize = 64;
@@ -17,11 +11,11 @@ pub(super) const LANES: usize = 64;
 pub(super) const BARRED: f32 = f32::NEG_INFINITY;
 
 /// A thread keeps a buffer of up to this many scores from one decision to the next.
-const KEPT: usize = 1 << 23;
+pub(super) const KEPT: usize = 1 << 23;
 
 const CACHE_LINE: usize = 64;
 
-/// Log odds or, for amounts, logs of expected amounts.
+/// Log odds or, for amounts, logs of expected amounts. With a `unit`, they are the goal itself.
 #[derive(Clone, Debug, Default)]
 pub struct Scores {
     buffer: Vec<f32>,
@@ -33,6 +27,14 @@ pub struct Scores {
     pub twins: Vec<u32>,
     /// It is on only for scores that are to be chosen by.
     pub(super) floor: FadingFloor,
+    /// The amount of the goal that a score of 1 stands for.
+    pub(super) unit: Option<f64>,
+    /// Whether the goal is an amount that has never been seen, so that its unit means nothing yet.
+    pub(super) lacks_unit: bool,
+    /// What the limits' prices take off each score, in the same unit. Empty if they take nothing.
+    pub(super) charges: Vec<f32>,
+    /// For amounts: each arm that has sold too seldom to show its size, with its claim to the floor.
+    pub(super) unsold: Vec<(usize, f32)>,
 }
 
 impl Scores {
@@ -54,7 +56,9 @@ impl Scores {
     pub fn reset(&mut self, arms: usize, draws: usize) -> &mut [f32] {
         (self.arms, self.draws) = (arms, draws);
         self.twins.clear();
-        self.floor = FadingFloor::default();
+        self.charges.clear();
+        self.unsold.clear();
+        (self.floor, self.unit, self.lacks_unit) = Default::default();
         let needed = arms * self.stride() + CACHE_LINE / size_of::<f32>();
         if self.buffer.len() < needed {
             self.buffer = vec![0.0; needed];
@@ -100,69 +104,13 @@ impl Scores {
         self.values_mut()[arm * stride..][..stride].fill(BARRED);
     }
 
-    /// Turns the scores into numbers that rank as reward × value - price does.
-    #[inline]
-    pub(super) fn weigh(&mut self, offer: &Offer, row: &Row, outcome: Outcome) {
-        let has_values = offer.has_values || !row.values.is_empty();
-        if !row.prices.is_empty() || (has_values && outcome == Outcome::Rate) {
-            self.net_rewards(offer, row, outcome);
-        } else if has_values || !row.eligible.is_empty() {
-            // Logs rank alike, and do not saturate.
-            let stride = self.stride();
-            for (arm, scores) in self.values_mut().chunks_exact_mut(stride).enumerate() {
-                match row.value(offer, arm) {
-                    1.0 => {}
-                    0.0 => scores.fill(f32::MIN),
-                    value => {
-                        let log = value.ln() as f32;
-                        scores.iter_mut().for_each(|score| *score += log);
-                    }
-                }
-            }
-            self.set_apart(offer, row);
-        }
-    }
-
-    /// Turns the scores into reward × value - price, in the unit that it returns.
-    pub(super) fn net_rewards(&mut self, offer: &Offer, row: &Row, outcome: Outcome) -> f64 {
-        // Single precision has less range than values and prices may have.
-        let eligible = (0..self.arms).filter(|&arm| row.allows(arm));
-        let unit = eligible.fold(f64::MIN_POSITIVE, |most, arm| {
-            most.max(row.value(offer, arm))
-        });
-        let scaled = |number: f64| (number / unit).clamp(-1e37, 1e37) as f32;
-        let stride = self.stride();
-        dispatch!(pgts_simd::level(), simd => {
-            for (arm, scores) in self.values_mut().chunks_exact_mut(stride).enumerate() {
-                let (value, price) = (scaled(row.value(offer, arm)), scaled(row.price(arm)));
-                for lanes in scores.as_chunks_mut::<16>().0 {
-                    let (x, value) = (f32x16::from_slice(simd, lanes), f32x16::splat(simd, value));
-                    let reward = match outcome {
-                        Outcome::Rate => value / (exp(-x) + 1.0),
-                        Outcome::Amount => value * exp(x),
-                    };
-                    (reward - price).store_slice(lanes);
-                }
-            }
-        });
-        self.set_apart(offer, row);
-        self.floor.is_linear = true;
-        // Prices stand for a budget or a capacity, which a choice that ignores them would overrun.
-        if !row.prices.is_empty() {
-            self.floor = FadingFloor::default();
-        }
-        unit
-    }
-
-    /// Bars arms that are not eligible, and parts twins that are offered on different terms.
-    fn set_apart(&mut self, offer: &Offer, row: &Row) {
-        for arm in (0..row.eligible.len()).filter(|&arm| !row.allows(arm)) {
-            self.bar(arm);
-        }
-        twins::split(&mut self.twins, |arm| {
-            // Adding zero makes -0 and 0 alike.
-            let terms = [row.value(offer, arm), row.price(arm)].map(|x| (x + 0.0).to_bits());
-            (terms, row.allows(arm))
-        });
+    /// Becomes a copy of `other`, in the memory that it has.
+    pub(super) fn copy_from(&mut self, other: &Self) {
+        self.reset(other.arms, other.draws)
+            .copy_from_slice(other.values());
+        self.twins.clone_from(&other.twins);
+        self.charges.clone_from(&other.charges);
+        self.unsold.clone_from(&other.unsold);
+        (self.floor, self.unit, self.lacks_unit) = (other.floor, other.unit, other.lacks_unit);
     }
 }

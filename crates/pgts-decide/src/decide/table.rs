@@ -92,11 +92,7 @@ impl Scored<'_> {
     ) -> Result<T> {
         row.check(&self.request.offer)?;
         Scores::with(|scores| {
-            scores
-                .reset(self.scores.arms, self.scores.draws)
-                .copy_from_slice(self.scores.values());
-            scores.twins.clone_from(&self.scores.twins);
-            scores.floor = self.scores.floor;
+            scores.copy_from(self.scores);
             work(
                 Policy {
                     row,

@@ -1,5 +1,6 @@
 //! A pool in numbered blocks: a manifest, the shared draws, and then each arm's. A holder of an
-//! earlier pool needs only those that have changed.
+//! earlier pool needs only those that have changed. The pool of each other metric follows in the
+//! same way, under a range of numbers of its own.
 //!
 //! | Bytes | Content |
 //! |---|---|
@@ -13,6 +14,7 @@ use prost::Message;
 
 use super::public::conceal;
 use super::state::{missing, posterior};
+use super::validation::check_roles;
 use crate::decide::{ArmDraws, Decider, Draws, Pool, Shared};
 use crate::error::{Result, ensure};
 use crate::schema::pair;
@@ -42,6 +44,9 @@ pub enum PoolError {
 const MANIFEST: usize = 0;
 const SHARED: usize = 1;
 const FIRST_ARM: usize = 2;
+
+/// The numbers that each pool's blocks have. There are more than it can have arms.
+const RANGE: usize = 1 << 24;
 
 /// Of the chance, and of the size.
 type Both<T> = (Arc<T>, Option<Arc<T>>);
@@ -89,6 +94,7 @@ fn piece<T>(both: &Both<T>, store: impl Fn(&T) -> form::Posterior) -> form::Pool
         manifest: None,
         chance: Some(store(&both.0)),
         size: both.1.as_deref().map(store),
+        others: Vec::new(),
     }
 }
 
@@ -117,6 +123,7 @@ fn fingerprint(pool: &Pool) -> u64 {
     shared
         .map(|shared| sample(&shared.draws[0], shared.weight))
         .chain(arms.map(|arm| sample(&arm.draws, arm.sums.trials)))
+        .chain(pool.others.iter().map(|other| other.version))
         .fold(0, pair)
 }
 
@@ -124,6 +131,18 @@ fn fingerprint(pool: &Pool) -> u64 {
 fn blocks_since(
     pool: &Pool,
     earlier: Option<&Pool>,
+    edit: fn(&mut form::Shared, &Shared),
+) -> Blocks {
+    let mut earlier = earlier.into_iter().flat_map(Pool::models);
+    let each = |(at, pool)| own_blocks(pool, earlier.next(), at * RANGE, edit);
+    pool.models().enumerate().flat_map(each).collect()
+}
+
+/// Those of one model, whose numbers begin at `base`.
+fn own_blocks(
+    pool: &Pool,
+    earlier: Option<&Pool>,
+    base: usize,
     edit: fn(&mut form::Shared, &Shared),
 ) -> Blocks {
     if earlier.is_some_and(|earlier| std::ptr::eq(earlier, pool)) {
@@ -139,7 +158,7 @@ fn blocks_since(
         manifest,
         ..Default::default()
     };
-    let mut blocks = vec![seal(MANIFEST, &first)];
+    let mut blocks = vec![seal(base + MANIFEST, &first)];
     if earlier.is_none_or(|earlier| !is_same(&shared(earlier), &shared(pool))) {
         let store = |shared: &Shared| {
             let mut stored = shared.store();
@@ -149,7 +168,7 @@ fn blocks_since(
                 arms: Vec::new(),
             }
         };
-        blocks.push(seal(SHARED, &piece(&shared(pool), store)));
+        blocks.push(seal(base + SHARED, &piece(&shared(pool), store)));
     }
     for (at, draws) in (0..).map_while(|at| Some((at, arm(pool, at)?))) {
         let held = earlier.and_then(|earlier| arm(earlier, at));
@@ -158,7 +177,7 @@ fn blocks_since(
                 shared: None,
                 arms: vec![arm.store()],
             };
-            blocks.push(seal(FIRST_ARM + at, &piece(&draws, store)));
+            blocks.push(seal(base + FIRST_ARM + at, &piece(&draws, store)));
         }
     }
     blocks
@@ -171,7 +190,14 @@ fn assemble(earlier: Option<&Pool>, blocks: &Blocks) -> Result<Pool> {
         Invalid,
         "its blocks are out of order"
     );
+    let pool = assemble_one(earlier, blocks, 0)?;
+    check_roles(&pool).map(|()| pool)
+}
+
+/// The pool whose blocks' numbers begin at `base`. The first has its others.
+fn assemble_one(earlier: Option<&Pool>, blocks: &Blocks, base: usize) -> Result<Pool> {
     let block = |number: usize| {
+        let number = base + number;
         let at = blocks.binary_search_by_key(&number, |block| block.0).ok()?;
         Some(open(number, &blocks[at].1))
     };
@@ -191,10 +217,33 @@ fn assemble(earlier: Option<&Pool>, blocks: &Blocks) -> Result<Pool> {
         sizes.extend(size);
     }
     let size = size.map(|shared| posterior(shared, sizes));
-    let (expected, end) = (manifest.fingerprint, FIRST_ARM + chances.len());
-    let pool = Pool::checked(manifest, (posterior(chance, chances), size), earlier)?;
+    let other = |at: usize| {
+        let (held, base) = (
+            earlier.and_then(|pool| pool.others.get(at)),
+            (at + 1) * RANGE,
+        );
+        match blocks.iter().any(|block| block.0 / RANGE == at + 1) {
+            true => assemble_one(held.map(|held| &**held), blocks, base).map(Arc::new),
+            false => held.cloned().ok_or_else(missing),
+        }
+    };
+    let count = if base == 0 {
+        manifest.others as usize
+    } else {
+        0
+    };
+    let others = (0..count).map(other).collect::<Result<_>>()?;
+    let (expected, end) = (manifest.fingerprint, base + FIRST_ARM + chances.len());
+    let pool = Pool::checked(
+        manifest,
+        (posterior(chance, chances), size),
+        others,
+        earlier,
+    )?;
+    let is_stray =
+        |number| (end..base + RANGE).contains(&number) || (base == 0 && number / RANGE > count);
     ensure!(
-        fingerprint(&pool) == expected && blocks.iter().all(|block| block.0 < end),
+        fingerprint(&pool) == expected && !blocks.iter().any(|block| is_stray(block.0)),
         Invalid,
         "its blocks are not all from one pool"
     );

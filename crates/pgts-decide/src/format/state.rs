@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::validation::{check_pool, check_vocabulary};
+use super::validation::{check_pool, check_roles, check_vocabulary};
 use crate::decide::{
-    ArmDraws, ArmShifts, Draws, Pool, Posterior, Present, RewardSums, Shared, Shift,
+    ArmDraws, ArmShifts, Draws, Pool, Posterior, Present, RewardSums, Role, Shared, Shift,
 };
 use crate::error::{Result, ensure};
 use crate::model::terms::term_of_number;
@@ -13,7 +13,7 @@ use crate::model::{
     Vocabulary,
 };
 use crate::schema::key;
-use crate::settings::{Model, PriorScales};
+use crate::settings::{Model, PriorScales, REWARD};
 use crate::stored::form::{self, class};
 use crate::stored::{Stored, invalid, stored, stored_as};
 
@@ -254,6 +254,12 @@ impl Pool {
             present: self.present.store(),
             arms: self.chance.arms.len() as u64,
             fingerprint: 0,
+            metric: Some(self.role.metric.store())
+                .filter(|name| name != REWARD)
+                .unwrap_or_default(),
+            is_loss: self.role.is_loss,
+            others: self.others.len() as u32,
+            prices: self.prices.clone(),
         }
     }
 
@@ -261,9 +267,10 @@ impl Pool {
     pub(super) fn checked(
         manifest: form::Manifest,
         (chance, size): (Posterior, Option<Posterior>),
+        others: Vec<Arc<Self>>,
         earlier: Option<&Self>,
     ) -> Result<Self> {
-        (chance.arms.len() as u64 == manifest.arms)
+        (chance.arms.len() as u64 == manifest.arms && others.len() as u32 == manifest.others)
             .then_some(())
             .ok_or_else(missing)?;
         let pool = Self {
@@ -275,12 +282,39 @@ impl Pool {
             present: Stored::restore(manifest.present)?,
             chance,
             size,
+            role: Role {
+                metric: if manifest.metric.is_empty() {
+                    REWARD
+                } else {
+                    &manifest.metric
+                }
+                .into(),
+                is_loss: manifest.is_loss,
+            },
+            others,
+            prices: manifest.prices,
         };
         check_pool(&pool, earlier).map(|()| pool)
     }
 
     /// All of it, one arm at a time, so that saving never holds a second copy of the draws.
     pub fn pieces(&self) -> impl Iterator<Item = form::Pool> {
+        let whole = |pool: &Arc<Self>| {
+            let store = |posterior: &Posterior| form::Posterior {
+                shared: Some(posterior.shared.store()),
+                arms: posterior.arms.values().map(Stored::store).collect(),
+            };
+            let other = form::Pool {
+                manifest: Some(pool.manifest()),
+                chance: Some(store(&pool.chance)),
+                size: pool.size.as_ref().map(store),
+                others: Vec::new(),
+            };
+            form::Pool {
+                others: vec![other],
+                ..Default::default()
+            }
+        };
         fn pieces(posterior: &Posterior) -> impl Iterator<Item = Option<form::Posterior>> {
             let arms = posterior.arms.values().map(|arm| (None, vec![arm.store()]));
             let all = std::iter::once((Some(posterior.shared.store()), Vec::new())).chain(arms);
@@ -290,21 +324,36 @@ impl Pool {
             manifest,
             chance,
             size,
+            others: Vec::new(),
         };
         let sizes = self.size.iter().flat_map(pieces);
         std::iter::once(piece(Some(self.manifest()), None, None))
             .chain(pieces(&self.chance).map(move |chance| piece(None, chance, None)))
             .chain(sizes.map(move |size| piece(None, None, size)))
+            .chain(self.others.iter().map(whole))
     }
 
     /// Reads and validates the sum of its [`pieces`](Self::pieces).
     pub fn from_form(form: form::Pool) -> Result<Self> {
+        let pool = Self::one_from_form(form)?;
+        check_roles(&pool).map(|()| pool)
+    }
+
+    fn one_from_form(form: form::Pool) -> Result<Self> {
         let restore = |form: form::Posterior| -> Result<_> {
             let shared = Stored::restore(form.shared.ok_or_else(missing)?)?;
             Ok(posterior(shared, Stored::restore(form.arms)?))
         };
         let chance = restore(form.chance.ok_or_else(missing)?)?;
         let size = form.size.map(restore).transpose()?;
-        Self::checked(form.manifest.ok_or_else(missing)?, (chance, size), None)
+        let others = form
+            .others
+            .into_iter()
+            .map(|other| Self::one_from_form(other).map(Arc::new));
+        let (manifest, others) = (
+            form.manifest.ok_or_else(missing)?,
+            others.collect::<Result<_>>()?,
+        );
+        Self::checked(manifest, (chance, size), others, None)
     }
 }

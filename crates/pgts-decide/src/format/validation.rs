@@ -130,3 +130,31 @@ pub(super) fn check_pool(pool: &Pool, earlier: Option<&Pool>) -> Result<()> {
     );
     Ok(())
 }
+
+/// Whether a bandit's first pool holds just the others that its settings call for.
+pub(super) fn check_roles(pool: &Pool) -> Result<()> {
+    let settings = &pool.settings;
+    let count = |metric, is_loss| {
+        pool.models_of(metric)
+            .filter(|of| of.role.is_loss == is_loss)
+            .count()
+    };
+    let is_other = |other: &Arc<Pool>| {
+        let wanted = settings.of_metric(&other.role.metric);
+        other.others.is_empty() && wanted.is_ok_and(|wanted| wanted == other.settings)
+    };
+    ensure!(
+        !pool.role.is_loss
+            && *pool.role.metric == *settings.leading_metric()
+            && pool.others.iter().all(is_other)
+            && settings.metrics().all(|(metric, outcome)| {
+                count(metric, false) == 1
+                    && count(metric, true) <= usize::from(outcome == Outcome::Amount)
+            })
+            && pool.prices.len() <= settings.limits.iter().count()
+            && pool.prices.iter().all(|&price| are_weights([price])),
+        Invalid,
+        "its metrics and pools disagree"
+    );
+    Ok(())
+}

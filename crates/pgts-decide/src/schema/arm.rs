@@ -22,6 +22,8 @@ pub struct Arm {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) value: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) price: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) min_share: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) max_share: Option<f64>,
@@ -52,6 +54,14 @@ impl Arm {
     #[must_use]
     pub fn with_value(mut self, value: f64) -> Self {
         self.value = Some(value);
+        self
+    }
+
+    /// What showing the arm is known to cost, in the goal's unit. Arms are ranked by drawn reward
+    /// times value, less the price.
+    #[must_use]
+    pub fn with_price(mut self, price: f64) -> Self {
+        self.price = Some(price);
         self
     }
 
@@ -86,6 +96,11 @@ impl Arm {
         self.value
     }
 
+    /// Its price, if it was given one.
+    pub fn price(&self) -> Option<f64> {
+        self.price
+    }
+
     /// Its least share, if it was given one.
     pub fn min_share(&self) -> Option<f64> {
         self.min_share
@@ -96,10 +111,10 @@ impl Arm {
         self.max_share
     }
 
-    /// Says what is wrong with the arm's id, features, value or shares, if anything.
+    /// Says what is wrong with the arm's id, features, value, price or shares, if anything.
     #[inline]
     pub fn check(&self) -> Result<()> {
-        let is_plain = self.value.is_none() && !self.has_shares();
+        let is_plain = self.value.is_none() && self.price.is_none() && !self.has_shares();
         if is_plain && self.id.len() <= limits::TEXT_BYTES && self.features.is_sound() {
             return Ok(());
         }
@@ -118,6 +133,10 @@ impl Arm {
                 "the value of arm {id:?} is negative: {value}"
             );
         }
+        check_number(
+            format_args!("the price of arm {id:?}"),
+            self.price.unwrap_or_default(),
+        )?;
         let (least, most) = self.shares();
         check_fraction(format_args!("the min_share of arm {id:?}"), least)?;
         check_fraction(format_args!("the max_share of arm {id:?}"), most)?;
@@ -148,6 +167,7 @@ impl From<Symbol> for Arm {
             key: id.key,
             features: Features::new(),
             value: None,
+            price: None,
             min_share: None,
             max_share: None,
         }
@@ -168,6 +188,8 @@ struct Fields {
     features: Features,
     #[serde(default)]
     value: Option<f64>,
+    #[serde(default)]
+    price: Option<f64>,
     #[serde(default)]
     min_share: Option<f64>,
     #[serde(default)]
@@ -195,6 +217,7 @@ impl ArmVisitor {
         Ok(Arm {
             features: fields.features,
             value: fields.value,
+            price: fields.price,
             min_share: fields.min_share,
             max_share: fields.max_share,
             ..fields.id

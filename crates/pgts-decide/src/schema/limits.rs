@@ -35,6 +35,12 @@ pub const SLOTS: usize = 100;
 /// Draws in the pool.
 pub const DRAWS: usize = crate::settings::DRAWS;
 
+/// Metrics in one bandit.
+pub const METRICS: usize = crate::settings::METRICS;
+
+/// Bytes in a metric's name.
+pub const METRIC_NAME_BYTES: usize = crate::settings::NAME_BYTES;
+
 /// Bytes in an arm's id, a feature's name or a category.
 pub const TEXT_BYTES: usize = 1024;
 

@@ -16,6 +16,8 @@ pub struct Offer {
     pub arms: Arc<[Arm]>,
     /// Whether any arm has a value.
     pub has_values: bool,
+    /// Whether any arm has a price.
+    pub has_prices: bool,
     /// Whether any arm has a least or greatest share.
     pub has_shares: bool,
     /// Whether the arms are known to be valid and distinct.
@@ -25,7 +27,9 @@ pub struct Offer {
 impl Offer {
     pub fn new(arms: Arc<[Arm]>) -> Self {
         let (mut has_values, mut has_shares, mut is_sound) = (false, false, true);
+        let mut has_prices = false;
         for arm in arms.iter() {
+            has_prices |= arm.price.is_some();
             has_values |= arm.value.is_some();
             has_shares |= arm.has_shares();
             is_sound = is_sound && arm.check().is_ok();
@@ -34,6 +38,7 @@ impl Offer {
             is_sound: is_sound && keys_differ(&arms),
             arms,
             has_values,
+            has_prices,
             has_shares,
         }
     }

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{MAX_MAGNITUDE, Result, check_fraction, ensure};
+use super::named::ByMetric;
+use crate::error::{MAX_MAGNITUDE, Result, check_fraction, check_number, ensure};
 
 /// How features are turned into a prediction.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,7 +25,7 @@ pub enum Outcome {
     /// A number from 0 to 1, such as a click.
     #[default]
     Rate,
-    /// Any amount from 0 up, in any unit, such as dollars or minutes.
+    /// Any amount in any unit, such as dollars or minutes. A loss is negative.
     Amount,
 }
 
@@ -41,7 +42,7 @@ impl Outcome {
                 );
                 check_fraction("the reward", reward)
             }
-            Self::Amount => check_amount("the reward", reward),
+            Self::Amount => check_number("the reward", reward),
         }
     }
 
@@ -58,16 +59,6 @@ impl Outcome {
 }
 
 pub(crate) const USE_AMOUNTS: &str = "for money and other amounts, use outcome=\"amount\"";
-
-#[inline]
-pub(crate) fn check_amount(name: &str, amount: f64) -> Result<()> {
-    ensure!(
-        (0.0..=MAX_MAGNITUDE).contains(&amount),
-        Invalid,
-        "{name} is {amount:?}, but must be from 0 to {MAX_MAGNITUDE:e}"
-    );
-    Ok(())
-}
 
 /// A stretch of a bandit's life.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -138,6 +129,12 @@ pub enum SettingKind {
     Duration,
     /// An object with any of the fields of [`PriorScales`].
     Scales,
+    /// Null, or an object that gives each metric's name `"rate"` or `"amount"`.
+    Metrics,
+    /// Null, a metric's name, or an object that gives some metrics' names their weights.
+    Goal,
+    /// Null, or an object that gives some metrics' names a [`Limit`](crate::Limit).
+    Limits,
 }
 
 /// The type of a setting, which may have values that are out of range.
@@ -150,6 +147,7 @@ pub(super) trait InRange {
 impl InRange for bool {}
 impl InRange for Model {}
 impl InRange for Outcome {}
+impl<T> InRange for ByMetric<T> {}
 
 impl InRange for usize {
     fn check(&self, name: &str, kind: SettingKind) -> Result<()> {

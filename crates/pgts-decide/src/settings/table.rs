@@ -5,6 +5,8 @@ use serde_json::{Map, Value as Json, json};
 
 use super::DRAWS;
 use super::kinds::{InRange, Model, Outcome, PriorScales, SettingKind, Span};
+use super::limit::Limit;
+use super::named::ByMetric;
 use crate::error::{Error, Result, ensure};
 
 /// One of the [`Settings`], described for an interface that offers them all.
@@ -52,7 +54,7 @@ macro_rules! settings {
             /// Says which setting is out of its range, if any is.
             pub fn check(&self) -> Result<()> {
                 $(self.$name.check(stringify!($name), $kind)?;)*
-                Ok(())
+                self.check_metrics()
             }
 
             fn assign(&mut self, name: &str, value: &Json) -> Result<()> {
@@ -92,6 +94,15 @@ settings! {
     background: bool = false, SettingKind::Flag;
     /// The most coefficients kept, past which the least useful leave.
     max_coefficients: usize = 1_000_000, SettingKind::Count { min: 1000, max: usize::MAX };
+    /// What is measured of each decision, by name: each a rate or an amount.
+    #[serde(skip_serializing_if = "ByMetric::is_empty")]
+    metrics: ByMetric<Outcome> = ByMetric::default(), SettingKind::Metrics;
+    /// What to get the most of: one metric, or a weighted sum of several.
+    #[serde(skip_serializing_if = "ByMetric::is_empty")]
+    goal: ByMetric<f64> = ByMetric::default(), SettingKind::Goal;
+    /// Bounds on metrics: on the mean for each decision, or on the total in a period.
+    #[serde(skip_serializing_if = "ByMetric::is_empty")]
+    limits: ByMetric<Limit> = ByMetric::default(), SettingKind::Limits;
 }
 
 /// Settings that were stored with no model come from a release that had only this one.
@@ -116,8 +127,7 @@ impl Settings {
             (false, true) => changed.model = Model::Linear,
             _ => {}
         }
-        changed.check()?;
-        Ok(changed)
+        changed.settled()
     }
 
     /// Changes one setting by name, as [`with`](Self::with) does. On an error nothing changes.
@@ -151,6 +161,7 @@ fn read<T: for<'a> Deserialize<'a>>(name: &str, kind: SettingKind, value: &Json)
     let in_full = match (kind, value) {
         (SettingKind::Span, Json::Number(events)) => &json!({ "events": events }),
         (SettingKind::Scales, Json::Null) => &json!({}),
+        (SettingKind::Goal, Json::String(metric)) => &json!({ metric: 1.0 }),
         _ => value,
     };
     T::deserialize(in_full).map_err(|cause| Error::Invalid(format!("{name}: {cause}")))

@@ -30,6 +30,9 @@ fn every_setting_is_set_and_read_by_name() {
         let value = match setting.kind {
             SettingKind::Count { min, .. } => json!(min),
             SettingKind::Fraction | SettingKind::Duration => json!(0.25),
+            SettingKind::Metrics => json!({"sale": "rate"}),
+            SettingKind::Goal => json!({"reward": -1.0}),
+            SettingKind::Limits => json!({"reward": 0.5}),
             SettingKind::Flag => json!(true),
             SettingKind::Choice(names) => json!(names[1]),
             SettingKind::Span => json!({"seconds": 5.0}),

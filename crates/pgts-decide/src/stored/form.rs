@@ -57,6 +57,8 @@ messages! {
         1 manifest: Option<Manifest> [message, optional],
         2 chance: Option<Posterior> [message, optional],
         3 size: Option<Posterior> [message, optional],
+        /// Each is whole. In blocks they have numbers of their own.
+        50 others: Vec<Pool> [message, repeated],
     }
     Manifest {
         /// In JSON, by name.
@@ -70,6 +72,12 @@ messages! {
         /// Of a pool in blocks: it shows that they are all from one pool.
         7 fingerprint: u64 [fixed64],
         10 present: Present [message, required],
+        /// Empty for `reward`.
+        50 metric: String [string],
+        51 is_loss: bool [bool],
+        /// How many other pools it holds.
+        52 others: u32 [uint32],
+        53 prices: Vec<f64> [double, repeated],
     }
     Present {
         1 tide: Shift [message, required],

@@ -186,6 +186,51 @@ super::tuning! {
         /// The most that it counts. More would be certain of a fixed price, and slow to notice a
         /// new one.
         most_shape: f64 = 20.0,
+        /// The largest amounts past the cap that are kept, to be learnt in full if their size recurs.
+        big_kept: usize = 32,
+        /// They are kept for this many sales, so a size recurs if it is about 1 sale in 15,000.
+        big_memory: u64 = 50_000,
+        /// An arm with too few sales to show its size keeps its floor until a usual arm would have
+        /// had this many. So an offer that sells a hundredth as often, and as much dearer, is found.
+        dearest: f64 = 100.0,
+    }
+
+    /// Pricing and pacing under limits.
+    limits: Limits {
+        /// The recent requests that prices are set on. Their mean cost is then known to about 7%,
+        /// and the rest is made up from what was really spent.
+        cases: usize = 256,
+        /// Fewer are kept if they would have more arms than this in all.
+        case_arms: usize = 16_384,
+        /// One request in so many joins them. More follows a new offer later, and varies less.
+        case_one_in: f64 = 4.0,
+        /// The open decisions on which the spending that is still to come is estimated.
+        open_cases: usize = 512,
+        /// Prices are set again once the decisions have grown by one part in so many.
+        repriced_one_in: f64 = 16.0,
+        /// But after at least this many decisions, since it costs as much as some thousand do.
+        least_patience: f64 = 8.0,
+        /// And after at most this many.
+        most_patience: f64 = 2048.0,
+        /// What a mean is over by is repaid in one part in so many of the decisions so far. Sooner
+        /// keeps the limit more closely, and lets chance move the price, which wastes the budget.
+        repaid_one_in: f64 = 16.0,
+        /// But over at least this many decisions.
+        least_horizon: f64 = 200.0,
+        /// And at most this many.
+        most_horizon: f64 = 20_000.0,
+        /// The most decisions' worth of an unspent mean that may be spent later. Less than the noise
+        /// in spending would forfeit budget by chance.
+        most_saved: f64 = 5000.0,
+        /// A price is close enough once it spends within this share of what is allowed.
+        tolerance: f64 = 0.005,
+        /// A limit counts as missed if the least spending would pass it by this share.
+        slack: f64 = 0.02,
+        /// With several limits, how often each price is found in turn.
+        passes: usize = 3,
+        /// An amount of the goal that has never come is taken to be this many times what it is set
+        /// against. Less would give up on a rare sale before its first.
+        hoped_size: f64 = 100.0,
     }
 
     /// Guards against wrong times. More witnesses resist more of them, and follow a real pause

@@ -44,6 +44,7 @@ pub struct PolicySpec {
 }
 
 #[derive(Debug, Clone)]
+#[expect(clippy::large_enum_variant, reason = "a run has only a few")]
 pub(crate) enum Engine {
     Paper(PaperSettings),
     Pool(Settings),

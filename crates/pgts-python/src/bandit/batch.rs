@@ -1,7 +1,9 @@
 //! Choosing and learning for many rows in one call.
 
+use std::sync::Arc;
+
 use numpy::PyReadonlyArray1;
-use pgts::{Arm, Error, Features, Observation};
+use pgts::{Arm, Error, Features, Observation, Reward};
 use pgts_data::table::Row;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -46,18 +48,19 @@ impl Times {
 
 type Given<'py> = Option<Bound<'py, PyAny>>;
 
-/// `rules` are the arms' values, least shares and greatest shares.
+/// `rules` are the arms' values, least shares, greatest shares and prices.
 #[pyfunction]
 pub fn choose_batch<'py>(
     bandit: &Bandit,
     arms: &Bound<'py, PyAny>,
-    rules: (Given<'py>, Given<'py>, Given<'py>),
+    rules: (Given<'py>, Given<'py>, Given<'py>, Given<'py>),
     k: usize,
     table: Table,
     context: Vec<String>,
     time: Given<'py>,
 ) -> PyResult<Vec<Decision>> {
-    let rules = Rules::new(rules.0.as_ref(), rules.1.as_ref(), rules.2.as_ref());
+    let rules =
+        Rules::new(rules.0.as_ref(), rules.1.as_ref(), rules.2.as_ref()).prices(rules.3.as_ref());
     let (request, engine) = (offer(arms, rules)?.top(k), bandit.engine(arms.py())?);
     let reader = table.reader()?;
     let mut contexts = table.features(&reader, &context)?;
@@ -96,19 +99,31 @@ pub fn learn_batch(
     py: Python<'_>,
     bandit: &Bandit,
     decisions: Vec<Py<Decision>>,
-    rewards: PyReadonlyArray1<'_, f64>,
+    rewards: Vec<(Option<String>, PyReadonlyArray1<'_, f64>)>,
     arms: Vec<Option<String>>,
 ) -> PyResult<()> {
-    let (rewards, outcome) = (rewards.as_array().to_vec(), bandit.started()?.outcome);
-    check_rows("rewards", rewards.len(), decisions.len())?;
+    let (mut columns, settings) = (Vec::new(), bandit.engine(py)?.settings());
+    for (metric, values) in rewards {
+        check_rows("rewards", values.as_array().len(), decisions.len())?;
+        columns.push((metric.map(Arc::<str>::from), values.as_array().to_vec()));
+    }
+    let reward = |row: usize| match &columns[..] {
+        [(None, values)] => Reward::Number(values[row]),
+        _ => columns
+            .iter()
+            .filter_map(|(metric, values)| Some((metric.clone()?, values[row])))
+            .collect(),
+    };
     check_rows("arms", arms.len(), decisions.len())?;
     let (mut observations, mut rows, mut unread) = (Vec::new(), Vec::new(), 0..decisions.len());
     in_steps(py, || {
         for row in unread.by_ref().take(STEP) {
             let decision = &decisions[row].get().0;
             let arm = arms[row].as_deref().unwrap_or(decision.arm());
-            let checked = outcome.check_reward(rewards[row]);
-            let slots = checked.and_then(|()| decision.observations(arm, rewards[row]));
+            let reward = reward(row);
+            let slots = reward
+                .check(&settings)
+                .and_then(|()| decision.observations_of(arm, &reward));
             observations.extend(slots.map_err(|cause| in_row(row, &cause))?);
             rows.resize(observations.len(), row);
         }
@@ -121,7 +136,8 @@ pub fn learn_batch(
 #[derive(FromPyObject)]
 pub struct Roles<'py> {
     arm: String,
-    successes: String,
+    /// The column of each metric, or that of the one reward.
+    successes: Vec<(Option<String>, String)>,
     trials: Option<String>,
     total: Option<String>,
     slot: Option<String>,
@@ -140,7 +156,10 @@ pub fn observe_batch(
     let reader = log.reader()?;
     let column = |name: &str| reader.column(name).map_err(from_zero);
     let optional = |name: &Option<String>| name.as_deref().map(column).transpose();
-    let (arm, successes) = (column(&roles.arm)?, column(&roles.successes)?);
+    let (arm, mut successes) = (column(&roles.arm)?, Vec::new());
+    for (metric, name) in &roles.successes {
+        successes.push((metric.as_deref().map(Arc::<str>::from), column(name)?));
+    }
     let (trials, total) = (optional(&roles.trials)?, optional(&roles.total)?);
     let (slot, times) = (
         optional(&roles.slot)?,
@@ -160,10 +179,21 @@ pub fn observe_batch(
                 format!("row {index}: the slot is {slot}, but must be a whole number from 0");
             return Err(PyValueError::new_err(message));
         }
-        let observation =
-            Observation::new(shown, number(successes)?, trials.map_or(Ok(1.0), number)?)
-                .context(contexts.read(row).map_err(from_zero)?)
-                .slot(slot as usize);
+        let reward = match &successes[..] {
+            &[(None, column)] => Reward::Number(number(column)?),
+            named => {
+                let named = named
+                    .iter()
+                    .filter_map(|(metric, column)| Some((metric.clone()?, *column)));
+                named
+                    .map(|(metric, column)| Ok((metric, number(column)?)))
+                    .collect::<PyResult<_>>()?
+            }
+        };
+        let observation = Observation::new(shown, 0.0, trials.map_or(Ok(1.0), number)?)
+            .context(contexts.read(row).map_err(from_zero)?)
+            .rewarded(&reward)
+            .slot(slot as usize);
         let total = total.map(number).transpose()?;
         let observation = total.into_iter().fold(observation, Observation::total);
         observations.push(

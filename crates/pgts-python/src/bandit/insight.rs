@@ -72,6 +72,7 @@ pub fn diagnostics(py: Python<'_>, bandit: &Bandit) -> PyResult<String> {
         "waiting": state.waiting,
         "delays": state.delays,
         "motion": state.motion,
+        "limits": state.limits,
     });
     Ok(fields.to_string())
 }
@@ -93,6 +94,7 @@ pub fn totals(py: Python<'_>, bandit: &Bandit) -> PyResult<String> {
         "trials": totals.trials,
         "successes": totals.successes,
         "total": totals.total,
+        "metrics": totals.metrics,
         "period": totals.period,
         "arms": arms.collect::<Value>(),
         "context_features": known(&totals.context_features),

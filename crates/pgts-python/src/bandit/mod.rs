@@ -6,14 +6,14 @@ pub mod campaign;
 pub mod insight;
 pub mod state;
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use pgts::serving::{Learning, try_observe};
-use pgts::{Arm, Observation, Outcome, Request};
+use pgts::{Arm, Observation, Request, Reward, Settings};
 use pgts_client::process_id;
-use pyo3::exceptions::{PyRuntimeError, PyTypeError};
+use pyo3::exceptions::{PyRuntimeError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
@@ -30,8 +30,11 @@ struct Started {
     engine: Arc<pgts::Bandit>,
     /// The process whose random stream this is.
     process: AtomicU32,
-    needs_time: bool,
-    outcome: Outcome,
+    needs_time: AtomicBool,
+}
+
+fn needs_time(settings: &Settings) -> bool {
+    settings.needs_time() || settings.has_periods() || settings.reward_window.is_some()
 }
 
 /// A subclass's `__init__` may take any arguments, so the engine comes after `__new__`.
@@ -47,8 +50,7 @@ impl Bandit {
         let started = Started {
             engine,
             process: process_id().into(),
-            needs_time: settings.needs_time() || settings.reward_window.is_some(),
-            outcome: settings.outcome,
+            needs_time: needs_time(&settings).into(),
         };
         (self.0.set(started)).map_err(|_| PyRuntimeError::new_err("a bandit starts only once"))
     }
@@ -110,12 +112,46 @@ impl Bandit {
 
     /// The time given or else, if this bandit needs one, the wall clock.
     fn time(&self, given: Option<&Bound<'_, PyAny>>) -> PyResult<Option<f64>> {
-        if given.is_some() || !self.started()?.needs_time {
+        if given.is_some() || !self.started()?.needs_time.load(Relaxed) {
             return seconds(given);
         }
         let since_epoch = SystemTime::now().duration_since(UNIX_EPOCH);
         Ok(Some(since_epoch.unwrap_or_default().as_secs_f64()))
     }
+}
+
+/// A number, or one for each of some metrics.
+fn numbers(name: &str, given: &Bound<'_, PyAny>) -> PyResult<Reward> {
+    match given.cast::<pyo3::types::PyMapping>().is_ok() {
+        true => objects::reward(given),
+        false => real(name, given).map(Reward::Number),
+    }
+}
+
+fn counted(event: Observation, successes: Reward, totals: Option<Reward>) -> PyResult<Observation> {
+    let totals: Vec<_> = totals.iter().flat_map(Reward::iter).collect();
+    if let Some((name, _)) = totals
+        .iter()
+        .find(|total| successes.iter().all(|count| count.0 != total.0))
+    {
+        let name = name.unwrap_or("reward");
+        return Err(PyValueError::new_err(format!(
+            "total has {name:?}, but successes does not count it"
+        )));
+    }
+    Ok(successes.iter().fold(event, |event, (name, count)| {
+        let total = totals
+            .iter()
+            .find(|total| total.0 == name)
+            .map(|total| total.1);
+        match (name, total) {
+            (Some(name), Some(total)) => event.metric_total(name, count, total),
+            (Some(name), None) => event.metric(name, count),
+            (None, _) => total
+                .into_iter()
+                .fold(event.rewarded(&count.into()), Observation::total),
+        }
+    }))
 }
 
 fn timed(request: Request, time: Option<f64>) -> Request {
@@ -152,12 +188,13 @@ impl Bandit {
     ///     context: The features of the visitor or the page.
     ///     k: The number of slots in the decision's `ranking`.
     ///     values: What a success is worth for each arm. Arms are ranked by rate times value.
+    ///     prices: What showing some of the arms is known to cost. It is taken off that.
     ///     time: Seconds since 1970, or a datetime. A bandit that forgets by time, or that has a
     ///         `reward_window`, reads the clock if there is none.
     ///     min_share, max_share: Bounds on the probability of some of the arms, by their ids.
     #[pyo3(
-        signature = (arms, context=None, *, k=Count::Known(1), values=None, time=None, min_share=None, max_share=None),
-        text_signature = "($self, arms, context=None, *, k=1, values=None, time=None, min_share=None, max_share=None)"
+        signature = (arms, context=None, *, k=Count::Known(1), values=None, prices=None, time=None, min_share=None, max_share=None),
+        text_signature = "($self, arms, context=None, *, k=1, values=None, prices=None, time=None, min_share=None, max_share=None)"
     )]
     #[expect(clippy::too_many_arguments)]
     fn choose<'py>(
@@ -166,11 +203,15 @@ impl Bandit {
         context: Option<&Bound<'py, PyAny>>,
         k: Count<'py>,
         values: Option<&Bound<'py, PyAny>>,
+        prices: Option<&Bound<'py, PyAny>>,
         time: Option<&Bound<'py, PyAny>>,
         min_share: Option<&Bound<'py, PyAny>>,
         max_share: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<Decision> {
-        let request = offer(arms, Rules::new(values, min_share, max_share))?;
+        let request = offer(
+            arms,
+            Rules::new(values, min_share, max_share).prices(prices),
+        )?;
         let request = request
             .context(objects::features(context)?)
             .top(count("k", k)?);
@@ -185,7 +226,8 @@ impl Bandit {
 
     /// Learn that the decision's arm earned `reward`, and any other slot nothing.
     ///
-    /// A reward is from 0 to 1 or, with `outcome="amount"`, any amount from 0 up. With a ranking,
+    /// A reward is from 0 to 1 or, with `outcome="amount"`, any amount. With `metrics` it maps
+    /// their names to values, and one that is left out is 0. With a ranking,
     /// `arm` names the arm that was clicked. The bandit learns each time this is called, and
     /// refreshes when that is due. Learn the decisions that got no click too.
     #[pyo3(signature = (decision, reward, arm=None))]
@@ -196,16 +238,18 @@ impl Bandit {
         arm: Option<&Bound<'_, PyAny>>,
     ) -> PyResult<()> {
         let (py, decision) = (decision.py(), self::decision(decision)?);
-        let (reward, arm) = (real("reward", reward)?, arm.map(arm_id).transpose()?);
-        (self.started()?.outcome.check_reward(reward)).map_err(Raise::raise)?;
-        let observations = decision.observations(arm.as_deref().unwrap_or(decision.arm()), reward);
+        let (reward, arm) = (objects::reward(reward)?, arm.map(arm_id).transpose()?);
+        (self.engine(py)?.check_reward(&reward)).map_err(Raise::raise)?;
+        let observations =
+            decision.observations_of(arm.as_deref().unwrap_or(decision.arm()), &reward);
         self.teach(py, &observations.map_err(Raise::raise)?)
     }
 
     /// Learn what came of showing an arm, whoever chose it: one event, or counts of many alike.
     ///
     /// With `outcome="amount"`, one event's `successes` is its amount. For counts, `successes` is
-    /// the number of rewards above 0, and `total` is their sum. `slot` is the arm's place in a
+    /// the number of rewards other than 0, and `total` is their sum. With `metrics`, both map their
+    /// names to such numbers. `slot` is the arm's place in a
     /// ranking, counted from 0.
     #[pyo3(
         signature = (arm, features=None, context=None, *, successes, trials=None, slot=Count::Known(0), time=None, total=None),
@@ -225,11 +269,11 @@ impl Bandit {
     ) -> PyResult<()> {
         let shown = Arm::new(arm_id(arm)?).with_features(objects::features(features)?);
         let trials = trials.map_or(Ok(1.0), |trials| real("trials", trials))?;
-        let observation = Observation::new(shown, real("successes", successes)?, trials)
+        let observation = Observation::new(shown, 0.0, trials)
             .context(objects::features(context)?)
             .slot(count("slot", slot)?);
-        let total = total.map(|total| real("total", total)).transpose()?;
-        let observation = total.into_iter().fold(observation, Observation::total);
+        let totals = total.map(|total| numbers("total", total)).transpose()?;
+        let observation = counted(observation, numbers("successes", successes)?, totals)?;
         let observation = (self.time(time)?.into_iter()).fold(observation, Observation::time);
         self.teach(arm.py(), &[observation])
     }
@@ -247,6 +291,7 @@ impl Bandit {
     ///
     /// Args:
     ///     id: The decision's id.
+    ///     reward: As for `learn`. Metrics may come in separate calls, and each one's first counts.
     ///     time: When the reward came, by the same clock as the decision's time. By default, now.
     ///     arm: The arm that earned it, if that was not the first of a ranking.
     ///
@@ -262,10 +307,9 @@ impl Bandit {
         arm: Option<&Bound<'_, PyAny>>,
     ) -> PyResult<&'static str> {
         let (py, time, arm) = (reward.py(), self.time(time)?, arm.map(arm_id).transpose()?);
-        let reward = real("reward", reward)?;
-        let receipt = self.without_gil(py, |engine| match arm {
-            Some(arm) => engine.reward_arm(id, &arm, reward, time),
-            None => engine.reward(id, reward, time),
+        let reward = objects::reward(reward)?;
+        let receipt = self.without_gil(py, |engine| {
+            engine.reward_metrics(id, arm.as_deref(), &reward, time)
         });
         receipt.map(|receipt| receipt.as_str())
     }

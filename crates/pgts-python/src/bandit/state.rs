@@ -66,3 +66,22 @@ pub fn retire(py: Python<'_>, bandit: &Bandit, arms: Vec<String>) -> PyResult<()
 pub fn upgrade(py: Python<'_>, bandit: &Bandit) -> PyResult<()> {
     bandit.update(py, |engine| engine.upgrade().map_err(Raise::raise))
 }
+
+/// `changes` is JSON.
+#[pyfunction]
+pub fn configure(py: Python<'_>, bandit: &Bandit, changes: &str) -> PyResult<()> {
+    let changes = settings::by_name(changes)?;
+    bandit.without_gil(py, |engine| engine.configure(&changes))?;
+    let started = bandit.started()?;
+    let needs_time = super::needs_time(&started.engine.settings());
+    started
+        .needs_time
+        .store(needs_time, std::sync::atomic::Ordering::Relaxed);
+    Ok(())
+}
+
+/// Starts `copy` as the bandit of one of `bandit`'s metrics.
+#[pyfunction]
+pub fn of_metric(py: Python<'_>, bandit: &Bandit, metric: &str, copy: &Bandit) -> PyResult<()> {
+    copy.start(bandit.without_gil(py, |engine| engine.of_metric(metric))?)
+}

@@ -1,7 +1,8 @@
 //! Numbers and times. Python's own types are read here, and the rest by `pgts._arguments`.
 
+use pgts::Reward;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyFloat, PyInt};
+use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyString};
 
 use super::package;
 
@@ -15,6 +16,39 @@ pub fn real(name: &str, given: &Bound<'_, PyAny>) -> PyResult<f64> {
         return Ok(whole as f64);
     }
     package!(given.py(), "_arguments", "real", (name, given))?.extract()
+}
+
+/// A number, or a mapping from metrics' names to numbers.
+pub fn reward(given: &Bound<'_, PyAny>) -> PyResult<Reward> {
+    if given.is_exact_instance_of::<PyFloat>()
+        || given.is_exact_instance_of::<PyInt>()
+        || given.is_instance_of::<PyBool>()
+    {
+        return real("reward", given).map(Reward::Number);
+    }
+    let read = |values: &Bound<'_, PyDict>| -> PyResult<Reward> {
+        let pair = |(name, value): (Bound<'_, PyAny>, Bound<'_, PyAny>)| {
+            let name = name.cast::<PyString>()?.to_cow()?;
+            Ok((std::sync::Arc::<str>::from(&*name), real(&name, &value)?))
+        };
+        // Reading a number may run Python code, which may change the dictionary.
+        Vec::from_iter(values.iter())
+            .into_iter()
+            .map(pair)
+            .collect()
+    };
+    if let Some(reward) = given
+        .cast_exact::<PyDict>()
+        .ok()
+        .and_then(|values| read(values).ok())
+    {
+        return Ok(reward);
+    }
+    let plain = package!(given.py(), "_metrics", "plain_reward", (given,))?;
+    match plain.cast::<PyDict>() {
+        Ok(values) => read(values),
+        Err(_) => plain.extract().map(Reward::Number),
+    }
 }
 
 /// A whole number that has a default. It is checked later, by [`count`], which knows its name.

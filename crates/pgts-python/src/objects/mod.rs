@@ -11,7 +11,7 @@ use pgts::{Features, Value};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
 
-pub use self::arguments::{Count, count, real, seconds};
+pub use self::arguments::{Count, count, real, reward, seconds};
 pub use self::offer::{Catalog, Rules, arm_id, features, id, offer, read_features, read_offer};
 
 /// Calls a function of the package, which is looked up once.

@@ -44,12 +44,13 @@ pub fn arm_id(given: &Bound<'_, PyAny>) -> PyResult<Arc<str>> {
     id("an arm's id", given)
 }
 
-/// Mappings from an arm's id to its value and to the bounds of its share.
+/// Mappings from an arm's id to its value, its price and the bounds of its share.
 #[derive(Clone, Copy, Default)]
 pub struct Rules<'a, 'py> {
     values: Option<&'a Bound<'py, PyAny>>,
     min_share: Option<&'a Bound<'py, PyAny>>,
     max_share: Option<&'a Bound<'py, PyAny>>,
+    prices: Option<&'a Bound<'py, PyAny>>,
 }
 
 impl<'a, 'py> Rules<'a, 'py> {
@@ -62,17 +63,27 @@ impl<'a, 'py> Rules<'a, 'py> {
             values,
             min_share,
             max_share,
+            prices: None,
         }
     }
 
+    pub fn prices(self, prices: Option<&'a Bound<'py, PyAny>>) -> Self {
+        Self { prices, ..self }
+    }
+
     pub fn are_none(self) -> bool {
-        self.values.or(self.min_share).or(self.max_share).is_none()
+        self.values
+            .or(self.min_share)
+            .or(self.max_share)
+            .or(self.prices)
+            .is_none()
     }
 
     pub fn apply(self, arms: &[Arm]) -> PyResult<Arc<[Arm]>> {
         let mut arms = arms.to_vec();
         type Setter = fn(Arm, f64) -> Arm;
-        let rules: [(_, _, Setter); 3] = [
+        let rules: [(_, _, Setter); 4] = [
+            ("prices", self.prices, Arm::with_price),
             ("values", self.values, Arm::with_value),
             ("min_share", self.min_share, Arm::with_min_share),
             ("max_share", self.max_share, Arm::with_max_share),
@@ -129,21 +140,22 @@ pub fn read_offer(
 ///
 /// Args:
 ///     arms: A list of ids, a mapping from id to features, or a frame with a column "arm".
-///     values, min_share, max_share: As for `Bandit.choose`.
+///     values, prices, min_share, max_share: As for `Bandit.choose`.
 #[pyclass(module = "pgts", frozen)]
 pub struct Catalog(pub pgts::Catalog);
 
 #[pymethods]
 impl Catalog {
     #[new]
-    #[pyo3(signature = (arms, *, values=None, min_share=None, max_share=None))]
+    #[pyo3(signature = (arms, *, values=None, prices=None, min_share=None, max_share=None))]
     fn new<'py>(
         arms: &Bound<'py, PyAny>,
         values: Option<&Bound<'py, PyAny>>,
+        prices: Option<&Bound<'py, PyAny>>,
         min_share: Option<&Bound<'py, PyAny>>,
         max_share: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<Self> {
-        let rules = Rules::new(values, min_share, max_share);
+        let rules = Rules::new(values, min_share, max_share).prices(prices);
         let arms = offer(arms, rules)?.arms().to_vec();
         pgts::Catalog::new(arms).map(Self).map_err(Raise::raise)
     }

@@ -5,13 +5,17 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, TryLockError};
 
 use crate::decide::Published;
 use crate::error::Result;
-use crate::learn::{Learner, Observation, check};
+use crate::learn::{Learners, Observation, OpenSpending, Waiting, check};
 
 /// A caller waits once this many observations are queued, which bounds their memory.
 const MOST_QUEUED: usize = 1_000_000;
 
 /// Closed observations, the waiting ones if they are to be replaced, and the decisions made by then.
-type Batch = (Vec<Observation>, Option<Vec<Observation>>, u64);
+type Batch = (
+    Vec<Observation>,
+    Option<(Vec<Observation>, OpenSpending)>,
+    u64,
+);
 
 #[derive(Debug, Default)]
 struct Queue {
@@ -31,7 +35,7 @@ impl Queue {
 /// A learner, its pool, and the events on their way to it.
 #[derive(Debug)]
 pub(super) struct Core {
-    learner: Mutex<Learner>,
+    learner: Mutex<Learners>,
     pub published: Arc<Published>,
     /// How many have been made. Each has the stream of its number, under the pool's seed.
     pub decisions: AtomicU64,
@@ -40,7 +44,7 @@ pub(super) struct Core {
 }
 
 impl Core {
-    pub fn new(learner: Learner, published: Arc<Published>, decisions: u64) -> Self {
+    pub fn new(learner: Learners, published: Arc<Published>, decisions: u64) -> Self {
         Self {
             learner: Mutex::new(learner),
             published,
@@ -59,7 +63,7 @@ impl Core {
     }
 
     /// The learner with no regard for the queue, unless another thread has it.
-    pub fn try_learner(&self) -> Option<MutexGuard<'_, Learner>> {
+    pub fn try_learner(&self) -> Option<MutexGuard<'_, Learners>> {
         match self.learner.try_lock() {
             Ok(learner) => Some(learner),
             Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
@@ -68,7 +72,7 @@ impl Core {
     }
 
     /// The learner, with all that was queued.
-    pub fn learner(&self) -> MutexGuard<'_, Learner> {
+    pub fn learner(&self) -> MutexGuard<'_, Learners> {
         let mut learner = self.learner.lock().unwrap_or_else(PoisonError::into_inner);
         let mut queue = self.queue();
         let (batches, _) = (
@@ -78,9 +82,11 @@ impl Core {
         drop(queue);
         if !batches.is_empty() {
             self.emptied.notify_all();
-            let pool = self.published.get();
             for (closed, waiting, decisions) in &batches {
-                learner.add(closed, waiting.as_deref(), &pool, *decisions);
+                let waiting = waiting
+                    .as_ref()
+                    .map(|(rows, spending)| Waiting { rows, spending });
+                learner.add(closed, waiting, &self.published, *decisions);
             }
         }
         learner
@@ -96,31 +102,28 @@ impl Core {
     }
 
     /// Learns at once if the learner is free, and otherwise queues.
-    pub fn post(
-        self: &Arc<Self>,
-        closed: &[Observation],
-        waiting: Option<&[Observation]>,
-    ) -> Result<()> {
+    pub fn post(self: &Arc<Self>, closed: &[Observation], waiting: Option<Waiting>) -> Result<()> {
         let is_full = |queue: &mut Queue| queue.count >= MOST_QUEUED && queue.has_worker();
         let mut queue = self
             .emptied
             .wait_while(self.queue(), is_full)
             .unwrap_or_else(PoisonError::into_inner);
-        check(&self.published, closed, waiting.unwrap_or_default())?;
+        let rows = waiting.map_or(&[][..], |waiting| waiting.rows);
+        check(&self.published, closed, rows)?;
         let has_worker = queue.has_worker();
         if let Some(mut learner) = self
             .try_learner()
             .filter(|_| !has_worker && queue.batches.is_empty())
         {
-            learner.add(closed, waiting, &self.published.get(), self.decisions());
-            if learner.keep_up(&self.published).is_none() {
+            learner.add(closed, waiting, &self.published, self.decisions());
+            if !learner.keep_up(&self.published) {
                 return Ok(());
             }
         } else {
-            queue.count += closed.len() + waiting.map_or(0, <[_]>::len);
+            queue.count += closed.len() + rows.len();
             queue.batches.push((
                 closed.to_vec(),
-                waiting.map(<[_]>::to_vec),
+                waiting.map(|waiting| (rows.to_vec(), waiting.spending.clone())),
                 self.decisions(),
             ));
         }

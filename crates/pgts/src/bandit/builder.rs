@@ -1,7 +1,7 @@
 use super::Bandit;
 use crate::error::Result;
 use crate::random::fresh_seed;
-use crate::settings::{Model, Outcome, PriorScales, Settings, Span};
+use crate::settings::{ByMetric, Limit, Model, Outcome, PriorScales, Settings, Span};
 
 /// Makes a [`Bandit`] with other settings than the defaults.
 #[derive(Clone, Debug, Default)]
@@ -11,6 +11,10 @@ pub struct BanditBuilder {
     seed: Option<u64>,
     /// The model, if one was asked for by name.
     model: Option<Model>,
+    /// What was added to the settings' own. The names are checked in the end.
+    metrics: Vec<(String, Outcome)>,
+    goal: Vec<(String, f64)>,
+    limits: Vec<(String, Limit)>,
 }
 
 /// Starts from these settings, such as another bandit's.
@@ -129,12 +133,39 @@ impl BanditBuilder {
         self
     }
 
+    /// Adds a metric: something that is measured of each decision. A bandit with none has one,
+    /// named `reward`, of its [`outcome`](Self::outcome).
+    pub fn metric(mut self, name: &str, outcome: Outcome) -> Self {
+        self.metrics.push((name.into(), outcome));
+        self
+    }
+
+    /// Gives a metric a weight in the goal, which is the sum that decisions get the most of. With a
+    /// negative weight, lower is better.
+    pub fn goal(mut self, metric: &str, weight: f64) -> Self {
+        self.goal.push((metric.into(), weight));
+        self
+    }
+
+    /// Bounds a metric. The bandit then spends it where that gains most.
+    pub fn limit(mut self, metric: &str, limit: Limit) -> Self {
+        self.limits.push((metric.into(), limit));
+        self
+    }
+
     /// Checks the settings and makes the bandit.
     pub fn build(mut self) -> Result<Bandit> {
         if let Some(model) = self.model {
             self.settings.ask_for(model)?;
         }
-        self.settings.check()?;
+        self.settings.metrics = joined(&self.settings.metrics, &self.metrics)?;
+        self.settings.goal = joined(&self.settings.goal, &self.goal)?;
+        self.settings.limits = joined(&self.settings.limits, &self.limits)?;
         Bandit::start(self.settings, self.seed.unwrap_or_else(fresh_seed))
     }
+}
+
+fn joined<T: Copy>(known: &ByMetric<T>, added: &[(String, T)]) -> Result<ByMetric<T>> {
+    let added = added.iter().map(|(name, value)| (&**name, *value));
+    ByMetric::new(known.iter().chain(added))
 }

@@ -17,6 +17,11 @@ impl Bandit {
             Invalid,
             "this bandit forgets by time, so each request needs one"
         );
+        ensure!(
+            request.time.is_some() || !pool.settings.has_periods(),
+            Invalid,
+            "this bandit has a limit for each period, so each request needs a time"
+        );
         let decision = pool.choose(request, || {
             stream(!pool.seed, self.core.decisions.fetch_add(1, Relaxed))
         })?;

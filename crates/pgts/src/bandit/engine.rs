@@ -1,10 +1,13 @@
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use pgts_decide::Reward;
+use serde_json::{Map, Value as Json};
+
 use super::background::Core;
-use crate::decide::{Decision, Pool, Posterior, Published, SkewCounts};
-use crate::error::{Result, ensure};
-use crate::learn::{Learner, Observation, check};
-use crate::model::{Sides, Table};
+use crate::decide::{Decision, Pool, Published, SkewCounts};
+use crate::error::Result;
+use crate::learn::{Learners, Observation, Waiting, check};
+use crate::model::Table;
 use crate::random::fresh_seed;
 use crate::schema::key;
 use crate::settings::{Model, PriorScales, Settings};
@@ -39,27 +42,16 @@ pub struct Bandit {
     pub(super) published: Arc<Published>,
     pub(super) skew: Mutex<SkewCounts>,
     /// Locked before the learner, when both are.
-    pub(super) waiting: Mutex<crate::delay::Store>,
+    pub(super) waiting: Mutex<crate::delay::Stores>,
 }
 
 impl Bandit {
     pub(super) fn start(settings: Settings, seed: u64) -> Result<Self> {
-        let blank = Pool {
-            settings,
-            version: 0,
-            seed,
-            prior_seed: 0,
-            chance: Posterior::default(),
-            size: None,
-            present: Arc::default(),
-            new_kinds: Sides::default(),
-        };
-        let bandit = Self::from_parts(Learner::new(settings.outcome), blank, 0);
-        bandit.refresh()?;
-        Ok(bandit)
+        let (learners, pool) = Learners::start(settings, seed)?;
+        Ok(Self::from_parts(learners, pool, 0))
     }
 
-    pub(super) fn from_parts(learner: Learner, pool: Pool, decisions: u64) -> Self {
+    pub(super) fn from_parts(learner: Learners, pool: Pool, decisions: u64) -> Self {
         let published = Arc::new(Published::new(pool));
         Self {
             core: Arc::new(Core::new(learner, published.clone(), decisions)),
@@ -69,7 +61,7 @@ impl Bandit {
         }
     }
 
-    pub(super) fn learner(&self) -> MutexGuard<'_, Learner> {
+    pub(super) fn learner(&self) -> MutexGuard<'_, Learners> {
         self.core.learner()
     }
 
@@ -80,8 +72,35 @@ impl Bandit {
     /// another slot, or to learn many at once, pass [`Decision::observations`] to
     /// [`observe`](Self::observe).
     pub fn learn(&self, decision: &Decision, reward: f64) -> Result<()> {
-        self.settings().outcome.check_reward(reward)?;
-        self.observe(&decision.observations(decision.arm(), reward)?)
+        self.learn_metrics(decision, &reward.into())
+    }
+
+    /// The same with a value for each of some [metrics](crate::BanditBuilder::metric). One that is
+    /// left out is 0.
+    ///
+    /// ```
+    /// use pgts::{Arm, Bandit, Limit, Outcome, Request};
+    ///
+    /// let bandit = Bandit::builder()
+    ///     .metric("revenue", Outcome::Amount)
+    ///     .metric("cost", Outcome::Amount)
+    ///     .goal("revenue", 1.0)
+    ///     .limit("cost", Limit::Mean(0.12))
+    ///     .build()?;
+    /// let decision = bandit.choose(&Request::new([Arm::new("none"), Arm::new("coupon")]))?;
+    /// bandit.learn_metrics(&decision, &[("revenue", 37.5), ("cost", 3.75)].into())?;
+    /// assert_eq!(bandit.diagnostics().limits[0].spent, 3.75);
+    /// # Ok::<(), pgts::Error>(())
+    /// ```
+    pub fn learn_metrics(&self, decision: &Decision, reward: &Reward) -> Result<()> {
+        self.check_reward(reward)?;
+        self.observe(&decision.observations_of(decision.arm(), reward)?)
+    }
+
+    /// Says what is wrong with one decision's reward, if anything.
+    #[inline]
+    pub fn check_reward(&self, reward: &Reward) -> Result<()> {
+        reward.check(&self.published.get().settings)
     }
 
     /// Learns all of the observations or, on an error, none. Then refreshes the pool if that is due.
@@ -90,16 +109,16 @@ impl Bandit {
     }
 
     /// Learns `closed` for good, and `waiting` until the next such rows replace them.
-    pub(super) fn take_in(
-        &self,
-        closed: &[Observation],
-        waiting: Option<&[Observation]>,
-    ) -> Result<()> {
-        if self.settings().background {
+    pub(super) fn take_in(&self, closed: &[Observation], waiting: Option<Waiting>) -> Result<()> {
+        if self.published.get().settings.background {
             return self.core.post(closed, waiting);
         }
         let mut learner = self.learner();
-        check(&self.published, closed, waiting.unwrap_or_default())?;
+        check(
+            &self.published,
+            closed,
+            waiting.map_or(&[], |waiting| waiting.rows),
+        )?;
         learner.learn(closed, waiting, &self.published, self.core.decisions());
         Ok(())
     }
@@ -122,17 +141,14 @@ impl Bandit {
         self.close_windows(Some(seconds))?;
         let mut learner = self.learner();
         learner.wait_until(seconds, &self.settings())?;
-        learner.refresh(&self.published, true, Table::default())
+        learner.refresh(&self.published, &Table::default())
     }
 
     /// Refreshes, and drops the histories of these arms. What they taught about shared features
     /// stays. An arm that comes back starts anew, and an unknown one is ignored.
     pub fn retire(&self, arms: &[&str]) -> Result<()> {
-        self.learner().refresh(
-            &self.published,
-            true,
-            arms.iter().map(|arm| (key(arm), ())).collect(),
-        )
+        let leaving = arms.iter().map(|arm| (key(arm), ())).collect();
+        self.learner().refresh(&self.published, &leaving)
     }
 
     /// Moves a linear model to [`Model::Auto`], and keeps what it has learnt.
@@ -140,6 +156,19 @@ impl Bandit {
         let mut settings = self.settings();
         (settings.model, settings.prior) = (Model::Auto, PriorScales::default());
         self.reconfigure(settings)
+    }
+
+    /// Changes some settings by name, as [`Settings::with`] does, and keeps what has been learnt. A
+    /// new goal or new limits hold from the next decision on.
+    pub fn configure(&self, changes: &Map<String, Json>) -> Result<()> {
+        self.reconfigure(self.settings().with(changes)?)
+    }
+
+    /// A copy whose one reward is this metric, with no limits. Use it to predict or compare by one
+    /// metric.
+    pub fn of_metric(&self, metric: &str) -> Result<Self> {
+        let (learners, pool) = self.learner().of_metric(&self.published.get(), metric)?;
+        Ok(Self::from_parts(learners, pool, 0))
     }
 
     /// A copy with a pool of `draws` draws, which follows from this bandit's state alone.
@@ -157,36 +186,13 @@ impl Bandit {
 
     /// The new pool is made aside, so that decisions never see settings and draws that disagree.
     pub(super) fn reconfigure(&self, settings: Settings) -> Result<()> {
-        settings.check()?;
-        let (mut learner, old) = (self.learner(), self.published.get());
-        let is_same_outcome = settings.outcome == old.settings.outcome;
-        ensure!(
-            is_same_outcome || learner.chance.rows.arms.is_empty(),
-            Invalid,
-            "the outcome cannot change once the bandit has learnt"
-        );
-        let mut next = if is_same_outcome {
-            learner.clone()
-        } else {
-            Learner::new(settings.outcome)
-        };
-        next.move_clock(next.clock, old.settings.half_life, 1.0);
-        next.origin = next.clock;
-        let is_same_model = (settings.model, settings.prior, settings.draws)
-            == (old.settings.model, old.settings.prior, old.settings.draws);
-        next.parts_mut()
-            .filter(|_| !is_same_model)
-            .for_each(|part| part.reframe());
-        let aside = Published::new(Pool {
-            settings,
-            ..Pool::clone(&old)
-        });
-        next.refresh(&aside, true, Table::default())?;
+        let mut learner = self.learner();
+        let (next, new) = learner.under(&self.published.get(), settings)?;
         *learner = next;
         self.published.change(|pool| {
             let new = Pool {
                 new_kinds: pool.new_kinds.clone(),
-                ..Pool::clone(&aside.get())
+                ..new
             };
             std::mem::replace(pool, new)
         });

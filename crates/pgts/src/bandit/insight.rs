@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::PoisonError;
 
 use super::{Bandit, Motion};
-use crate::decide::{KnownFeature, Policy, Request, Scores, known_features};
+use crate::decide::{KnownFeature, Policy, Pool, Request, RewardSums, Scores, known_features};
 use crate::delay::Delays;
 use crate::diagnostics::{at_position, sorted};
 use crate::error::{Result, tail_of_level};
+use crate::learn::{Learner, LimitStatus};
 use crate::linalg::mean;
-use crate::schema::{Arm, Features};
+use crate::schema::{Arm, Features, key};
 
 /// The posterior of an arm's rate in one context, in the first slot.
 ///
@@ -27,7 +28,8 @@ pub struct Estimate {
     pub high: f64,
     /// The chance that no other arm on offer has a higher expected reward times its own value.
     pub chance_best: f64,
-    /// The posterior mean of the expected reward, in the reward's unit. For a rate it is `rate`.
+    /// The posterior mean of the expected reward, in the reward's unit. For a rate it is `rate`. With
+    /// metrics it is that of the goal, and `rate` is the leading metric's.
     pub value: f64,
     /// The lower end of its central interval.
     pub value_low: f64,
@@ -69,6 +71,8 @@ pub struct Diagnostics {
     pub waiting: usize,
     /// How fast things change.
     pub motion: Motion,
+    /// How each limit stands.
+    pub limits: Vec<LimitStatus>,
 }
 
 /// What a bandit has learnt from, without decay.
@@ -77,10 +81,12 @@ pub struct Diagnostics {
 pub struct Totals {
     /// Trials, those of retired arms included.
     pub trials: f64,
-    /// The sum of their rewards or, for amounts, how many were above 0.
+    /// The sum of their rewards or, for amounts, how many were not 0.
     pub successes: f64,
-    /// The sum of their rewards.
+    /// The sum of their rewards or, with metrics, of the goal.
     pub total: f64,
+    /// The sum of each metric.
+    pub metrics: BTreeMap<String, f64>,
     /// The earliest and latest time passed in.
     pub period: Option<(f64, f64)>,
     /// Each arm that is not retired, in the order first seen.
@@ -99,7 +105,7 @@ pub struct ArmTotals {
     pub arm: String,
     /// Its trials.
     pub trials: f64,
-    /// The sum of their rewards or, for amounts, how many were above 0.
+    /// The sum of their rewards or, for amounts, how many were not 0.
     pub successes: f64,
     /// The sum of their rewards.
     pub total: f64,
@@ -171,8 +177,9 @@ impl Bandit {
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
             .clone();
-        let (store, window) = (self.store(), self.settings().reward_window);
-        let (delays, waiting) = (window.map(|window| store.delays(window)), store.len());
+        let (store, settings) = (self.store(), self.settings());
+        let delays = |window| store.delays(settings.leading_metric(), window);
+        let (delays, waiting) = (settings.reward_window.map(delays), store.len());
         drop(store);
         let (learner, pool) = (self.learner(), self.published.get());
         Diagnostics {
@@ -181,12 +188,16 @@ impl Bandit {
             rows: learner.chance.rows.count(),
             folded: learner.chance.rows.is_folded(),
             coefficients: pool
-                .posteriors()
+                .models()
+                .flat_map(|pool| pool.posteriors())
                 .map(|posterior| posterior.coefficients())
                 .sum(),
             acceptance: learner.report.acceptance,
             effective_draws: None,
-            failure: learner.report.failure.clone(),
+            failure: learner
+                .all()
+                .find_map(|learner| learner.report.failure.clone()),
+            limits: learner.limits(&pool),
             unknown_features: skew.unknown,
             missing_features: skew.missing,
             odd_features: skew.odd,
@@ -205,18 +216,40 @@ impl Bandit {
             .arms
             .values()
             .filter(|history| history.total.trials > 0.0);
-        let arms = histories.map(|history| ArmTotals {
-            arm: history.id.to_string(),
-            trials: history.total.trials,
-            successes: history.total.successes,
-            total: history.total.total,
+        // The successes and the total, from each model's own sums.
+        let combined = |of: &dyn Fn(&Learner) -> Option<RewardSums>| {
+            let (mut successes, mut total) = (0.0, 0.0);
+            for (learner, Pool { role, .. }) in learner.all().zip(pool.models()) {
+                let sums = of(learner).unwrap_or_default();
+                successes += sums.successes * f64::from(role.metric == pool.role.metric);
+                total += sums.total * role.sign() * pool.settings.weight(&role.metric);
+            }
+            (successes, total)
+        };
+        let arms = histories.map(|history| {
+            let key = key(&history.id);
+            let (successes, total) =
+                combined(&|learner| Some(learner.chance.rows.arms.get(&key)?.total));
+            ArmTotals {
+                arm: history.id.to_string(),
+                trials: history.total.trials,
+                successes,
+                total,
+            }
         });
+        let ((successes, total), mut metrics) =
+            (combined(&|learner| Some(learner.total)), BTreeMap::new());
+        for (learner, Pool { role, .. }) in learner.all().zip(pool.models()) {
+            *metrics.entry(role.metric.to_string()).or_default() +=
+                role.sign() * learner.total.total;
+        }
         let [context_features, arm_features] =
             known_features(&pool, &learner.chance.design.vocabularies);
         Totals {
             trials: learner.total.trials,
-            successes: learner.total.successes,
-            total: learner.total.total,
+            successes,
+            total,
+            metrics,
             period: learner.period,
             arms: arms.collect(),
             context_features,

@@ -53,6 +53,11 @@ impl Bandit {
             Invalid,
             "partitions have no order, so a half-life must be a time"
         );
+        ensure!(
+            pool.is_plain() && observations.iter().all(|event| event.sum() >= 0.0),
+            Invalid,
+            "a log with metrics or losses cannot be summarised in partitions"
+        );
         check(
             &crate::decide::Published::new((*pool).clone()),
             observations,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::Bandit;
 use crate::error::{Error, Result};
 use crate::format;
-use crate::learn::{Observation, check};
+use crate::learn::{Observation, Waiting, check};
 use crate::settings::Settings;
 
 pub use pgts_decide::{Blocks, POOL_FORMAT, PoolError};
@@ -18,6 +18,7 @@ pub use crate::decide::{
     choose_baseline,
 };
 pub use crate::delay::{Arrivals, WaitingRows, features_bytes};
+pub use crate::learn::OpenSpending;
 pub use crate::model::Owner;
 pub use crate::posterior::chains::with_threads;
 
@@ -44,6 +45,11 @@ impl Snapshot {
     #[must_use]
     pub fn reseeded(&self) -> Self {
         Self(self.0.reseeded())
+    }
+
+    /// The pool of one metric alone, with no limits.
+    pub fn of_metric(&self, metric: &str) -> Result<Self> {
+        self.0.of_metric(metric).map(Self)
     }
 
     /// The blocks that a holder of `earlier`, from the same bandit, lacks.
@@ -79,18 +85,18 @@ pub enum Learning {
 
 /// The part of [`Bandit::observe`] that is always quick, for a caller that holds a lock of its own.
 pub fn try_observe(bandit: &Bandit, observations: &[Observation]) -> Result<Learning> {
-    let settings = bandit.settings();
-    let Some(mut learner) = bandit.core.try_learner().filter(|_| !settings.background) else {
+    let is_background = bandit.published.get().settings.background;
+    let Some(mut learner) = bandit.core.try_learner().filter(|_| !is_background) else {
         return Ok(Learning::Busy);
     };
     check(&bandit.published, observations, &[])?;
     learner.add(
         observations,
         None,
-        &bandit.published.get(),
+        &bandit.published,
         bandit.core.decisions(),
     );
-    Ok(if learner.keep_up(&bandit.published).is_some() {
+    Ok(if learner.keep_up(&bandit.published) {
         Learning::RefreshDue
     } else {
         Learning::Done
@@ -102,7 +108,12 @@ pub fn try_observe(bandit: &Bandit, observations: &[Observation]) -> Result<Lear
 /// A decision whose reward may yet come counts as a part of a trial, so the successes of such a row
 /// may exceed its trials.
 pub fn observe_waiting(bandit: &Bandit, rows: &[Observation]) -> Result<()> {
-    bandit.take_in(&[], Some(rows))
+    observe_open(bandit, rows, &OpenSpending::default())
+}
+
+/// The same for a bandit with limits, toward which those decisions count.
+pub fn observe_open(bandit: &Bandit, rows: &[Observation], spending: &OpenSpending) -> Result<()> {
+    bandit.take_in(&[], Some(Waiting { rows, spending }))
 }
 
 /// The central interval of sorted draws that leaves out `tail` at each end.

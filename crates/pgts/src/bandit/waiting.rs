@@ -2,10 +2,13 @@
 
 use std::sync::{MutexGuard, PoisonError};
 
+use pgts_decide::Reward;
+
 use super::Bandit;
 use crate::decide::Decision;
-use crate::delay::{Receipt, Store};
+use crate::delay::{Receipt, Stores};
 use crate::error::{Error, Result};
+use crate::learn::Waiting;
 use crate::schema::{check_time, limits};
 use crate::settings::Settings;
 
@@ -36,7 +39,10 @@ impl Bandit {
             ));
         };
         let slots = (0..decision.ranking().len()).map(|slot| decision.observation(slot, 0.0));
-        let slots = slots.collect::<Result<Vec<_>>>()?;
+        let mut slots = slots.collect::<Result<Vec<_>>>()?;
+        if settings.limits.is_empty() {
+            slots.iter_mut().for_each(|slot| slot.offer = None);
+        }
         self.core.admit(&slots)?;
         let mut store = self.store();
         store.open(decision.id(), time, &slots, window);
@@ -47,7 +53,7 @@ impl Bandit {
     ///
     /// `time` is when the reward came. By default that is the latest time that the bandit knows.
     pub fn reward(&self, id: &str, reward: f64, time: Option<f64>) -> Result<Receipt> {
-        self.add_reward(id, None, reward, time)
+        self.reward_metrics(id, None, &reward.into(), time)
     }
 
     /// The same for one arm of a ranking. Each of its arms may have a reward.
@@ -58,7 +64,7 @@ impl Bandit {
         reward: f64,
         time: Option<f64>,
     ) -> Result<Receipt> {
-        self.add_reward(id, Some(arm), reward, time)
+        self.reward_metrics(id, Some(arm), &reward.into(), time)
     }
 
     /// Tells the learner all that the waiting decisions show, at `time` if one is given.
@@ -72,35 +78,39 @@ impl Bandit {
         self.teach(&mut store, &self.settings())
     }
 
-    pub(super) fn store(&self) -> MutexGuard<'_, Store> {
-        self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
+    pub(super) fn store(&self) -> MutexGuard<'_, Stores> {
+        let mut stores = self.waiting.lock().unwrap_or_else(PoisonError::into_inner);
+        stores.match_to(&self.published.get().settings);
+        stores
     }
 
-    fn add_reward(
+    /// As [`reward_arm`](Self::reward_arm) or, with no `arm`, as [`reward`](Self::reward), for some
+    /// of the metrics. The others may come in later calls, and each metric's first value counts.
+    pub fn reward_metrics(
         &self,
         id: &str,
         arm: Option<&str>,
-        reward: f64,
+        reward: &Reward,
         time: Option<f64>,
     ) -> Result<Receipt> {
         let settings = self.settings();
         let window = window(&settings)?;
-        settings.outcome.check_reward(reward)?;
+        reward.check(&settings)?;
         time.map_or(Ok(()), check_time)?;
         let mut store = self.store();
-        let receipt = store.reward(id, arm, reward, time, window)?;
+        let receipt = store.reward(id, arm, reward, time, &settings, window)?;
         self.teach_if_due(&mut store, &settings, window)?;
         Ok(receipt)
     }
 
-    fn teach_if_due(&self, store: &mut Store, settings: &Settings, window: f64) -> Result<()> {
+    fn teach_if_due(&self, store: &mut Stores, settings: &Settings, window: f64) -> Result<()> {
         match store.is_due(window) {
             true => self.teach(store, settings),
             false => Ok(()),
         }
     }
 
-    fn teach(&self, store: &mut Store, settings: &Settings) -> Result<()> {
+    fn teach(&self, store: &mut Stores, settings: &Settings) -> Result<()> {
         if let Some((now, may_go_back)) = store.now().filter(|_| settings.needs_time()) {
             let learner = match settings.background {
                 true => self.core.try_learner(),
@@ -110,8 +120,18 @@ impl Bandit {
                 learner.follow(now, may_go_back, settings);
             }
         }
-        let [mut closed, mut waiting] = store.take_events(settings, limits::WAITING_BYTES);
-        if self.take_in(&closed, Some(&waiting)).is_ok() {
+        let ([mut closed, mut waiting], spending) =
+            store.take_events(settings, limits::WAITING_BYTES)?;
+        let take_in = |closed: &[_], rows: &[_]| {
+            self.take_in(
+                closed,
+                Some(Waiting {
+                    rows,
+                    spending: &spending,
+                }),
+            )
+        };
+        if take_in(&closed, &waiting).is_ok() {
             return Ok(());
         }
         // The model can forget a feature that still waits, and then learn it as another type.
@@ -119,7 +139,7 @@ impl Bandit {
             event.arm = event.arm.clone().tolerant();
             event.context = event.context.clone().tolerant();
         }
-        self.take_in(&closed, Some(&waiting))
+        take_in(&closed, &waiting)
     }
 }
 

@@ -8,6 +8,7 @@ mod curve;
 mod format;
 mod rows;
 mod store;
+mod stores;
 #[cfg(test)]
 mod tests;
 mod weighing;
@@ -15,5 +16,6 @@ mod weighing;
 pub use curve::{Arrivals, DelayShare, Delays};
 pub use rows::features_bytes;
 pub use store::Receipt;
-pub(crate) use store::Store;
+use store::Store;
+pub(crate) use stores::Stores;
 pub use weighing::WaitingRows;

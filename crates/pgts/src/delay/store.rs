@@ -135,7 +135,7 @@ impl Store {
             }
             None => Receipt::Late,
         };
-        if receipt == Receipt::Late && reward > 0.0 {
+        if receipt == Receipt::Late && reward != 0.0 {
             self.arrivals(window).add_late(1.0);
         }
         if let (Receipt::Accepted, Some(time)) = (receipt, time) {
@@ -197,7 +197,7 @@ impl Store {
             .clone()
             .filter(|arrivals| arrivals.window == window);
         let mut arrivals = known.unwrap_or_else(|| Arrivals::new(window));
-        for waiting in self.queue.iter().filter(|waiting| waiting.reward > 0.0) {
+        for waiting in self.queue.iter().filter(|waiting| waiting.reward != 0.0) {
             arrivals.add(waiting.delay.into(), self.clock.age(waiting.time));
         }
         arrivals.delays()
@@ -268,7 +268,7 @@ impl Store {
             let waiting = self.pop();
             last_id = Some(waiting.id);
             trials += delays.share(self.clock.age(waiting.time));
-            rewarded += f64::from(waiting.reward > 0.0);
+            rewarded += f64::from(waiting.reward != 0.0);
             closed.push(self.release(waiting, window));
         }
         let weight = ((trials - rewarded) / (closed.len() as f64 - rewarded)).clamp(0.0, 1.0);
@@ -290,7 +290,7 @@ impl Store {
     }
 
     fn release(&mut self, waiting: Waiting, window: Option<f64>) -> Observation {
-        if let Some(window) = window.filter(|_| waiting.reward > 0.0) {
+        if let Some(window) = window.filter(|_| waiting.reward != 0.0) {
             let age = self.clock.age(waiting.time);
             self.arrivals(window).add(waiting.delay.into(), age);
         }
@@ -317,7 +317,7 @@ impl Store {
         for waiting in &self.queue {
             let successes = match settings.outcome {
                 Outcome::Rate => waiting.reward,
-                _ => f64::from(waiting.reward > 0.0),
+                _ => f64::from(waiting.reward != 0.0),
             };
             // A reward may be ahead of the clock, and its decision is then at least that old.
             let age = self.clock.age(waiting.time).max(waiting.delay.into());

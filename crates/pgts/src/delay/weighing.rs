@@ -52,7 +52,7 @@ impl<'a> Weighing<'a> {
     ) {
         let trials = counts.trials * self.delays.share(age);
         // Amounts stay apart, since their spread is learnt too.
-        let stays_apart = total > 0.0 && self.settings.outcome == Outcome::Amount;
+        let stays_apart = total != 0.0 && self.settings.outcome == Outcome::Amount;
         let is_near = |merged: &&mut Merged| match self.settings.half_life {
             Some(Span::Seconds(length)) => {
                 (time - merged.time).abs() <= TUNING.waiting.merged_share * length

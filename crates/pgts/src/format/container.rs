@@ -16,9 +16,9 @@ use prost::Message;
 
 use super::{Stored, check_learner, invalid, v1_import, v2, v3};
 use crate::decide::Pool;
-use crate::delay::Store;
+use crate::delay::Stores;
 use crate::error::{Error, Result, ensure};
-use crate::learn::Learner;
+use crate::learn::{Learner, Learners, Ledger};
 
 /// The line ends and the high bit show up a transfer that treated the file as text.
 const MAGIC: &[u8; 8] = b"\x89PGTS\r\n\n";
@@ -28,20 +28,24 @@ pub(crate) const CHECKSUM: usize = 4;
 
 /// What a model file holds.
 pub(crate) struct Saved {
-    pub learner: Learner,
+    pub learner: Learners,
     pub pool: Pool,
     pub decisions: u64,
     /// The decisions that wait for their rewards.
-    pub waiting: Store,
+    pub waiting: Stores,
 }
 
-pub(crate) fn encode(learner: &Learner, pool: &Pool, decisions: u64, waiting: &Store) -> Vec<u8> {
+pub(crate) fn encode(learner: &Learners, pool: &Pool, decisions: u64, waiting: &Stores) -> Vec<u8> {
     let mut bytes = [MAGIC.as_slice(), &VERSION.to_le_bytes(), &[0; 8]].concat();
+    let (waiting, waiting_metrics) = waiting.store(&pool.settings);
     let first = v3::Model {
-        learner: Some(learner.store()),
+        learner: Some(learner.first.store()),
         pool: None,
         decisions,
-        waiting: Some(waiting.store()),
+        waiting: Some(waiting),
+        others: learner.others.store(),
+        ledger: (!learner.ledger.accounts.is_empty()).then(|| learner.ledger.store()),
+        waiting_metrics,
     };
     let rest = pool.pieces().map(|piece| v3::Model {
         pool: Some(piece),
@@ -63,10 +67,25 @@ fn read_body(version: u8, body: &[u8]) -> Result<Saved> {
         _ => v3::Model::decode(body).map_err(invalid)?,
     };
     let pool = Pool::from_form(model.pool.unwrap_or_default())?;
-    let learner = Learner::restore(model.learner.unwrap_or_default())?;
-    check_learner(&learner, &pool)?;
+    let learner = Learners {
+        first: Learner::restore(model.learner.unwrap_or_default())?,
+        others: Stored::restore(model.others)?,
+        ledger: Ledger::restore(model.ledger.unwrap_or_default())?,
+    };
+    ensure!(
+        learner.others.len() == pool.others.len()
+            && learner.ledger.accounts.len() == pool.settings.limits.iter().count(),
+        Invalid,
+        "its metrics and learners disagree"
+    );
+    (learner.all().zip(pool.models()))
+        .try_for_each(|(learner, pool)| check_learner(learner, pool))?;
     Ok(Saved {
-        waiting: Store::from_form(model.waiting.unwrap_or_default(), pool.settings.outcome)?,
+        waiting: Stores::from_form(
+            model.waiting.unwrap_or_default(),
+            model.waiting_metrics,
+            &pool.settings,
+        )?,
         learner,
         pool,
         decisions: model.decisions,

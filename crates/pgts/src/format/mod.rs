@@ -6,6 +6,7 @@
 
 mod container;
 mod drift;
+mod limits;
 mod partial;
 mod state;
 mod v1;

@@ -3,8 +3,8 @@
 use super::v3;
 use crate::error::{Result, ensure};
 use crate::learn::{
-    Anchor, Clock, Design, Folded, Guard, Held, History, Learner, Observation, Part, Report,
-    Reservoir, Row, Rows, Schedule, Sizes, Tracker,
+    Anchor, BigSale, Clock, Design, Folded, Guard, Held, History, Learner, Observation, Part,
+    Report, Reservoir, Row, Rows, Schedule, Sizes, Tracker,
 };
 use crate::model::Ordered;
 use crate::posterior::Counts;
@@ -24,7 +24,8 @@ stored! {
     Held as v3::Held { observation, learnt_at }
     Reservoir as v3::Reservoir { contexts, offered }
     Report as v3::Report { acceptance, failure, waits, patience }
-    Sizes as v3::Sizes { part, unit, recent, median, sales, squares, errors }
+    Sizes as v3::Sizes { part, unit, recent, median, sales, squares, errors, big }
+    BigSale as v3::BigSale { shown, units, learnt, weight, at }
     Schedule as v3::Schedule { drawn, decayed, observations, credit, cost, refreshes, must_restart }
     Counts as v3::Counts { successes, trials }
     History as v3::History {

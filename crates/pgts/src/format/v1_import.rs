@@ -302,7 +302,7 @@ fn pool(old: &v1::Pool, sums: impl Fn(&str) -> RewardSums) -> Result<Pool> {
             shared: Some(shared),
             arms: own,
         }),
-        size: None,
+        ..Default::default()
     })
 }
 
@@ -602,6 +602,6 @@ pub(super) fn model(body: &[u8]) -> Result<Model> {
         learner: Some(learner),
         pool: Some(pool),
         decisions,
-        waiting: None,
+        ..Default::default()
     })
 }

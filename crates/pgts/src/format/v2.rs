@@ -343,9 +343,11 @@ pub(super) fn model(mut body: &[u8]) -> Result<Model> {
             manifest: Some(manifest),
             chance: Some(chance),
             size,
+            others: Vec::new(),
         }),
         decisions: Read::read(&mut body)?,
         waiting: (!body.is_empty()).then(|| waiting(body)).transpose()?,
+        ..Default::default()
     })
 }
 
@@ -373,5 +375,6 @@ pub(super) fn pool(blocks: &[&[u8]]) -> Result<Pool> {
         manifest: Some(manifest),
         chance: Some(chance),
         size,
+        others: Vec::new(),
     })
 }

@@ -10,7 +10,43 @@ messages! {
         1 learner: Option<Learner> [message, optional],
         2 pool: Option<Pool> [message, optional],
         3 decisions: u64 [uint64],
+        /// For the metric `reward`.
         4 waiting: Option<Waiting> [message, optional],
+        /// One for each of the pool's others.
+        50 others: Vec<Learner> [message, repeated],
+        51 ledger: Option<Ledger> [message, optional],
+        52 waiting_metrics: Vec<WaitingMetric> [message, repeated],
+    }
+    Ledger {
+        1 accounts: Vec<Account> [message, repeated],
+        2 cases: Vec<Case> [message, repeated],
+        /// Each distinct offer, as a list of arms in JSON.
+        3 offers: Vec<String> [string, repeated],
+        4 offered: u64 [uint64],
+        5 patience: f64 [double],
+        6 priced_on: u64 [fixed64],
+    }
+    Account {
+        1 buckets: Vec<Bucket> [message, repeated],
+        2 first: Option<i64> [sint64, optional],
+        3 forfeited: f64 [double],
+        4 is_missed: bool [bool],
+    }
+    Bucket {
+        1 at: i64 [sint64],
+        2 decisions: f64 [double],
+        3 amount: f64 [double],
+        4 in_first_slot: f64 [double],
+    }
+    Case {
+        1 context: Features [message, required],
+        /// Its place in `offers`.
+        2 offer: Option<u32> [uint32, optional],
+        3 weight: f64 [double],
+    }
+    WaitingMetric {
+        1 metric: String [string],
+        2 waiting: Waiting [message, required],
     }
     Learner {
         1 chance: Part [message, required],
@@ -55,6 +91,14 @@ messages! {
         5 sales: u64 [uint64],
         6 squares: f64 [double],
         7 errors: f64 [double],
+        50 big: Vec<BigSale> [message, repeated],
+    }
+    BigSale {
+        1 shown: Observation [message, required],
+        2 units: f64 [double],
+        3 learnt: f64 [double],
+        4 weight: f64 [double],
+        5 at: u64 [uint64],
     }
 
     Part {

@@ -7,6 +7,7 @@ use crate::limits;
 use crate::model::{Item, Ordered, Sides, Vocabulary, columns_of, items};
 use crate::posterior::Counts;
 use crate::posterior::chains::Normal;
+use crate::settings::Outcome;
 use pgts_decide::format::validation::{are_scales, are_sums};
 use pgts_decide::stored::{are_numbers, are_weights};
 
@@ -159,6 +160,10 @@ pub(crate) fn check_learner(learner: &Learner, pool: &Pool) -> Result<()> {
         sizes.part.rows.is_size
             && are_weights([sizes.unit, sizes.median - 1e-9, sizes.squares, sizes.errors])
             && are_numbers(&sizes.recent)
+            && sizes.big.iter().all(|sale| {
+                are_weights([sale.units, sale.learnt, sale.weight])
+                    && sale.shown.check(Outcome::Amount).is_ok()
+            })
             && sizes.sales < 1 << 63
     };
     ensure!(

@@ -11,16 +11,16 @@ fn check_one(
     is_waiting: bool,
     new: &mut FirstKinds,
 ) -> Result<()> {
-    let outcome = pool.settings.outcome;
-    let tally = if is_waiting {
-        observation.waiting_tally(outcome)
-    } else {
-        observation.tally(outcome)
-    }?;
+    let tally = observation.check_metrics(&pool.settings, is_waiting)?;
     ensure!(
         observation.time.is_some() || !pool.settings.needs_time(),
         Invalid,
         "this bandit forgets by time, so each event needs one"
+    );
+    ensure!(
+        observation.time.is_some() || !pool.settings.has_periods(),
+        Invalid,
+        "this bandit has a limit for each period, so each event needs a time"
     );
     // What has no trials teaches nothing, not even a type.
     let mut unused = FirstKinds::default();

@@ -4,6 +4,7 @@
 //! keeps events as `rows`, and its `design` says which columns and priors they get. When the
 //! `schedule` says so, a refresh moves the `chains`, and `compaction` bounds the size. Between
 //! refreshes, `tracking` shifts the draws toward each new event, and `drift` follows what moves.
+//! A bandit has `learners` for its metrics, and keeps its `limits` by pricing them.
 //! `Part::refresh` is the place to start reading.
 
 mod chains;
@@ -14,6 +15,9 @@ mod design;
 pub(crate) mod drift;
 mod idle;
 mod learner;
+mod learners;
+mod limits;
+mod losses;
 mod part;
 mod partitions;
 mod publishing;
@@ -27,10 +31,13 @@ pub(crate) use checking::check;
 pub(crate) use clock::{Clock, Guard, Held};
 pub(crate) use design::Design;
 pub(crate) use learner::{Learner, Report};
+pub(crate) use learners::{Learners, Waiting};
+pub(crate) use limits::{Account, Case, Ledger, Spent};
+pub use limits::{LimitStatus, OpenSpending};
 pub(crate) use part::Part;
 pub(crate) use partitions::{Partial, Piece, Weights};
 pub(crate) use pgts_decide::observation::{self, Observation};
 pub(crate) use reservoir::Reservoir;
 pub(crate) use rows::{Anchor, Folded, History, Row, Rows, Tracker};
 pub(crate) use schedule::Schedule;
-pub(crate) use sizes::Sizes;
+pub(crate) use sizes::{BigSale, Sizes};

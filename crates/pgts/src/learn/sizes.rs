@@ -3,11 +3,15 @@
 //! A sale of amount y is one success and y / unit failures. The unit is tiny beside the amounts, so
 //! the likelihood is an exponential's whose mean is unit × exp(-score). Raised to one over the
 //! dispersion it is a gamma's, which estimates the mean whatever the amounts' real distribution is.
+//!
+//! One freak amount would move that mean for a long time, so amounts are cut at a cap. What is cut
+//! off is held back, and is learnt after all once sales of that size have come again.
 
 use pgts_decide::tuning::TUNING;
 
 use super::observation::{Observation, Tally};
 use super::part::Part;
+use super::rows::History;
 use crate::posterior::Counts;
 
 /// The first amount, in units.
@@ -15,6 +19,21 @@ const UNITS: f64 = 1e4;
 
 /// The fewest and the most units in a row's sale. The sampler keeps its digits between them.
 const ROW_UNITS: (f64, f64) = (1e-8, 1e12);
+
+/// What is held back comes as this part of a sale, since a row must have some weight.
+const TOKEN_SALE: f64 = 0.01;
+
+/// A sale that was past the cap.
+#[derive(Clone, Debug)]
+pub(crate) struct BigSale {
+    pub shown: Observation,
+    /// Its amount, and how much of that has been learnt.
+    pub units: f64,
+    pub learnt: f64,
+    pub weight: f64,
+    /// How many sales there had been.
+    pub at: u64,
+}
 
 #[derive(Clone, Debug)]
 pub(crate) struct Sizes {
@@ -28,6 +47,8 @@ pub(crate) struct Sizes {
     /// The squared errors of each amount over its arm's earlier mean, and how many there are.
     pub squares: f64,
     pub errors: f64,
+    /// The largest of late, largest first.
+    pub big: Vec<BigSale>,
 }
 
 impl Default for Sizes {
@@ -40,12 +61,20 @@ impl Default for Sizes {
             sales: 0,
             squares: 0.0,
             errors: 0.0,
+            big: Vec::new(),
         }
     }
 }
 
 fn mean_units(counts: Counts) -> f64 {
     counts.trials / counts.successes - 1.0
+}
+
+/// Publishes with an arm's draws how much of its mean rests on big sales, given more of their squares.
+fn note_big(history: &mut History, squares: f64) {
+    history.sums.total_of_squares += squares;
+    history.sums.successes = history.weight.successes;
+    history.sums.total = history.weight.trials;
 }
 
 impl Sizes {
@@ -115,16 +144,50 @@ impl Sizes {
             self.recent
                 .iter_mut()
                 .for_each(|units| *units = (*units * factor).clamp(1e-250, 1e250));
+            self.big.clear();
         }
         self.revise_rows(factor);
     }
 
-    /// The largest size that keeps coming, such as that of a few customers who buy in bulk.
-    fn recurring(&self) -> f64 {
+    /// The most that is believed of an amount past the cap: a margin over the largest size that keeps
+    /// coming, such as that of a few customers who buy in bulk.
+    fn believed(&self) -> f64 {
         let mut recent = self.recent.clone();
-        match recent.len().checked_sub(TUNING.sizes.recurring) {
+        let of_recent = match recent.len().checked_sub(TUNING.sizes.recurring) {
             Some(at) => *recent.select_nth_unstable_by(at, f64::total_cmp).1,
             None => 0.0,
+        };
+        let of_big = self
+            .big
+            .get(TUNING.sizes.recurring - 1)
+            .map_or(0.0, |sale| sale.units);
+        (TUNING.sizes.recurring_margin * of_recent.max(of_big)).min(ROW_UNITS.1)
+    }
+
+    /// Keeps a sale that was cut, and learns more of each kept one if their size has now recurred.
+    fn hold_back(&mut self, sale: BigSale) {
+        self.big
+            .retain(|kept| kept.at.saturating_add(TUNING.sizes.big_memory) > sale.at);
+        let place = self.big.partition_point(|kept| kept.units >= sale.units);
+        self.big.insert(place, sale);
+        self.big.truncate(TUNING.sizes.big_kept);
+        let believed = self.believed();
+        for sale in &mut self.big {
+            let learnt = sale.units.min(believed);
+            if learnt > sale.learnt && self.part.rows.arms.contains_key(&sale.shown.arm.key) {
+                let counts = Counts {
+                    successes: TOKEN_SALE,
+                    trials: TOKEN_SALE + learnt - sale.learnt,
+                };
+                let history = self
+                    .part
+                    .add(&sale.shown, counts.scaled(sale.weight), false);
+                note_big(
+                    history,
+                    sale.weight * (learnt.powi(2) - sale.learnt.powi(2)),
+                );
+                sale.learnt = learnt;
+            }
         }
     }
 
@@ -190,15 +253,16 @@ impl Sizes {
             .map_or(0.0, mean_units)
             .max(self.median);
         // The mean of many sales is seldom wild, and may well be another arm's usual amount.
-        let cap = TUNING.sizes.cap
-            * usual
+        let big = TUNING.sizes.cap * usual * tally.successes.max(1.0);
+        let cap = big
             * (self.sales as f64 / TUNING.sizes.cap_grows_from)
                 .max(1.0)
-                .sqrt()
-            * tally.successes.max(1.0);
-        let units = match units > cap {
-            true => units.min(cap.max(TUNING.sizes.recurring_margin * self.recurring())),
-            false => units,
+                .sqrt();
+        let whole = units;
+        let units = if units > cap {
+            units.min(cap.max(self.believed()))
+        } else {
+            units
         };
         let units = units.clamp(ROW_UNITS.0, ROW_UNITS.1);
         if let Some(earlier) = earlier
@@ -215,8 +279,32 @@ impl Sizes {
             successes: tally.successes,
             trials: tally.successes * (1.0 + units),
         };
-        self.part
-            .add(observation, counts.scaled(weight), is_waiting);
+        let (history, weight) = (
+            self.part
+                .add(observation, counts.scaled(weight), is_waiting),
+            weight * tally.successes,
+        );
+        note_big(
+            history,
+            if is_new && whole > big {
+                weight * units * units
+            } else {
+                0.0
+            },
+        );
+        if is_new && whole > big {
+            let shown = Observation {
+                offer: None,
+                ..observation.clone()
+            };
+            self.hold_back(BigSale {
+                shown,
+                units: whole,
+                learnt: units,
+                weight,
+                at: self.sales,
+            });
+        }
     }
 
     /// Takes in the latest estimates, before a full refresh.
@@ -229,6 +317,7 @@ impl Sizes {
 
     pub fn decay(&mut self, factor: f64) {
         self.part.decay(factor);
+        self.big.iter_mut().for_each(|sale| sale.weight *= factor);
         (self.squares, self.errors) = (factor * self.squares, factor * self.errors);
     }
 }

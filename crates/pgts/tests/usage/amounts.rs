@@ -221,7 +221,7 @@ fn a_bad_amount_is_refused_with_its_cause_and_changes_nothing() {
     let decision = bandit.choose(&offer(2).time(0.0)).unwrap();
     bandit.shown(&decision).unwrap();
     let before = bandit.to_bytes();
-    for bad in [-1.0, f64::NAN, f64::INFINITY] {
+    for bad in [-1e101, f64::NAN, f64::INFINITY] {
         for error in [
             bandit.learn(&decision, bad).unwrap_err(),
             bandit.reward(decision.id(), bad, None).unwrap_err(),
@@ -288,4 +288,54 @@ fn one_huge_order_does_not_end_a_test() {
     bandit.observe(&events).unwrap();
     let test = bandit.compare(&offer(2)).unwrap();
     assert!(!test.can_stop, "{test:?}");
+}
+
+#[test]
+fn rare_big_orders_that_recur_in_one_arm_are_learnt_with_their_doubt() {
+    let (truth, mut covered) = (0.2 * (40.0 * 0.995 + 12_000.0 * 0.005), 0);
+    for seed in 0..6 {
+        let (bandit, rng, mut sum) = (shop(seed), &mut stream(seed), 0.0);
+        let event = |at: usize| {
+            let is_bulk = at % 3 == 2 && rng.random_bool(0.005);
+            let offer = if at % 3 == 2 {
+                (0.2, if is_bulk { 12_000.0 } else { 40.0 }, 0.5)
+            } else {
+                (0.25, 40.0, 0.5)
+            };
+            let amount = sale(offer, rng);
+            sum += amount * f64::from(at % 3 == 2);
+            Observation::new(arm(at % 3), amount, 1.0)
+        };
+        bandit
+            .observe(&(0..60_000).map(event).collect::<Vec<_>>())
+            .unwrap();
+        let bandit = Bandit::from_bytes(&bandit.to_bytes()).unwrap();
+        let found = &bandit.predict(&offer(3), 0.95).unwrap()[2];
+        // Cut at the cap, its value would be half of its plain mean.
+        assert!(
+            (found.value / (sum / 20_000.0) - 1.0).abs() < 0.15,
+            "{found:?} for {sum}"
+        );
+        assert!(bandit.probabilities(&offer(3)).unwrap()[2] > 0.9);
+        covered += usize::from((found.value_low..found.value_high).contains(&truth));
+    }
+    assert!(covered >= 4, "{covered}");
+}
+
+#[test]
+fn an_arm_that_has_not_sold_is_tried_until_a_dear_one_would_have() {
+    let chance_after = |views: f64| {
+        let bandit = shop(9);
+        let counts = [(0, 2000.0, 40_000.0), (1, 1500.0, 40_000.0)];
+        let sold = counts
+            .map(|(at, sales, views)| Observation::new(arm(at), sales, views).total(20.0 * sales));
+        bandit.observe(&sold).unwrap();
+        bandit
+            .observe(&[Observation::new(arm(2), 0.0, views)])
+            .unwrap();
+        bandit.refresh().unwrap();
+        bandit.probabilities(&offer(3)).unwrap()[2]
+    };
+    assert!(chance_after(1000.0) > 0.01);
+    assert!(chance_after(20_000.0) < 0.001);
 }

@@ -5,6 +5,7 @@ mod comparing;
 mod delays;
 mod drift;
 mod endurance;
+mod metrics;
 mod shares;
 
 use pgts::{Arm, Bandit, Features, Request, Value};
