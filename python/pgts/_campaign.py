@@ -14,8 +14,9 @@ from pgts import _native
 from pgts._arguments import Seed, as_seed, count, flag, strings, thread_count, wrong_type
 from pgts._batches import Arms, ByArm, Names
 from pgts._frames import Frame, Table, as_path
+from pgts._metrics import Limits
 from pgts._plain import by_arm
-from pgts._settings import finite
+from pgts._settings import finite, limits_of
 
 if TYPE_CHECKING:
     from pgts._bandit import Bandit
@@ -33,6 +34,8 @@ class CampaignOptions(TypedDict, total=False):
         capacity: The most rows that some of the arms may get. Each is met by a price that is
             taken off the arm's expected reward, so that the rows which gain most get it.
         prices: Such prices, given and not searched for.
+        limits: Bounds on what some of the bandit's metrics are expected to come to over these
+            rows, in place of its own limits: a mean for each row, or a `Limit` with no period.
         draws: The size of a fresh pool for this table, whose probabilities are then finer.
         seed: With the row's id and the model, it fixes the row's decision. By default it is 0 if
             there is an id column, and otherwise comes from the bandit's random stream.
@@ -46,6 +49,7 @@ class CampaignOptions(TypedDict, total=False):
     values: Mapping[Any, float | str]
     capacity: Mapping[Any, int]
     prices: ByArm
+    limits: Limits
     draws: int
     seed: Seed
     keep: Names
@@ -65,6 +69,7 @@ class Options:
     values: dict[str, str]
     capacities: dict[str, int]
     prices: dict[str, float]
+    limits: dict[str, Any]
     draws: int | None
     keep: list[str]
     keep_context: bool
@@ -103,6 +108,7 @@ def plan(bandit: Bandit, arms: Arms, id: str | None, options: CampaignOptions) -
         values={arm: of for arm, of in values.items() if isinstance(of, str) and arm in catalog},
         capacities=each("capacity", count),
         prices=each("prices", finite),
+        limits=limits_of("limits", given.get("limits", {})),
         draws=count("draws", given["draws"]) if "draws" in given else None,
         keep=strings("keep", given.get("keep", ())),
         keep_context=flag("keep_context", given.get("keep_context", False)),

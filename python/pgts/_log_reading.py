@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any, Literal, TypeAlias, TypedDict
 
 from pgts._arguments import Time, flag, real, seconds, strings, wrong_type
-from pgts._batches import Id
+from pgts._batches import ByArm, Id
 from pgts._frames import Frame, Selected, Table, as_path
-from pgts._plain import arm_ids
-from pgts._settings import duration
+from pgts._metrics import Goal, Limits, Metrics
+from pgts._plain import arm_ids, by_arm
+from pgts._settings import duration, finite, goal_of, limits_of, metrics_of
 
 Source: TypeAlias = Path | Selected
 
@@ -48,7 +49,10 @@ class LogOptions(TypedDict, total=False):
         unit: A column of visitors' ids. Intervals then allow for repeat visitors.
         group: The column that says whether a decision was held out.
         outcome: "amount" if rewards are amounts, such as money. By default, the model's, or "rate".
-        successes: For amounts with `trials`, the column that counts the rewards above 0.
+        successes: For amounts with `trials`, the column that counts the rewards other than 0.
+        metrics, goal, limits: As for a `Bandit`, and by default the model's. Each metric has a
+            column of its name. With `trials`, an amount also has one such as "cost_successes".
+        prices: What showing some of the arms is known to cost.
         reward_time, reward_window: The column of when each reward came, and how long one may take.
             The log's last events, whose rewards may still come, are then not read as failures.
         context: The columns of the context. By default, those that the model knows.
@@ -76,6 +80,10 @@ class LogOptions(TypedDict, total=False):
     group: str
     outcome: Literal["rate", "amount"]
     successes: str
+    metrics: Metrics
+    goal: Goal
+    limits: Limits
+    prices: ByArm
     reward_time: str
     reward_window: timedelta | float
     words: str | Iterable[str]
@@ -143,11 +151,16 @@ def checked(options: LogOptions) -> dict[str, Any]:
     costs, window = given.get("costs"), given.get("reward_window")
     if costs is not None and not (isinstance(costs, Sequence) and len(costs) == 2):
         raise wrong_type("costs", "two numbers", costs)
+    prices = by_arm("prices", given.get("prices", {}))
     return {
         **{name: given.get(name) for name in (*_ROLES, "dates", "outcome")},
         **{name: strings(name, given.get(name, ())) for name in _LISTS},
         **{name: flag(name, given.get(name, False)) for name in _FLAGS},
         **{name: _moment(given.get(name)) for name in ("since", "until")},
+        "metrics": metrics_of("metrics", given.get("metrics", {})),
+        "goal": goal_of("goal", given.get("goal", {})),
+        "limits": limits_of("limits", given.get("limits", {})),
+        "prices": {arm: finite("prices", price) for arm, price in prices.items()},
         "format": given.get("format", "table"),
         "arms": arm_ids("arms", given.get("arms", ())),
         "costs": None if costs is None else ",".join(str(real("costs", cost)) for cost in costs),
@@ -159,9 +172,12 @@ def columns(
     settings: dict[str, Any], known: Iterable[str], needed: Iterable[str]
 ) -> tuple[list[str], list[str]]:
     """The columns that a log must have, and those that are read if it has them."""
-    roles = {"arm": "arm", "reward": "reward"} | {r: settings[r] for r in _ROLES if settings[r]}
+    measured = [*settings["metrics"], *filter(None, [settings["reward"]])]
+    measured += [f"{name}_successes" for name in measured]
+    roles = {"arm": "arm"} | ({} if settings["metrics"] else {"reward": "reward"})
+    roles |= {role: settings[role] for role in _ROLES if settings[role]}
     required = [*roles.values(), *settings["context"], *settings["words"], *needed]
-    return required, [*_BY_NAME, *settings["categorical"], *known]
+    return required, [*_BY_NAME, *settings["categorical"], *known, *measured]
 
 
 def _is_many(log: Table) -> bool:

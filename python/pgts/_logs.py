@@ -106,6 +106,10 @@ def starting(start: Model | None, seed: int, options: TrainOptions) -> tuple[Ban
     if start is None:
         return Bandit(seed, **settings), how
     model = as_bandit("start", start)
+    if scoring := {n: settings.pop(n) for n in ("metrics", "goal", "limits") if n in settings}:
+        model = Bandit.from_bytes(model.to_bytes(), resume=True)
+        model.configure(**scoring)
+    how["metrics"] = model.settings.metrics or {}
     for name, value in settings.items():
         if name != "reward_window" and value != getattr(model.settings, name):
             raise ValueError(f"start has settings of its own, so {name}= cannot be given with it")

@@ -17,7 +17,7 @@ class Limit:
         mean: The most that the metric's mean for each decision may be. A plain number means this.
         at_least: The least that its mean may be.
         total: The most that it may add up to over the decisions of each period.
-        per: The length of that period, as a timedelta or in seconds.
+        per: The length of that period, as a timedelta or in seconds. A campaign takes none.
         start: When any one period starts. By default the first decision starts one.
     """
 

@@ -196,6 +196,7 @@ class Client:
         *,
         k: int = 1,
         values: ByArm | None = None,
+        prices: ByArm | None = None,
         min_share: ByArm | None = None,
         max_share: ByArm | None = None,
         baseline: Id | None = None,
@@ -205,7 +206,7 @@ class Client:
     def reward(
         self,
         id: str,
-        reward: float,
+        reward: Reward,
         time: Time | None = None,
         *,
         arm: Id | None = None,

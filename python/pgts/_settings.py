@@ -124,14 +124,14 @@ def _scales(name: str, given: Any) -> dict[str, float]:
     return {scale: finite(scale, sd) for scale, sd in vars(given).items()}
 
 
-def _metrics(name: str, given: Any) -> dict[str, str]:
+def metrics_of(name: str, given: Any) -> dict[str, str]:
     kinds = by_metric(name, given).items()
     return {metric: _choice(f"the kind of metric {metric!r}", kind) for metric, kind in kinds}
 
 
-def _goal(name: str, given: Any) -> str | dict[str, float]:
+def goal_of(name: str, given: Any) -> dict[str, float]:
     if isinstance(given, str):
-        return given
+        return {given: 1.0}
     weights = by_metric(name, given).items()
     return {metric: finite(f"the weight of {metric!r}", weight) for metric, weight in weights}
 
@@ -145,10 +145,11 @@ def _limit(metric: str, given: Any) -> float | dict[str, float]:
         parts["start"] = seconds(parts["start"])
     if "per" in parts:
         parts["per"] = duration(f"the period of {name}", parts["per"])
-    return {part: finite(name, value) for part, value in parts.items()}
+    numbers = {part: finite(name, value) for part, value in parts.items()}
+    return numbers["mean"] if list(numbers) == ["mean"] else numbers
 
 
-def _limits(name: str, given: Any) -> dict[str, Any]:
+def limits_of(name: str, given: Any) -> dict[str, Any]:
     return {metric: _limit(metric, limit) for metric, limit in by_metric(name, given).items()}
 
 
@@ -165,9 +166,9 @@ _WRITERS: dict[str, Callable[[str, Any], Any]] = {
     "count": count,
     "duration": duration,
     "flag": flag,
-    "goal": _goal,
-    "limits": _limits,
-    "metrics": _metrics,
+    "goal": goal_of,
+    "limits": limits_of,
+    "metrics": metrics_of,
     "number": finite,
     "scales": _scales,
     "span": _span,

@@ -53,6 +53,9 @@ pub struct Arguments {
     /// What is taken off these arms' expected reward × value, such as the cost of sending
     #[arg(long, value_name = "ARM=X,…", value_delimiter = ',', value_parser = pair::<f64>)]
     prices: Vec<(String, f64)>,
+    /// Bounds on the model's metrics over these rows: cost=0.12 for each, cost=2000/all, or quality=at-least:0.9
+    #[arg(long, value_name = "NAME=X,…", value_parser = crate::metric_flags::campaign_limits)]
+    limits: Option<std::collections::BTreeMap<String, pgts_data::choose::CampaignLimit>>,
     /// Choose from this many draws, for finer probabilities [default: the model's own]
     #[arg(long, value_name = "N")]
     draws: Option<usize>,
@@ -103,6 +106,7 @@ impl Arguments {
         options.values = by_arm("values", &self.values)?;
         options.capacities = by_arm("capacity", &self.capacity)?;
         options.prices = by_arm("prices", &self.prices)?;
+        options.limits = self.limits.clone().unwrap_or_default();
         options.keep.clone_from(&self.keep);
         options.keep_context = self.keep_context;
         options.skip_bad_lines = self.skip_bad_lines;

@@ -13,6 +13,7 @@ mod evaluate;
 mod fit;
 mod inspect;
 mod log_flags;
+mod metric_flags;
 mod news;
 mod output;
 mod replay;

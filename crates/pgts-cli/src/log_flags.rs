@@ -1,12 +1,13 @@
 //! The flags that say how to read a log.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use pgts::{Bandit, Outcome, Span};
+use pgts::{Bandit, ByMetric, Limit, Outcome, Span};
 use pgts_data::logs::{Costs, Dates, Format, Log, Options, parse_span};
 
-use crate::terminal;
+use crate::{metric_flags, terminal};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reading the log")]
@@ -38,12 +39,24 @@ pub struct LogFlags {
     /// A column of impressions; the reward is then a count of clicks
     #[arg(long, value_name = "COLUMN")]
     trials: Option<String>,
-    /// For amounts with --trials: a column that counts the rewards above 0; the reward is then their total
+    /// For amounts with --trials: a column that counts the rewards other than 0; the reward is then their total
     #[arg(long, value_name = "COLUMN", requires = "trials")]
     successes: Option<String>,
     /// What a reward is: a rate from 0 to 1, or an amount such as money [default: the model's, or rate]
     #[arg(long, value_parser = PossibleValuesParser::new(["rate", "amount"]).map(outcome))]
     pub outcome: Option<Outcome>,
+    /// What was measured, each in a column of its name, such as revenue=amount,refund=rate [default: the model's]
+    #[arg(long, value_name = "NAME=KIND,…", conflicts_with = "outcome", value_parser = metric_flags::metrics)]
+    metrics: Option<ByMetric<Outcome>>,
+    /// The metric to get the most of, or weights such as revenue=1,refund=-18 [default: the model's]
+    #[arg(long, value_name = "NAME[=X],…", value_parser = metric_flags::goal)]
+    goal: Option<ByMetric<f64>>,
+    /// Bounds on metrics: cost=0.12 for each decision, cost=2000/7d in all, or quality=at-least:0.9 [default: the model's]
+    #[arg(long, value_name = "NAME=X,…", value_parser = metric_flags::limits)]
+    limits: Option<ByMetric<Limit>>,
+    /// What showing these arms is known to cost
+    #[arg(long, value_name = "ARM=X,…", value_parser = metric_flags::prices)]
+    prices: Option<BTreeMap<String, f64>>,
     /// The column of the time at which each reward came, so that the log's last events are not read as failures
     #[arg(long, value_name = "COLUMN", requires = "time")]
     reward_time: Option<String>,
@@ -153,6 +166,10 @@ impl LogFlags {
         options.skip_bad_lines = self.skip_bad_lines;
         options.successes.clone_from(&self.successes);
         options.outcome = self.outcome.unwrap_or_default();
+        options.metrics = self.metrics.unwrap_or_default();
+        options.goal = self.goal.unwrap_or_default();
+        options.limits = self.limits.unwrap_or_default();
+        options.prices = self.prices.clone().unwrap_or_default();
         options.reward_time.clone_from(&self.reward_time);
         options.reward_window = self.reward_window;
         options.unit.clone_from(&self.unit);

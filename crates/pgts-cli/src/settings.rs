@@ -10,7 +10,7 @@ use serde_json::{Map, Value as Json, json};
 use crate::log_flags::parse_duration;
 
 /// These also say how to read a log, so they are among its flags.
-const LOG_FLAGS: [&str; 2] = ["outcome", "reward_window"];
+const LOG_FLAGS: [&str; 5] = ["outcome", "reward_window", "metrics", "goal", "limits"];
 
 /// The settings that were given, by name.
 pub struct NewModel(pub Map<String, Json>);

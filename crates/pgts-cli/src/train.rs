@@ -2,6 +2,7 @@ use std::path::PathBuf;
 
 use pgts::{Bandit, BanditBuilder, Settings};
 use pgts_data::train::open_and_train;
+use serde_json::{Map, json};
 
 use crate::log_flags::LogFlags;
 use crate::settings::NewModel;
@@ -30,7 +31,9 @@ pub struct Arguments {
 impl Arguments {
     fn new_model(&self) -> Result<Bandit, pgts::Error> {
         let mut settings = Settings::default().with(&self.settings.0)?;
-        settings.outcome = self.log.outcome.unwrap_or_default();
+        let scoring = self.log.options(None);
+        (settings.outcome, settings.metrics) = (scoring.outcome, scoring.metrics);
+        (settings.goal, settings.limits) = (scoring.goal, scoring.limits);
         settings.reward_window = self.log.reward_window;
         BanditBuilder::from(settings).seed(self.seed).build()
     }
@@ -42,6 +45,17 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
         Some(path) => Bandit::resume(path).inspect(|start| start.reseed(Some(arguments.seed)))?,
         None => arguments.new_model()?,
     };
+    let asked = arguments.log.options(None);
+    let changes = [
+        ("metrics", json!(asked.metrics)),
+        ("goal", json!(asked.goal)),
+        ("limits", json!(asked.limits)),
+    ];
+    let changes = changes.into_iter().filter(|(_, value)| !value.is_null());
+    let changes = Map::from_iter(changes.map(|(name, value)| (name.into(), value)));
+    if arguments.from.is_some() && !changes.is_empty() {
+        start.configure(&changes)?;
+    }
     let (files, options) = (&arguments.log.files, arguments.log.options_for(&start)?);
     let (model, outcome) = open_and_train(&start, files, &options, terminal::progress("Training"))?;
     model.save(&arguments.model)?;

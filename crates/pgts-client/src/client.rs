@@ -7,7 +7,7 @@ use pgts_wire::Label;
 use pgts_wire::limits::check_id;
 use pgts_wire::time::Time;
 
-use crate::error::{Error, Result, ensure};
+use crate::error::{Error, Result};
 use crate::event::{Event, UNLOGGED};
 use crate::options::check_key;
 use crate::published::{Published, local_time};
@@ -99,13 +99,9 @@ impl Client {
         let published = session.follower.published.load();
         let time = corrected(local_time(), published.as_deref());
         let earned = reward.checked_time(time)?.unwrap_or(time);
-        ensure!(
-            reward.reward.is_finite(),
-            "the reward is {}, but must be finite",
-            reward.reward
-        );
         if let Some(published) = published.as_deref() {
-            published.rules.check_reward(reward.reward)?;
+            let mut values = reward.reward.iter();
+            values.try_for_each(|(metric, value)| published.rules.check_reward(metric, value))?;
         }
         if reward.decision.starts_with(UNLOGGED) {
             return Ok(false);

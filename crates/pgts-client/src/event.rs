@@ -19,9 +19,14 @@ pub struct Reward(pub(crate) LoggedReward);
 impl Reward {
     /// A reward for the decision with this id.
     pub fn new(decision: impl Into<String>, reward: f64) -> Self {
+        Self::metrics(decision, reward)
+    }
+
+    /// The same with a value for each of some metrics, such as `[("revenue", 37.5), ("cost", 3.75)]`.
+    pub fn metrics(decision: impl Into<String>, reward: impl Into<pgts_decide::Reward>) -> Self {
         Self(LoggedReward {
             decision: decision.into(),
-            reward,
+            reward: reward.into(),
             id: None,
             time: None,
             arm: None,
@@ -110,7 +115,11 @@ impl Event {
                     .iter()
                     .chain(&reward.arm)
                     .map(|label| label.0.len());
-                reward.decision.len() + labels.sum::<usize>()
+                let metrics = reward
+                    .reward
+                    .iter()
+                    .filter_map(|(metric, _)| Some(metric?.len() + 40));
+                reward.decision.len() + labels.chain(metrics).sum::<usize>()
             }
         };
         size_of::<Self>() + held

@@ -3,7 +3,7 @@
 use std::sync::mpsc;
 use std::thread;
 
-use pgts::serving::with_threads;
+use pgts::serving::{Snapshot, with_threads};
 use pgts::{Bandit, Request};
 use serde::Serialize;
 
@@ -32,7 +32,7 @@ pub struct Outcome {
     pub events: usize,
     /// The trials that the bandit has now learnt in all.
     pub trials: f64,
-    /// The sum of their rewards or, for amounts, how many of those were above 0.
+    /// The sum of their rewards or, for amounts, how many of those were not 0.
     pub successes: f64,
     /// The sum of their rewards.
     pub total: f64,
@@ -52,7 +52,10 @@ impl Outcome {
     fn new(start: &Bandit, taught: &Bandit, log: &Log, waiting: f64) -> Self {
         let mut warnings = log.warnings().to_vec();
         warnings.extend(log.missing_features(start));
-        if log.survey.rewarded >= log.survey.trials.max(FEWEST_TRIALS) {
+        // With metrics or losses, a cost or a score for every event is usual.
+        if Snapshot::of(taught).pool.is_plain()
+            && log.survey.rewarded >= log.survey.trials.max(FEWEST_TRIALS)
+        {
             warnings.push(format!(
                 "all {} have a reward; if the log lists only clicks or orders, add the events that earned nothing, or the model cannot tell how often an arm earns one",
                 counted(log.summary().events, "event")
@@ -202,7 +205,7 @@ impl Teacher<'_> {
     fn push(&mut self, event: &Event, silence: f64, origin: &Origin) -> Result<()> {
         if self.needs_time && event.time.is_none() {
             return Err(origin.error(hinted!(
-                "the model forgets by time, so it needs the time of every event; a table needs {}",
+                "the model forgets by time or has a limit for each period, so it needs the time of every event; a table needs {}",
                 Hint::option("time")
             )));
         }
@@ -230,8 +233,8 @@ fn teach<T: Send>(
     options: &Options,
     read: impl FnOnce(&mut Teacher<'_>) -> Result<T> + Send,
 ) -> Result<(Bandit, T)> {
-    if start.settings().outcome != options.outcome {
-        let cause = "the log was not read for the model's outcome; call `Options::follow` first";
+    if (start.settings().outcome, start.settings().metrics) != (options.outcome, options.metrics) {
+        let cause = "the log was not read for the model's outcome and metrics; call `Options::follow` first";
         return Err(Error::Setting(cause.into()));
     }
     let bandit = Bandit::resume_from_bytes(&start.to_bytes())?;
@@ -247,7 +250,7 @@ fn teach<T: Send>(
         read(&mut Teacher {
             batch: Feeder::default(),
             taught: start.totals().trials as usize,
-            needs_time: start.settings().needs_time(),
+            needs_time: start.settings().needs_time() || start.settings().has_periods(),
             learn,
         })
     };

@@ -115,6 +115,13 @@ impl Observation {
         })
     }
 
+    /// Makes its own reward that of this metric, and has it say nothing of any other.
+    #[doc(hidden)]
+    pub fn only_of(mut self, metric: &Arc<str>) -> Self {
+        self.measures = Measures::Only(metric.clone());
+        self
+    }
+
     /// The same event with only its gain as its reward, or only its loss.
     #[doc(hidden)]
     #[inline]

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::error::{Result, ensure};
-use crate::settings::{METRICS, Settings};
+use crate::settings::{METRICS, Settings, check_name};
 
 /// What a decision earned: one number, or a value for each of some metrics. A metric that is left
 /// out is 0. In JSON it is a number or an object.
@@ -45,6 +45,15 @@ impl<const N: usize> From<[(&str, f64); N]> for Reward {
 }
 
 impl Reward {
+    /// Its value, if it is one number.
+    #[inline]
+    pub fn number(&self) -> Option<f64> {
+        match *self {
+            Self::Number(value) => Some(value),
+            Self::Metrics(_) => None,
+        }
+    }
+
     /// Each value, with its metric's name if it has one.
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = (Option<&str>, f64)> {
@@ -66,8 +75,26 @@ impl Reward {
     /// Says what a bandit with these settings would find wrong with it, if anything.
     #[inline]
     pub fn check(&self, settings: &Settings) -> Result<()> {
+        self.iter()
+            .try_for_each(|(metric, value)| settings.check_metric(metric, value))?;
+        self.check_form()
+    }
+
+    /// Says what any bandit would find wrong with it, if anything.
+    #[inline]
+    pub fn check_form(&self) -> Result<()> {
         for (at, (metric, value)) in self.iter().enumerate() {
-            settings.check_metric(metric, value)?;
+            metric.map_or(Ok(()), check_name)?;
+            ensure!(
+                at < METRICS,
+                Limit,
+                "a reward has at most {METRICS} metrics"
+            );
+            ensure!(
+                value.is_finite(),
+                Invalid,
+                "the reward is {value}, but must be finite"
+            );
             ensure!(
                 self.iter().take(at).all(|(earlier, _)| earlier != metric),
                 Invalid,

@@ -27,6 +27,9 @@ pub struct Credit {
     pub value: f64,
     /// When it happened.
     pub time: Micros,
+    /// For a bandit with metrics, how long after it stored the decision the server heard of this.
+    #[serde(skip_serializing_if = "is_default")]
+    pub delivery: Micros,
     /// Of the reward or the event that it is a part of.
     #[serde(skip_serializing_if = "is_default")]
     pub id: Option<String>,

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use pgts::Arm;
 use pgts::serving::Owner;
 use pgts_wire::ranking::LoggedSlot;
-use pgts_wire::{Describer, Event, Label, Listing, SentFeatures};
+use pgts_wire::{Describer, Event, Label, Listing, Measured, SentFeatures};
 
 use crate::catalogs::Stored;
+use crate::earnings;
 use crate::error::{Error, Result};
 use crate::pools::Served;
 use crate::service::Service;
@@ -109,8 +110,22 @@ impl Export {
         let reward =
             |(successes, total): (f64, f64)| if has_amounts { total } else { successes } / weight;
         let trials = Some(entry.trials / weight).filter(|&trials| trials != 1.0);
+        // A slot's `reward` and `successes`.
+        let earned = |slot, sums: (f64, f64)| match settings.has_metrics() {
+            true => {
+                let all = earnings::earned(entry, &stored.extras, slot, &settings.model.values);
+                Measured::written(&Vec::from_iter(
+                    all.iter().map(|of| of.scaled(weight.recip())),
+                ))
+            }
+            false => (reward(sums).into(), (sums.0 / weight).into()),
+        };
+        let (reward, successes) = earned(
+            entry.slot as usize,
+            (entry.successes, entry.total.unwrap_or(entry.successes)),
+        );
         let slots = ranking.iter().enumerate().map(|(nth, place)| LoggedSlot {
-            reward: stored.extras.of_slot(nth).map(reward),
+            reward: stored.extras.of_slot(nth).map(|sums| earned(nth, sums).0),
             ..LoggedSlot::new(&place.arm, place.propensity, &place.probabilities)
         });
         let time = |time| Time::Seconds(seconds(time));
@@ -126,11 +141,10 @@ impl Export {
             described: listing.described,
             ranking: Some(slots.collect()),
             arm: Some(rewarded.arm.as_str().into()),
-            reward: reward((entry.successes, entry.total.unwrap_or(entry.successes))),
+            reward,
             trials,
-            successes: trials
-                .filter(|_| has_amounts)
-                .map(|_| entry.successes / weight),
+            successes: (trials.is_some() && (has_amounts || settings.has_metrics()))
+                .then_some(successes),
             weight: stored.extras.weight,
             scaled_from: Some(settings.server.reward_range).filter(|range| *range != [0.0, 1.0]),
             reward_time: entry.arrived.map(time),

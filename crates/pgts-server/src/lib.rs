@@ -12,6 +12,7 @@ mod credits;
 mod crypto;
 mod database;
 mod decide;
+mod earnings;
 mod error;
 mod export;
 mod failures;

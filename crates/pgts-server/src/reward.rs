@@ -20,6 +20,21 @@ pub struct Part {
 }
 
 impl Part {
+    /// One that names no metric at all is a reward of 0.
+    pub fn all(reward: &pgts::Reward) -> Vec<Self> {
+        let part = |(metric, value): (Option<&str>, f64)| Self {
+            slot: None,
+            metric: metric.map(Into::into),
+            value,
+        };
+        let parts: Vec<_> = reward.iter().map(part).collect();
+        if parts.is_empty() {
+            Self::only(0.0)
+        } else {
+            parts
+        }
+    }
+
     /// The parts of a reward that is one number.
     pub fn only(value: f64) -> Vec<Self> {
         vec![Self {
@@ -78,7 +93,7 @@ impl Reward {
         crate::limits::check_count("bytes of an arm's id", arm, pgts::limits::TEXT_BYTES)?;
         Ok(Self {
             decision: sent.decision,
-            parts: Part::only(sent.reward),
+            parts: Part::all(&sent.reward),
             arm: sent.arm.map(|arm| arm.0),
             id: sent.id.map(|id| id.0),
             time: time.map(time::micros),

@@ -43,19 +43,21 @@ pub struct SentArm {
     #[serde(skip_serializing_if = "Option::is_none")]
     value: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    price: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     min_share: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     max_share: Option<f64>,
 }
 
-const FIELDS: &[&str] = &["id", "features", "value", "min_share", "max_share"];
+const FIELDS: &[&str] = &["id", "features", "value", "price", "min_share", "max_share"];
 
 /// An arm in an event. It may have fields of its logger's own, and is always written as an object.
 #[derive(Clone, Debug)]
 pub struct EventArm(pub SentArm);
 
 impl SentArm {
-    /// With no value and no shares.
+    /// With no value, price or shares.
     pub fn new(id: impl Into<String>, features: Option<Features>) -> Self {
         Self {
             id: id.into(),
@@ -64,18 +66,19 @@ impl SentArm {
         }
     }
 
-    /// An arm's id, value and shares, and its features only if it is `with_features`.
+    /// An arm's id, value, price and shares, and its features only if it is `with_features`.
     pub fn of(arm: &Arm, with_features: bool) -> Self {
         Self {
             id: arm.id().into(),
             features: with_features.then(|| arm.features().clone()),
             value: arm.value(),
+            price: arm.price(),
             min_share: arm.min_share(),
             max_share: arm.max_share(),
         }
     }
 
-    /// The arm itself. Its own value and shares take the place of the catalog's.
+    /// The arm itself. Its own value, price and shares take the place of the catalog's.
     pub fn completed(&self, catalog: Option<&Catalog>) -> Result<Arm> {
         let unknown = || {
             let id = &self.id[..self.id.floor_char_boundary(100)];
@@ -90,6 +93,7 @@ impl SentArm {
             }
         };
         let arm = self.value.into_iter().fold(arm, Arm::with_value);
+        let arm = self.price.into_iter().fold(arm, Arm::with_price);
         let arm = self.min_share.into_iter().fold(arm, Arm::with_min_share);
         Ok(self.max_share.into_iter().fold(arm, Arm::with_max_share))
     }
@@ -97,8 +101,11 @@ impl SentArm {
 
 impl Serialize for SentArm {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match (&self.features, [self.value, self.min_share, self.max_share]) {
-            (None, [None, None, None]) => self.id.serialize(serializer),
+        match (
+            &self.features,
+            [self.value, self.price, self.min_share, self.max_share],
+        ) {
+            (None, [None, None, None, None]) => self.id.serialize(serializer),
             _ => Self::serialize(self, serializer),
         }
     }
@@ -167,6 +174,7 @@ impl<'de> de::Visitor<'de> for Reading {
                 "id" => arm.id = fields.next_value::<Label>()?.0,
                 "features" => arm.features = fields.next_value()?,
                 "value" => arm.value = fields.next_value()?,
+                "price" => arm.price = fields.next_value()?,
                 "min_share" => arm.min_share = fields.next_value()?,
                 "max_share" => arm.max_share = fields.next_value()?,
                 _ if self == Self::OfEvent => drop(fields.next_value::<IgnoredAny>()?),

@@ -199,7 +199,8 @@ pub struct LoggedReward {
     /// The decision's id. If it has not come yet, the reward waits for it.
     pub decision: String,
     /// As for a single reward.
-    pub reward: f64,
+    #[cfg_attr(feature = "openapi", schema(schema_with = crate::openapi::reward))]
+    pub reward: pgts_decide::Reward,
     /// The arm that earned it. Without this, it is the one in the first slot.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub arm: Option<Label>,
@@ -231,8 +232,9 @@ impl LoggedReward {
         }
     }
 
-    /// Checks all but the amount, and returns its time. Times are seconds since 1970.
+    /// Checks all that does not depend on the bandit, and returns its time. Times are seconds since 1970.
     pub fn checked_time(&self, now: f64) -> Result<Option<f64>> {
+        self.reward.check_form()?;
         check_id("a decision's id", &self.decision)?;
         (self.id.iter()).try_for_each(|id| check_id("a reward's id", &id.0))?;
         let arm_bytes = self.arm.as_ref().map_or(0, |arm| arm.0.len());

@@ -1,7 +1,7 @@
 //! An event: a choice and what it earned. It is a line of a JSON Lines log or of a server's export,
 //! and an item of `POST /events`.
 
-use pgts_decide::{Arm, Group, limits};
+use pgts_decide::{Arm, Group, Reward, limits};
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::value::RawValue;
 
@@ -66,14 +66,17 @@ pub struct Event<'a> {
     pub probabilities: Option<Probabilities<'a>>,
     /// The sum over the trials. `true` is 1, and `false` is 0.
     #[serde(deserialize_with = "number_or_click")]
-    pub reward: f64,
+    #[cfg_attr(feature = "openapi", schema(schema_with = crate::openapi::reward))]
+    pub reward: Reward,
     /// How many times it was shown. Without this, once.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "openapi", schema(minimum = 0, maximum = 1e12))]
     pub trials: Option<f64>,
-    /// For several trials of an amount, how many of their rewards were above 0.
+    /// For several trials of an amount, how many of their rewards were not 0. With metrics, an
+    /// object that says so for each amount.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub successes: Option<f64>,
+    #[cfg_attr(feature = "openapi", schema(schema_with = crate::openapi::reward))]
+    pub successes: Option<Reward>,
     /// How many events this one stands for, in a log that was thinned. Without this, 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "openapi", schema(minimum = 1e-6, maximum = 1e12))]
@@ -165,7 +168,7 @@ impl Event<'_> {
         let rewarded = slots.iter().position(is_named).ok_or_else(|| {
             invalid("the shown arm is missing: give `arm`, or a `ranking` that holds it")
         })?;
-        slots[rewarded].reward = Some(self.reward);
+        slots[rewarded].reward = Some(self.reward.clone());
         Ok(Outcomes {
             slots,
             rewarded,
@@ -175,12 +178,26 @@ impl Event<'_> {
     }
 }
 
-fn number_or_click<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
-    match Node::deserialize(deserializer)? {
-        Node::Boolean(click) => Ok(click.into()),
-        other => (other.number())
-            .ok_or_else(|| de::Error::custom("`reward` must be a number or a boolean")),
-    }
+fn number_or_click<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Reward, D::Error> {
+    let number = |node: &Node| match *node {
+        Node::Boolean(click) => Ok(f64::from(click)),
+        _ => (node.number()).ok_or_else(|| {
+            de::Error::custom(
+                "`reward` must be a number or a boolean, or an object of them by metric",
+            )
+        }),
+    };
+    let reward: Reward = match Node::deserialize(deserializer)? {
+        Node::Object(values) => {
+            let values = values
+                .iter()
+                .map(|(metric, value)| Ok((&**metric, number(value)?)));
+            values.collect::<Result<_, D::Error>>()?
+        }
+        other => return number(&other).map(Reward::Number),
+    };
+    reward.check_form().map_err(de::Error::custom)?;
+    Ok(reward)
 }
 
 /// Readers of fields whose names a logger may well use for something else, such as a `group` of

@@ -10,6 +10,7 @@ pub mod batch;
 mod described;
 mod event;
 pub mod limits;
+mod measured;
 pub mod message;
 pub mod namespaces;
 pub mod node;
@@ -24,6 +25,8 @@ pub mod time;
 pub use arm::{EventArm, Label, SentArm, SentFeatures};
 pub use described::{Describer, Description, Listing};
 pub use event::{Event, Outcomes};
+pub use measured::Measured;
+pub use pgts_decide::settings::REWARD;
 pub use request::{DecisionRequest, Reward};
 pub use rules::{Aggregation, Assignment, Rules, check_features, check_offer, check_request};
 

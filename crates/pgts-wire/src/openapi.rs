@@ -28,10 +28,22 @@ fn arm() -> serde_json::Value {
             "id": label(),
             "features": features(),
             "value": number("What a success is worth, such as a bid. Arms are ranked by drawn reward times value.", pgts_decide::limits::MAGNITUDE),
+            "price": {"type": ["number", "null"], "description": "What showing it is known to cost. It is taken off its drawn reward times value."},
             "min_share": number("The lowest probability that it may have.", 1.0),
             "max_share": number("The highest probability that it may have.", 1.0),
         },
     })
+}
+
+/// Of a [`pgts_decide::Reward`].
+pub(crate) fn reward() -> Schema {
+    let schema = json!({
+        "type": ["number", "object"],
+        "description": "A number within the bandit's `reward_range`, or any amount, where a loss or a refund is negative. With `metrics`, an object that gives some of them their values.",
+        "additionalProperties": {"type": "number"},
+        "examples": [1],
+    });
+    Schema::Object(serde_json::from_value(schema).expect("the schema is valid"))
 }
 
 fn label() -> serde_json::Value {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use pgts_decide::{Arm, limits};
+use pgts_decide::{Arm, Reward, limits};
 use serde::{Deserialize, Serialize};
 
 use crate::text::{listed, quoted};
@@ -34,7 +34,8 @@ pub struct LoggedSlot<'a> {
     pub probabilities: Option<Probabilities<'a>>,
     /// What it earned, in an event in which several slots earned something.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub reward: Option<f64>,
+    #[cfg_attr(feature = "openapi", schema(schema_with = crate::openapi::reward))]
+    pub reward: Option<Reward>,
 }
 
 /// Every arm's probability: in the order of the arms on offer, or by id.
@@ -62,7 +63,7 @@ pub struct Shown {
     /// Every arm's probability, or none.
     pub probabilities: Vec<f64>,
     /// What it earned, if that is given.
-    pub reward: Option<f64>,
+    pub reward: Option<Reward>,
 }
 
 impl<'a> LoggedSlot<'a> {
@@ -179,18 +180,18 @@ pub fn settle_probabilities(propensity: &mut Option<f64>, probabilities: &mut [f
     }
 }
 
-/// How many of the amounts that add up to `total` were above 0. For one trial `given` may be 0.
+/// How many of the amounts that add up to `total` were not 0. For one trial `given` may be 0.
 #[inline]
 pub fn positive_amounts(total: f64, trials: f64, given: f64) -> Result<f64> {
     pgts_decide::Outcome::Amount.check_reward(total)?;
-    let successes = if given == 0.0 && total > 0.0 && trials == 1.0 {
+    let successes = if given == 0.0 && total != 0.0 && trials == 1.0 {
         1.0
     } else {
         given
     };
     ensure!(
-        (0.0..=trials).contains(&successes) && (successes > 0.0) == (total > 0.0),
-        "{trials} trials with a total of {total} cannot have {successes} successes; `successes` counts the rewards above 0"
+        (0.0..=trials).contains(&successes) && (successes > 0.0) == (total != 0.0),
+        "{trials} trials with a total of {total} cannot have {successes} successes; `successes` counts the rewards other than 0"
     );
     Ok(successes)
 }

@@ -36,10 +36,9 @@ pub struct DecisionRequest {
 #[serde(deny_unknown_fields)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Reward {
-    /// Within the bandit's `reward_range`, or any amount from 0 up. Where amounts are summed, one
-    /// below 0 is a refund.
-    #[cfg_attr(feature = "openapi", schema(examples(1)))]
-    pub reward: f64,
+    /// A number, or one for each of some metrics.
+    #[cfg_attr(feature = "openapi", schema(schema_with = crate::openapi::reward))]
+    pub reward: pgts_decide::Reward,
     /// The arm that earned it. Without this, it is the one in the first slot.
     pub arm: Option<Label>,
     /// An id of its own, such as an order's number, which makes a summed reward safe to send again.

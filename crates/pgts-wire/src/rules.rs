@@ -1,6 +1,7 @@
 //! What a request and a reward must be. A server and its clients apply the same rules.
 
-use pgts_decide::{Features, Group, Outcome, Request};
+use pgts_decide::settings::REWARD;
+use pgts_decide::{ByMetric, Features, Group, Outcome, Request, Settings};
 use serde::{Deserialize, Serialize};
 
 use crate::limits::{self, check_count, check_id};
@@ -26,8 +27,9 @@ pub struct Rules {
     pub reward_range: [f64; 2],
     /// Whether rewards are rates or amounts.
     pub outcome: Outcome,
-    /// What a second reward for a decision does.
-    pub reward_aggregation: Aggregation,
+    /// Each metric's kind, if there are metrics.
+    #[serde(default)]
+    pub metrics: ByMetric<Outcome>,
 }
 
 impl Rules {
@@ -54,14 +56,14 @@ impl Rules {
         Ok(())
     }
 
-    /// Checks one reward for a decision, which may be a refund.
-    pub fn check_reward(&self, reward: f64) -> Result<()> {
-        let is_refund = self.outcome == Outcome::Amount && reward < 0.0;
-        ensure!(
-            !is_refund || self.reward_aggregation == Aggregation::Sum,
-            "the amount is {reward}, but must not be negative; a refund needs the reward_aggregation \"sum\""
-        );
-        self.check_total(if is_refund { -reward } else { reward }, 1.0)
+    /// Checks one value of a decision's reward, with its metric's name if it has one.
+    pub fn check_reward(&self, metric: Option<&str>, value: f64) -> Result<()> {
+        if self.metrics.is_empty() && metric.is_none_or(|metric| metric == REWARD) {
+            return self.check_total(value, 1.0);
+        }
+        let mut settings = Settings::default();
+        settings.metrics = self.metrics;
+        settings.check_metric(metric, value)
     }
 }
 

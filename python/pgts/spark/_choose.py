@@ -43,6 +43,8 @@ def choose(
     # Spark gives each task one core.
     options.setdefault("threads", 1)
     plan, saved = _campaign.plan(model, arms, id, options), model.to_bytes()
+    if plan.options.limits:
+        raise ValueError("on Spark the model's own limits hold; give it others with configure")
     rows = select(frame, plan.options.columns(), _native.context_names(model))
     if id not in rows.columns:
         raise ValueError(f"the id {id!r} is a field of a struct; select it as a column first")

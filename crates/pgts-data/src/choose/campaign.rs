@@ -1,10 +1,13 @@
 //! A model, some arms and a table, checked against each other.
 
+use std::sync::OnceLock;
+
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-use pgts::serving::{Scored, Snapshot, with_threads};
+use pgts::serving::{Decider, Scored, Snapshot, with_threads};
 use pgts::{Bandit, Features, Request, Totals};
 
+use super::limits::{self, LimitReport, Sampler};
 use super::output::Layout;
 use super::pricing::Pricing;
 use super::terms::{Columns, Terms};
@@ -35,6 +38,8 @@ pub fn choose_frame(
 /// A table whose rows are each to get one of some arms, from a model as it was at one moment.
 pub struct Campaign {
     pool: Snapshot,
+    /// The pool at the prices of the campaign's own limits, once they are found.
+    limited: OnceLock<(Decider, Vec<LimitReport>)>,
     /// With a row's key, it fixes the row's random numbers.
     seed: u64,
     request: Request,
@@ -96,6 +101,7 @@ impl Campaign {
         // A fault of the arms is not the first row's.
         pool.choose(&request)?;
         Pricing::new(&request, options)?;
+        pool.within(limits::as_means(&options.limits, 1)?, &[])?;
         let (input, totals) = (table.into().rereadable()?, model.totals());
         let reader = Reader::new(&input)?;
         let [typing, _] = Typing::of_model(model);
@@ -128,6 +134,7 @@ impl Campaign {
             known,
             seed: options.seed ^ fingerprint(pool.version(), &totals),
             pool,
+            limited: OnceLock::new(),
             request,
             input,
             options: options.clone(),
@@ -159,6 +166,9 @@ impl Campaign {
         encode: impl Fn(RecordBatch) -> T + Sync,
         mut visit: impl FnMut(T) -> Result<()>,
     ) -> Result<Report> {
+        if !self.options.limits.is_empty() && self.limited.get().is_none() {
+            _ = self.limited.set(self.price_limits(&|_| progress(0.0))?);
+        }
         let mut pricing = Pricing::new(&self.request, &self.options)?;
         let spent = match &mut pricing {
             Some(pricing) => self.find_prices(pricing, progress)?,
@@ -188,6 +198,36 @@ impl Campaign {
             visit(batch)
         })?;
         Ok(self.report(&counts, faults, pricing.as_ref()))
+    }
+
+    fn price_limits(&self, progress: Progress<'_>) -> Result<(Decider, Vec<LimitReport>)> {
+        let sampler = Sampler::new(self.request.arms().len() * self.pool.settings().draws);
+        let take = |chunk, first| {
+            let (mut taken, mut rows, mut columns) =
+                (Vec::new(), 0, self.columns.context.for_thread());
+            self.rows(chunk, first, |row, number, terms, _| {
+                rows += 1;
+                if let Some(Ok(context)) = sampler.wants(number).then(|| columns.read(row)) {
+                    taken.push((
+                        number,
+                        limits::request(terms, context, &self.options.prices),
+                    ));
+                }
+                Ok(())
+            })?;
+            Ok((taken, rows))
+        };
+        let (mut sample, mut rows) = (Vec::new(), 0);
+        chunks::map(self.open()?, progress, take, |(taken, count): (_, u64)| {
+            sampler.keep(&mut sample, taken);
+            rows += count;
+            Ok(())
+        })?;
+        limits::priced(
+            &self.pool,
+            limits::as_means(&self.options.limits, rows)?,
+            sample,
+        )
     }
 
     /// Returns the share of the whole job that this was.
@@ -229,7 +269,10 @@ impl Campaign {
         let mut terms = Terms::new(&self.columns, &self.request, self.seed);
         let (mut number, mut faults) = (first, Faults::default());
         let (mut scorer, mut columns) = (
-            self.pool.table(&self.request)?,
+            self.limited
+                .get()
+                .map_or(&*self.pool, |limited| &limited.0)
+                .table(&self.request)?,
             self.columns.context.for_thread(),
         );
         // Contexts are read some rows ahead, so that they can be scored together.
@@ -307,7 +350,16 @@ impl Campaign {
             let count = counted(faults.skipped, "bad row");
             format!("skipped {count}; the first was {fault}")
         }));
+        let limits = self
+            .limited
+            .get()
+            .map(|limited| limited.1.clone())
+            .unwrap_or_default();
+        let missed = limits.iter().filter(|limit| !limit.can_be_met);
+        let missed = missed.map(|limit| format!("no choice of arms is expected to keep the limit on {}, so the rows got what comes closest", quoted(&limit.metric)));
+        warnings.splice(..0, missed);
         Report {
+            limits,
             rows: counts.iter().sum(),
             skipped: faults.skipped,
             first_bad_row,

@@ -20,6 +20,7 @@ mod auction;
 mod campaign;
 mod chunks;
 mod files;
+mod limits;
 mod options;
 mod output;
 mod pricing;
@@ -28,5 +29,6 @@ mod terms;
 
 pub use arms::offered_arms;
 pub use campaign::{Campaign, choose_frame};
+pub use limits::{CampaignLimit, LimitReport};
 pub use options::Options;
 pub use report::{ArmReport, Report};

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use pgts::Request;
 use serde::Deserialize;
 
+use super::limits::CampaignLimit;
 use crate::text::{listed, quoted};
 use crate::{Error, Hint, Result, Wording, hinted};
 
@@ -27,6 +28,8 @@ pub struct Options {
     pub capacities: BTreeMap<String, u64>,
     /// For some arms, what is taken off its expected reward × value.
     pub prices: BTreeMap<String, f64>,
+    /// Bounds on what some of the model's metrics are expected to come to, in place of its own limits.
+    pub limits: BTreeMap<String, CampaignLimit>,
     /// How many draws to choose from, in place of the model's own number.
     pub draws: Option<usize>,
     /// Columns to copy to the output.

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::limits::LimitReport;
 use crate::text::counted;
 
 /// What a campaign did.
@@ -18,6 +19,9 @@ pub struct Report {
     pub model_version: u64,
     /// The arms, in the order offered.
     pub arms: Vec<ArmReport>,
+    /// The limits that the campaign was given.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub limits: Vec<LimitReport>,
     /// What the user should know.
     pub warnings: Vec<String>,
 }

@@ -3,12 +3,13 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use pgts::{Arm, Features, Group, Observation, Outcome, limits};
+use pgts::{Arm, Features, Group, Observation, Outcome, Reward, Settings, limits};
 
 use pgts_wire::ranking::{positive_amounts, settle_probabilities};
 pub(super) use pgts_wire::text::group;
+use pgts_wire::{Measured, REWARD};
 
-use crate::text::printable;
+use crate::text::{printable, quoted};
 use crate::time::{SECONDS_A_DAY, spelt};
 use crate::{Error, Hint, Message, Place, Result, hinted};
 
@@ -41,6 +42,8 @@ pub struct Event {
     pub weight: f64,
     /// What kind of number the rewards are.
     pub outcome: Outcome,
+    /// Whether it was read for [metrics](super::Options::metrics).
+    pub has_metrics: bool,
     /// The visitor. Events of one unit are not independent.
     pub unit: Option<Arc<str>>,
     /// Who decided, in a log with a holdout.
@@ -60,9 +63,13 @@ pub struct Slot {
     pub propensity: Option<f64>,
     /// Every arm's probability, or none.
     pub probabilities: Vec<f64>,
-    /// Summed over the event's trials.
+    /// Summed over the event's trials. With metrics it is their goal, before any price.
     pub reward: f64,
-    /// For amounts, how many of the rewards were above 0. For a rate it equals `reward`.
+    /// The metrics that are not 0.
+    pub metrics: Vec<Measured>,
+    /// A `reward` and its `successes` as they were read, if either names metrics.
+    pub(super) unsettled: Option<Box<(Reward, Option<Reward>)>>,
+    /// For amounts, how many of the rewards were not 0. For a rate it equals `reward`.
     pub successes: f64,
     /// When the reward came, if there was one and the log says. Midnight stands for a date with no
     /// time of day, and so may precede the event.
@@ -101,6 +108,7 @@ impl Event {
             trials: 1.0,
             weight: 1.0,
             outcome: Outcome::Rate,
+            has_metrics: false,
             unit: None,
             group: None,
             kept: Vec::new(),
@@ -136,25 +144,32 @@ impl Event {
     /// nothing counts as `silence`, which is 1 unless a reward [may yet come](super::Log::silence).
     pub fn observations(&self, silence: f64) -> impl Iterator<Item = Observation> {
         self.slots().enumerate().map(move |(nth, slot)| {
-            let trials = self.trials - (1.0 - silence) * (self.trials - slot.successes);
+            let counts = slot.metrics.iter().map(|of| of.count.unwrap_or(of.total));
+            let rewarded = counts.fold(slot.successes, f64::max);
+            let trials = self.trials - (1.0 - silence) * (self.trials - rewarded);
             let counts = Observation::new(
                 self.arms[slot.arm].clone(),
                 self.weight * slot.successes,
-                self.weight * trials.max(slot.successes),
+                self.weight * trials.max(rewarded),
             )
             .slot(nth);
             let counts = match self.outcome {
+                _ if self.has_metrics => {
+                    let all = slot.metrics.iter().map(|of| of.scaled(self.weight));
+                    all.fold(counts.rewarded(&0.0.into()), |event, of| of.add_to(event))
+                }
                 Outcome::Rate => counts,
                 _ => counts.total(self.weight * slot.reward),
             };
             let mut counts = counts.context(self.context.clone());
+            counts.offer = self.has_metrics.then(|| self.arms.clone());
             counts.is_held_out = self.group == Some(Group::Baseline);
             self.time.into_iter().fold(counts, Observation::time)
         })
     }
 
     /// Makes the checks that are the same in every format, and fills in what follows from the rest.
-    pub(super) fn settle(&mut self, outcome: Outcome) -> Result<(), Message> {
+    pub(super) fn settle(&mut self, scoring: &Settings) -> Result<(), Message> {
         let (trials, time) = (self.trials, self.time);
         if !(0.0..=limits::TRIALS).contains(&trials) {
             return Err(format!(
@@ -163,10 +178,16 @@ impl Event {
             )
             .into());
         }
-        self.outcome = outcome;
+        let (outcome, was_settled) = (scoring.goal_outcome(), self.has_metrics);
+        (self.outcome, self.has_metrics) = (outcome, !scoring.has_one_reward());
         check_features(&self.context)?;
         self.slots_mut().try_for_each(|slot| {
+            if let (true, Some(given)) = (scoring.has_one_reward(), slot.unsettled.take()) {
+                slot.take_only_reward(&given, scoring)?;
+            }
             match outcome {
+                _ if was_settled => {}
+                _ if !scoring.has_one_reward() => slot.settle_metrics(trials, scoring)?,
                 Outcome::Rate => slot.settle_rate(trials)?,
                 _ => slot.successes = positive_amounts(slot.reward, trials, slot.successes)?,
             }
@@ -180,6 +201,71 @@ impl Event {
 }
 
 impl Slot {
+    /// Takes a reward as it was read, with the counts of its amounts.
+    pub(super) fn set_reward(&mut self, reward: Reward, counts: Option<Reward>) {
+        match (
+            reward.number(),
+            counts.as_ref().map_or(Some(0.0), Reward::number),
+        ) {
+            (Some(reward), Some(count)) => (self.reward, self.successes) = (reward, count),
+            _ => self.unsettled = Some(Box::new((reward, counts))),
+        }
+    }
+
+    /// Whether anything came of it, even if the goal does not count that.
+    pub fn has_earned(&self) -> bool {
+        let is_given = |given: &(Reward, _)| given.0.iter().any(|(_, value)| value != 0.0);
+        self.reward != 0.0
+            || !self.metrics.is_empty()
+            || self.unsettled.as_deref().is_some_and(is_given)
+    }
+
+    /// The sum of one metric over the event's trials.
+    pub fn metric(&self, name: &str) -> f64 {
+        self.metrics
+            .iter()
+            .find(|of| *of.metric == *name)
+            .map_or(0.0, |of| of.total)
+    }
+
+    fn take_only_reward(
+        &mut self,
+        (reward, counts): &(Reward, Option<Reward>),
+        scoring: &Settings,
+    ) -> Result<(), Message> {
+        if let Some(other) = reward
+            .iter()
+            .find_map(|(name, _)| name.filter(|name| *name != REWARD))
+        {
+            let other = quoted(other);
+            return Err(hinted!(
+                "the reward has a metric {other}; name the metrics with {}",
+                Hint::option("metrics")
+            ));
+        }
+        let only = |given: &Reward| given.get(REWARD, scoring).unwrap_or_default();
+        (self.reward, self.successes) = (only(reward), counts.as_ref().map_or(0.0, only));
+        Ok(())
+    }
+
+    fn settle_metrics(&mut self, trials: f64, scoring: &Settings) -> Result<(), Message> {
+        let unnamed = || (self.reward.into(), Some(self.successes.into()));
+        let (reward, counts) = self.unsettled.as_deref().cloned().unwrap_or_else(unnamed);
+        self.metrics = Measured::all(&reward, counts.as_ref(), trials, scoring)?;
+        (self.reward, self.unsettled) = (Measured::goal(&self.metrics, scoring), None);
+        self.successes = match scoring.goal_outcome() {
+            Outcome::Rate => self.reward,
+            _ if self.reward == 0.0 => 0.0,
+            _ if trials == 1.0 => 1.0,
+            _ => self
+                .metrics
+                .iter()
+                .map(|of| of.count.unwrap_or(of.total))
+                .fold(0.0, f64::max),
+        };
+        Ok(())
+    }
+
     fn settle_rate(&mut self, trials: f64) -> Result<(), Message> {
         let (reward, amounts) = (self.reward, Hint::set("outcome", "amount"));
         self.successes = reward;
@@ -217,7 +303,7 @@ impl Slot {
     fn settle_time(&mut self, shown: Option<f64>) -> Result<(), String> {
         self.reward_time = self
             .reward_time
-            .filter(|_| self.reward > 0.0 && shown.is_some());
+            .filter(|_| self.has_earned() && shown.is_some());
         let Some((shown, came)) = shown.zip(self.reward_time) else {
             return Ok(());
         };

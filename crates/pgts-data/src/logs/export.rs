@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use pgts::{Decision, Outcome};
 use pgts_wire::ranking::LoggedSlot;
 use pgts_wire::time::Time;
-use pgts_wire::{Describer, Event as Line, SentFeatures};
+use pgts_wire::{Describer, Event as Line, Measured, SentFeatures};
 use serde::Serialize;
 
 use super::{Event, Slot};
@@ -41,10 +41,16 @@ pub(super) fn write<'a>(
     out.write_all(&descriptions)?;
     let rewarded = event
         .slots()
-        .find(|slot| slot.reward > 0.0)
+        .find(|slot| slot.has_earned())
         .unwrap_or(&event.shown);
+    // A slot's `reward` and `successes`.
+    let earned = |slot: &Slot| match event.has_metrics {
+        true => Measured::written(&slot.metrics),
+        false => (slot.reward.into(), slot.successes.into()),
+    };
+    let (reward, successes) = earned(rewarded);
     let ranked = |slot: &'a Slot| LoggedSlot {
-        reward: (slot.reward > 0.0 && slot.arm != rewarded.arm).then_some(slot.reward),
+        reward: (slot.has_earned() && slot.arm != rewarded.arm).then(|| earned(slot).0),
         ..LoggedSlot::new(
             event.arms[slot.arm].id(),
             slot.propensity,
@@ -58,11 +64,11 @@ pub(super) fn write<'a>(
         arms: Some(&listing.arms),
         described: listing.described,
         ranking: Some(event.slots().map(ranked).collect()),
-        reward: rewarded.reward,
+        reward,
         arm: Some(event.arms[rewarded.arm].id().into()),
         trials,
-        successes: (trials.is_some() && event.outcome == Outcome::Amount)
-            .then_some(rewarded.successes),
+        successes: (trials.is_some() && (event.has_metrics || event.outcome == Outcome::Amount))
+            .then_some(successes),
         weight: Some(event.weight).filter(|&weight| weight != 1.0),
         reward_time: rewarded.reward_time.map(Time::Seconds),
         closed: event.is_closed.then_some(true),

@@ -100,15 +100,20 @@ impl<'a> Jsonl<'a> {
         let arms = self.arms(&line)?;
         let outcomes = line.outcomes(&arms)?;
         let seconds = |time: Option<Time>| time.map(|time| time.seconds()).transpose();
-        let slot = |shown: Shown| Slot {
-            arm: shown.arm,
-            propensity: shown.propensity,
-            probabilities: shown.probabilities,
-            reward: shown.reward.unwrap_or_default(),
-            ..Slot::default()
+        let slot = |(at, shown): (usize, Shown)| {
+            let mut slot = Slot {
+                arm: shown.arm,
+                propensity: shown.propensity,
+                probabilities: shown.probabilities,
+                ..Slot::default()
+            };
+            slot.set_reward(
+                shown.reward.unwrap_or_default(),
+                line.successes.take_if(|_| at == outcomes.rewarded),
+            );
+            slot
         };
-        let mut slots = Vec::from_iter(outcomes.slots.into_iter().map(slot));
-        slots[outcomes.rewarded].successes = line.successes.unwrap_or_default();
+        let mut slots = Vec::from_iter(outcomes.slots.into_iter().enumerate().map(slot));
         slots[outcomes.rewarded].reward_time = seconds(line.reward_time)?;
         let mut event = Event::new(arms, 0, 0.0);
         (event.shown, event.later) = (slots.remove(0), slots);

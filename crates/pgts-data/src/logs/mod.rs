@@ -42,6 +42,7 @@ pub use export::json_line;
 pub use feeder::Feeder;
 pub use log::Log;
 pub use options::{Costs, Format, Options};
+pub use pgts_wire::Measured;
 pub use summary::{FeatureType, Summary};
 pub use survey::{ArmCounts, Survey};
 

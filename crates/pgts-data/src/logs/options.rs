@@ -1,9 +1,10 @@
 //! How to read a log.
 
+use std::collections::BTreeMap;
 use std::str::FromStr;
 
 use foldhash::HashSet;
-use pgts::{Bandit, Model, Outcome};
+use pgts::{Bandit, ByMetric, Limit, Model, Outcome, Settings};
 use serde::{Deserialize, Deserializer, de};
 
 use super::{Dates, Input};
@@ -69,7 +70,7 @@ impl Costs {
 
     pub(super) fn reward(self, cost: f64, outcome: Outcome) -> Result<f64, Message> {
         let reward = (cost - self.nothing) / (self.full - self.nothing);
-        if outcome == Outcome::Amount && reward > 1.0 {
+        if outcome == Outcome::Amount && !(-1e-6..=1.0).contains(&reward) {
             return Ok(reward);
         }
         // The logs are written from single precision.
@@ -131,7 +132,7 @@ pub struct Options {
     pub time: Option<String>,
     /// A column of impressions. The reward is then a count.
     pub trials: Option<String>,
-    /// For amounts with `trials`, the column that counts the rewards above 0. The reward is then their total.
+    /// For amounts with `trials`, the column that counts the rewards other than 0. The reward is then their total.
     pub successes: Option<String>,
     /// A column that lists the arms on offer. Without it, they are `arms`.
     pub candidates: Option<String>,
@@ -143,6 +144,15 @@ pub struct Options {
     pub reward_window: Option<f64>,
     /// What kind of number the rewards are.
     pub outcome: Outcome,
+    /// What was measured of each event. In a table, each has a column of its name. With `trials`, an
+    /// amount also needs one such as `cost_successes`, which counts its values other than 0.
+    pub metrics: ByMetric<Outcome>,
+    /// The weights by which the metrics add up to an event's reward.
+    pub goal: ByMetric<f64>,
+    /// Bounds on the metrics.
+    pub limits: ByMetric<Limit>,
+    /// What showing some of the arms is known to cost. Each event's arms carry these prices.
+    pub prices: BTreeMap<String, f64>,
     /// The kind of model to read for. A linear one takes no lists or vectors.
     pub model: Model,
     /// The column, or the field of JSON Lines, of the visitor's id.
@@ -200,6 +210,29 @@ impl Options {
         let settings = model.settings();
         (self.outcome, self.model, self.known_window) =
             (settings.outcome, settings.model, settings.reward_window);
+        if self.metrics.is_empty() || self.metrics == settings.metrics {
+            self.metrics = settings.metrics;
+            self.goal = if self.goal.is_empty() {
+                settings.goal
+            } else {
+                self.goal
+            };
+            self.limits = if self.limits.is_empty() {
+                settings.limits
+            } else {
+                self.limits
+            };
+        }
+    }
+
+    /// The default settings, with the outcome, metrics, goal and limits that the log is read for.
+    pub fn scoring(&self) -> Result<Settings> {
+        let mut settings = Settings::default();
+        (settings.outcome, settings.metrics) = (self.outcome, self.metrics);
+        (settings.goal, settings.limits) = (self.goal, self.limits);
+        settings
+            .settled()
+            .map_err(|cause| Error::Setting(cause.to_string()))
     }
 
     /// After [`follow`](Self::follow), also reads the features that only a second model knows.
@@ -309,6 +342,12 @@ impl Options {
             {
                 hinted!("{} must be above 0", Hint::option("reward_window"))
             }
+            _ if !self.metrics.is_empty() && self.successes.is_some() => hinted!(
+                "with {}, an amount's counts are in a column such as cost_successes, so leave out {}",
+                Hint::option("metrics"),
+                Hint::option("successes")
+            ),
+            _ if !self.metrics.is_empty() => return Ok(()),
             _ if self.successes.is_some()
                 && (self.outcome == Outcome::Rate || self.trials.is_none()) =>
             {
@@ -324,7 +363,7 @@ impl Options {
                 && self.trials.is_some() =>
             {
                 hinted!(
-                    "amounts with {} need {}, a column that counts the rewards above 0",
+                    "amounts with {} need {}, a column that counts the rewards other than 0",
                     Hint::option("trials"),
                     Hint::option("successes")
                 )

@@ -121,7 +121,7 @@ impl<'a> Pass<'a> {
             return Ok(None);
         };
         let options = &self.stream.options;
-        event.settle(options.outcome)?;
+        event.settle(&self.stream.scoring)?;
         if options.no_context {
             event.context = Features::new();
         }
@@ -136,9 +136,28 @@ impl<'a> Pass<'a> {
             self.omitted.out_of_range += 1;
             return Ok(None);
         }
-        if let Some(table) = &self.stream.arm_features {
+        if self.stream.arm_features.is_some() || !options.prices.is_empty() {
             if !Arc::ptr_eq(&self.offered, &event.arms) {
-                self.joined = table.join(&event.arms)?;
+                let joined = self
+                    .stream
+                    .arm_features
+                    .as_ref()
+                    .map(|table| table.join(&event.arms));
+                let priced = |arm: &Arm| {
+                    options
+                        .prices
+                        .get(arm.id())
+                        .copied()
+                        .into_iter()
+                        .fold(arm.clone(), Arm::with_price)
+                };
+                self.joined = joined
+                    .transpose()?
+                    .as_ref()
+                    .unwrap_or(&event.arms)
+                    .iter()
+                    .map(priced)
+                    .collect();
                 self.offered = event.arms;
             }
             event.arms = self.joined.clone();
@@ -152,6 +171,7 @@ impl<'a> Pass<'a> {
                 .filter(|slot| slot.reward_time.is_some_and(|came| came - time > window))
             {
                 (slot.reward, slot.successes, slot.reward_time) = (0.0, 0.0, None);
+                slot.metrics.clear();
                 self.omitted.late_rewards += 1;
             }
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pgts::{Arm, Outcome};
+use pgts::{Arm, Outcome, Reward, Settings};
 
 use super::event::{Event, group};
 use super::{Input, Options};
@@ -16,7 +16,10 @@ pub(super) struct Roles {
     pub arm: usize,
     pub trials: Option<usize>,
     pub candidates: Option<usize>,
-    reward: usize,
+    reward: Option<usize>,
+    /// Each metric's column, and for an amount with trials that of its counts.
+    metrics: Vec<(Arc<str>, usize, Option<usize>)>,
+    scoring: Settings,
     successes: Option<usize>,
     propensity: Option<usize>,
     time: Option<usize>,
@@ -58,9 +61,27 @@ impl Roles {
             let is_list = |row: Row<'_>| row.ids(at).is_some() || row.text(at).starts_with('[');
             is_campaign && first_row(input, at, is_list)
         });
+        let (arm, scoring) = (needed(&options.arm, "arm")?, options.scoring()?);
+        let mut metrics = Vec::new();
+        for (metric, outcome) in scoring.metrics.iter() {
+            let is_renamed = options.reward.is_some() && scoring.unnamed_metric()? == metric;
+            let column = options
+                .reward
+                .as_deref()
+                .filter(|_| is_renamed)
+                .unwrap_or(metric);
+            let has_counts = outcome == Outcome::Amount && options.trials.is_some();
+            let counts = optional(&has_counts.then(|| format!("{column}_successes")))?;
+            metrics.push((metric.into(), reader.column(column)?, counts));
+        }
         Ok(Self {
-            arm: needed(&options.arm, "arm")?,
-            reward: needed(&options.reward, "reward")?,
+            arm,
+            reward: metrics
+                .is_empty()
+                .then(|| needed(&options.reward, "reward"))
+                .transpose()?,
+            metrics,
+            scoring,
             propensity: optional(&options.propensity)?.or_else(|| reader.column("propensity").ok()),
             time: optional(&options.time)?,
             reward_time: optional(&options.reward_time)?,
@@ -79,13 +100,8 @@ impl Roles {
 
     /// A policy that sees the outcome, or the choice, would look far better than it is.
     pub(super) fn refuse_hindsight(&self, reader: &Reader, context: &FeatureColumns) -> Result<()> {
-        let later = [
-            Some(self.arm),
-            Some(self.reward),
-            self.successes,
-            self.reward_time,
-        ];
-        match context.columns().find(|&at| later.contains(&Some(at))) {
+        let later: Vec<_> = self.outcomes().collect();
+        match context.columns().find(|at| later.contains(at)) {
             Some(at) => Err(reader.error(format!(
                 "column {} is not known before the choice, so it cannot be part of the context",
                 quoted(&reader.names()[at])
@@ -94,19 +110,31 @@ impl Roles {
         }
     }
 
+    /// The columns that are known only after the choice.
+    fn outcomes(&self) -> impl Iterator<Item = usize> {
+        let metrics = self
+            .metrics
+            .iter()
+            .flat_map(|&(_, column, counts)| [Some(column), counts]);
+        let others = [
+            Some(self.arm),
+            self.reward,
+            self.successes,
+            self.reward_time,
+        ];
+        others.into_iter().chain(metrics).flatten()
+    }
+
     pub(super) fn columns(&self) -> impl Iterator<Item = usize> {
         let optional = [
             self.trials,
             self.candidates,
-            self.successes,
             self.propensity,
             self.time,
-            self.reward_time,
             self.unit,
             self.group,
         ];
-        [self.arm, self.reward]
-            .into_iter()
+        self.outcomes()
             .chain(optional.into_iter().flatten())
             .chain(self.kept.iter().copied())
     }
@@ -116,26 +144,37 @@ impl Roles {
         &self,
         row: Row<'_>,
         calendars: Calendars,
-        outcome: Outcome,
         arms: &Arc<[Arm]>,
     ) -> Result<Event> {
         row.check_width()?;
         let number = |column: Option<usize>| column.map(|column| row.number(column)).transpose();
-        let mut event = Event::new(arms.clone(), 0, row.number(self.reward)?);
+        let mut event = Event::new(arms.clone(), 0, number(self.reward)?.unwrap_or_default());
         event.shown.propensity = number(self.propensity)?;
         event.trials = number(self.trials)?.unwrap_or(1.0);
         event.shown.successes = number(self.successes)?.unwrap_or_default();
+        if !self.metrics.is_empty() {
+            let (mut values, mut counts) = (Vec::new(), Vec::new());
+            for (metric, column, of_counts) in &self.metrics {
+                values.push((metric.clone(), row.number(*column)?));
+                counts.extend(number(*of_counts)?.map(|count| (metric.clone(), count)));
+            }
+            event
+                .shown
+                .set_reward(Reward::Metrics(values), Some(Reward::Metrics(counts)));
+        }
         event.time = self
             .time
             .map(|column| row.time(column, calendars[0]))
             .transpose()?;
-        if let Some(column) = self.reward_time.filter(|_| event.shown.reward > 0.0) {
+        if let Some(column) = self.reward_time.filter(|_| event.shown.has_earned()) {
             if row.is_absent(column) {
                 return Err(row.cell_error(column, "has no time, but the row has a reward"));
             }
             event.shown.reward_time = Some(row.time(column, calendars[1])?);
         }
-        event.settle(outcome).map_err(|cause| row.error(cause))?;
+        event
+            .settle(&self.scoring)
+            .map_err(|cause| row.error(cause))?;
         Ok(event)
     }
 

@@ -154,7 +154,7 @@ impl Schema {
         while let Some(row) = reader.next_unchecked_row()? {
             pulse.beat(0.0)?;
             // What is wrong with a row is reported when its event is made.
-            let Ok(event) = roles.outcome(row, self.calendars, options.outcome, &self.arms) else {
+            let Ok(event) = roles.outcome(row, self.calendars, &self.arms) else {
                 continue;
             };
             self.context.count(row);
@@ -191,7 +191,7 @@ impl Schema {
                 break;
             };
             let event = roles
-                .outcome(row, self.calendars, options.outcome, &self.arms)
+                .outcome(row, self.calendars, &self.arms)
                 .and_then(|mut event| {
                     // One that is out of range will be left out, and its arm may be none of the log's.
                     if event.time.is_none_or(|time| range.contains(&time)) {

@@ -21,6 +21,8 @@ pub(super) struct Stream {
     /// A folder has been replaced by its parts.
     pub inputs: Vec<Input>,
     pub options: Options,
+    /// See [`Options::scoring`].
+    pub scoring: pgts::Settings,
     pub range: Range<f64>,
     pub arm_features: Option<ArmFeatures>,
     /// Whether a pass has found no bad line.
@@ -56,6 +58,11 @@ impl<'a> Pulse<'a> {
 impl Stream {
     pub(super) fn new(given: &[Input], options: &Options, progress: Progress<'_>) -> Result<Self> {
         options.check()?;
+        let scoring = options.scoring()?;
+        for (arm, &price) in &options.prices {
+            let checked = pgts::Arm::new(&**arm).with_price(price).check();
+            checked.map_err(|cause| Error::Setting(cause.to_string()))?;
+        }
         let inputs = Input::parts_of(given)?;
         let first = inputs
             .first()
@@ -100,6 +107,7 @@ impl Stream {
         Ok(Self {
             inputs,
             options: options.clone(),
+            scoring,
             range,
             arm_features,
             is_sound: false,

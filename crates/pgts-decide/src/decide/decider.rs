@@ -5,10 +5,11 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::known::{KnownFeature, known_features};
+use super::pricing::{Forecast, Priced};
 use super::{Decision, Holdout, Policy, Pool, Request, Scores, Skew, Slot, TableScorer};
 use crate::error::Result;
 use crate::random::{Stream, fresh_seed, stream};
-use crate::settings::Settings;
+use crate::settings::{ByMetric, Limit, Settings};
 
 impl Pool {
     /// Checks the request, and hands its shrunk scores to `work`.
@@ -84,6 +85,28 @@ impl Decider {
     /// What decides by one metric alone, with no limits.
     pub fn of_metric(&self, metric: &str) -> Result<Self> {
         Ok(Self::new(Arc::new(self.pool.of_metric(metric)?)))
+    }
+
+    /// The same pool under other limits on means, at the prices that keep them over these requests.
+    #[doc(hidden)]
+    pub fn within(
+        &self,
+        limits: ByMetric<Limit>,
+        requests: &[(Request, f64)],
+    ) -> Result<(Self, Vec<Priced>)> {
+        let mut pool = Pool {
+            prices: Vec::new(),
+            ..Pool::clone(&self.pool)
+        };
+        pool.settings.limits = limits;
+        pool.settings.check()?;
+        let allowed: Vec<_> = limits
+            .iter()
+            .map(|(_, limit)| limit.sign() * limit.amount())
+            .collect();
+        let found = Forecast::new(&pool, requests).prices(&allowed);
+        pool.prices = found.iter().map(|found| found.price).collect();
+        Ok((Self::new(Arc::new(pool)), found))
     }
 
     /// The features of the context, and those of the arms.

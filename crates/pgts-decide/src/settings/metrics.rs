@@ -63,6 +63,15 @@ impl Settings {
         leader.map_or(REWARD, |(name, _)| name)
     }
 
+    /// What kind of number one decision's goal is. It is a rate only if it is just one rate.
+    pub fn goal_outcome(&self) -> Outcome {
+        let weights = self.metrics().map(|(name, _)| self.weight(name));
+        match weights.filter(|&weight| weight != 0.0).eq([1.0]) {
+            true => self.outcome,
+            false => Outcome::Amount,
+        }
+    }
+
     /// Whether there is just the one `reward`, of which more is better without limit.
     #[inline]
     pub fn has_one_reward(&self) -> bool {

@@ -15,7 +15,14 @@ use crate::{Error, Result};
 const SWEEPING: &[&str] = &["sweeps", "exact", "prior-sd", "prior-mean", "theta"];
 const FITTING: &[&str] = &["prior-sd", "prior-mean", "theta"];
 /// The first two follow from the task, and the last would make a result depend on timing.
-const FIXED_SETTINGS: [&str; 3] = ["outcome", "reward_window", "background"];
+const FIXED_SETTINGS: [&str; 6] = [
+    "outcome",
+    "reward_window",
+    "background",
+    "metrics",
+    "goal",
+    "limits",
+];
 
 /// Each policy's name, and its algorithm and settings if it is one of the paper's.
 const POLICIES: [(&str, Option<Algorithm>, &[&str]); 7] = [

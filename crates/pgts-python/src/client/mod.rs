@@ -15,7 +15,7 @@ use pyo3::types::{PyDict, PyList, PyTuple};
 use crate::bandit::QUICK_ARMS;
 use crate::decision::Decision;
 use crate::error::Raise;
-use crate::objects::{self, Catalog, Count, Rules, arm_id, count, package, real, seconds};
+use crate::objects::{self, Catalog, Count, Rules, arm_id, count, package, seconds};
 
 /// `pgts._client.Connection`.
 #[derive(FromPyObject)]
@@ -110,14 +110,14 @@ impl Client {
     /// Args:
     ///     arms: As for `Bandit.choose`. If the server has a catalog, a list of ids takes its
     ///         features from there, and None offers all of it.
-    ///     context, k, values, min_share, max_share: As for `Bandit.choose`.
+    ///     context, k, values, prices, min_share, max_share: As for `Bandit.choose`.
     ///     baseline: The arm to serve to the held-out group, and when there is no pool. By default
     ///         it is the first.
     ///     unit: A visitor's id, which keeps that visitor in one group.
     ///     defer: Whether the decision counts only once `activate` says that it was shown.
     #[pyo3(
-        signature = (arms=None, context=None, *, k=Count::Known(1), values=None, min_share=None, max_share=None, baseline=None, unit=None, defer=false),
-        text_signature = "($self, arms=None, context=None, *, k=1, values=None, min_share=None, max_share=None, baseline=None, unit=None, defer=False)"
+        signature = (arms=None, context=None, *, k=Count::Known(1), values=None, prices=None, min_share=None, max_share=None, baseline=None, unit=None, defer=false),
+        text_signature = "($self, arms=None, context=None, *, k=1, values=None, prices=None, min_share=None, max_share=None, baseline=None, unit=None, defer=False)"
     )]
     #[expect(clippy::too_many_arguments)]
     fn choose<'py>(
@@ -127,13 +127,18 @@ impl Client {
         context: Option<&Bound<'py, PyAny>>,
         k: Count<'py>,
         values: Option<&Bound<'py, PyAny>>,
+        prices: Option<&Bound<'py, PyAny>>,
         min_share: Option<&Bound<'py, PyAny>>,
         max_share: Option<&Bound<'py, PyAny>>,
         baseline: Option<&Bound<'py, PyAny>>,
         unit: Option<&Bound<'py, PyAny>>,
         defer: bool,
     ) -> PyResult<Decision> {
-        let question = self.question(py, arms, Rules::new(values, min_share, max_share))?;
+        let question = self.question(
+            py,
+            arms,
+            Rules::new(values, min_share, max_share).prices(prices),
+        )?;
         let question = question.context(objects::read_features(context, true)?);
         let mut question = question.top(count("k", k)?).defer(defer);
         if let Some(baseline) = baseline {
@@ -174,7 +179,7 @@ impl Client {
         reward_id: Option<&Bound<'_, PyAny>>,
     ) -> PyResult<bool> {
         let client = self.for_queueing(reward.py())?;
-        let reward = Reward::new(id, real("reward", reward)?);
+        let reward = Reward::metrics(id, objects::reward(reward)?);
         let mut reward = seconds(time)?.into_iter().fold(reward, Reward::time);
         if let Some(arm) = arm {
             reward = reward.arm(arm_id(arm)?);

@@ -4,7 +4,7 @@ use axum::Json;
 use axum::extract::{Request, State};
 use pgts::serving::FirstKinds;
 use pgts_wire::ranking::{Probabilities, positive_amounts};
-use pgts_wire::{Assignment, Event, EventArm, Outcomes, SentArm, check_features};
+use pgts_wire::{Assignment, Event, EventArm, Measured, Outcomes, REWARD, SentArm, check_features};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
@@ -127,8 +127,51 @@ fn rewards(
         Invalid,
         "`trials` times `weight` must be at most {most:e}"
     );
+    let mut extras = Extras {
+        weight: Some(weight).filter(|weight| *weight != 1.0),
+        is_untimed: event.time.is_none(),
+        ..Extras::default()
+    };
+    let first = |(reward, successes)| -> Result<_> {
+        Ok(EventReward {
+            reward,
+            trials: trials * weight,
+            successes,
+            arrived: time::past(event.reward_time.as_ref())?,
+            slot: rewarded as i64,
+        })
+    };
+    let values = &settings.model.values;
+    if settings.has_metrics() {
+        let mut goal = 0.0;
+        for (place, slot) in outcomes.slots.iter().enumerate() {
+            let Some(reward) = &slot.reward else { continue };
+            let counts = event.successes.as_ref().filter(|_| place == rewarded);
+            let all = Measured::all(reward, counts, trials, values)?;
+            let sum = weight * Measured::goal(&all, values);
+            match place == rewarded {
+                true => goal = sum,
+                false => extras
+                    .slots
+                    .push((place, settings.counted(sum, trials * weight, None))),
+            }
+            extras
+                .metrics
+                .extend(all.iter().map(|of| (place, of.scaled(weight))));
+        }
+        return Ok((first((goal, None))?, extras));
+    }
+    let number = |reward: &pgts::Reward| -> Result<f64> {
+        (reward.iter().filter_map(|value| value.0))
+            .try_for_each(|metric| values.outcome_of(metric).map(drop))?;
+        Ok(reward.get(REWARD, values).unwrap_or_default())
+    };
+    let (reward, successes) = (
+        number(&event.reward)?,
+        event.successes.as_ref().map(number).transpose()?,
+    );
     ensure!(
-        settings.has_amounts() || event.successes.is_none_or(|count| count == event.reward),
+        settings.has_amounts() || successes.is_none_or(|count| count == reward),
         Invalid,
         "`successes` is for amounts; a rate's successes go in `reward`"
     );
@@ -151,28 +194,15 @@ fn rewards(
         }
         Ok((reward * weight, positives.map(|count| count * weight)))
     };
-    let mut extras = Extras {
-        weight: Some(weight).filter(|weight| *weight != 1.0),
-        slots: Vec::new(),
-        is_untimed: event.time.is_none(),
-    };
     for (place, slot) in outcomes.slots.iter().enumerate() {
-        if let Some(reward) = slot.reward.filter(|_| place != rewarded) {
-            let (reward, positives) = earned(reward, None)?;
+        if let Some(reward) = slot.reward.as_ref().filter(|_| place != rewarded) {
+            let (reward, positives) = earned(number(reward)?, None)?;
             extras
                 .slots
                 .push((place, settings.counted(reward, trials * weight, positives)));
         }
     }
-    let (reward, successes) = earned(event.reward, event.successes)?;
-    let first = EventReward {
-        reward,
-        trials: trials * weight,
-        successes,
-        arrived: time::past(event.reward_time.as_ref())?,
-        slot: rewarded as i64,
-    };
-    Ok((first, extras))
+    Ok((first(earned(reward, successes)?)?, extras))
 }
 
 fn record(

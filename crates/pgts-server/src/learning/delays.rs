@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 use pgts::Delays;
 use pgts::serving::Arrivals;
+use pgts_wire::REWARD;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -34,6 +35,8 @@ pub struct Timing {
     /// When they are known: of all arms, and of some by the hashes of their ids.
     known: Delays,
     by_arm: HashMap<i64, Delays>,
+    /// With metrics, each has a curve of its own in place of those.
+    by_metric: HashMap<String, Delays>,
     /// How long decisions should wait, or 0 if their window is enough.
     pub wait: Micros,
 }
@@ -59,21 +62,44 @@ fn awaited(delays: &Delays) -> Micros {
 }
 
 fn sample(db: &mut Connection, state: &State) -> Result<Vec<Arrival>> {
+    let named = state.settings.has_metrics();
     let (mut found, end) = (
-        log::open_arrivals(db, state.id, DECISIONS)?,
+        log::open_arrivals(db, state.id, DECISIONS, named)?,
         state.sealed + 1,
     );
-    found.extend(log::arrivals(db, state.id, end - DECISIONS..end)?);
+    found.extend(log::arrivals(db, state.id, end - DECISIONS..end, named)?);
     let mut back = DECISIONS;
     while state.amended > 0 && back < end {
         found.extend(log::arrivals(
             db,
             state.id,
             end - back - OLDER_RUN..end - back,
+            named,
         )?);
         back += back / 2;
     }
     Ok(found)
+}
+
+/// Each metric's credits, as if each were its decision's only reward.
+fn by_metric(found: &[Arrival]) -> HashMap<String, Vec<Arrival>> {
+    let mut all = HashMap::<String, Vec<_>>::default();
+    for decision in found {
+        for credit in decision
+            .credits
+            .counted()
+            .filter(|credit| credit.value != 0.0)
+        {
+            let metric = credit.metric.as_deref().unwrap_or(REWARD);
+            all.entry(metric.into()).or_default().push(Arrival {
+                arrived: credit.time,
+                delivery: Some(credit.delivery),
+                credits: Default::default(),
+                ..*decision
+            });
+        }
+    }
+    all
 }
 
 impl Timing {
@@ -92,6 +118,10 @@ impl Timing {
         let horizon = found.iter().map(delay).fold(window, Micros::max);
         let known_of = |found: &[Arrival]| curve(found, now, horizon, delay).delays();
         let known = known_of(&found);
+        let by_metric = by_metric(&found).into_iter();
+        let by_metric: HashMap<_, _> = by_metric
+            .map(|(metric, found)| (metric, known_of(&found)))
+            .collect();
         found.sort_by_key(|reward| reward.arm);
         let by_arm: HashMap<_, _> = (found.chunk_by(|a, b| a.arm == b.arm))
             .filter(|of_arm| of_arm.len() >= ARM_REWARDS)
@@ -106,7 +136,7 @@ impl Timing {
         } else {
             let mut delays = known.clone();
             delays.missed = None;
-            let waits = by_arm.values().map(awaited);
+            let waits = by_arm.values().chain(by_metric.values()).map(awaited);
             (delays, waits.fold(awaited(&known), Micros::max))
         };
         // Going back a few minutes in the log is cheap.
@@ -116,12 +146,16 @@ impl Timing {
             delays,
             known,
             by_arm,
+            by_metric,
             wait,
         })
     }
 
     /// The share of an arm's rewards that are known when a decision is so many seconds old.
-    pub fn share(&self, arm: &str, age: f64) -> f64 {
+    pub fn share(&self, metric: &str, arm: &str, age: f64) -> f64 {
+        if let Some(own) = self.by_metric.get(metric) {
+            return own.share(age);
+        }
         let own = (!self.by_arm.is_empty()).then(|| self.by_arm.get(&crypto::number(arm)));
         match own
             .flatten()

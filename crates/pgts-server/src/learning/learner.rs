@@ -253,6 +253,10 @@ impl Learner<'_> {
         if let Some(model) = (work.replay).advance(self.service, state, &mut work.model, learn)? {
             let old = std::mem::replace(&mut work.model, model);
             (work.model.timing, work.published) = (old.timing, None);
+            // Its prices must not go out before the open windows count toward them.
+            if !state.settings.model.values.limits.is_empty() {
+                work.model.learn_waiting(self.service, state)?;
+            }
         }
         work.has_news |= work.model.corrected != corrected;
         Ok(())

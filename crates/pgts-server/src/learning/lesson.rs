@@ -4,6 +4,7 @@ use pgts::serving::{FirstKinds, Snapshot};
 use pgts::{Arm, Features, Observation, Outcome};
 
 use crate::database::from_json;
+use crate::earnings;
 use crate::error::Result;
 use crate::service::Service;
 use crate::settings::Settings;
@@ -49,7 +50,7 @@ impl Lesson {
         skew.map_or(0, |skew| skew.odd.len())
     }
 
-    fn observation(&self, slot: usize, outcome: Outcome) -> Observation {
+    fn observation(&self, slot: usize, settings: &pgts::Settings) -> Observation {
         let entry = &self.entry;
         let (successes, total) = match slot as i64 == entry.slot {
             true => (entry.successes, entry.total.unwrap_or_default()),
@@ -61,13 +62,19 @@ impl Lesson {
             .time(seconds(entry.time));
         // The order in which a file was sent says nothing of how the world moves.
         observation.is_in_order = !self.extras.is_untimed;
-        match outcome == Outcome::Amount {
+        if !settings.metrics.is_empty() {
+            let all = earnings::earned(entry, &self.extras, slot, settings).into_iter();
+            return all.fold(observation.rewarded(&0.0.into()), |event, of| {
+                of.add_to(event)
+            });
+        }
+        match settings.outcome == Outcome::Amount {
             true => observation.total(total),
             false => observation,
         }
     }
 
-    pub fn observations(&self, outcome: Outcome) -> impl Iterator<Item = Observation> {
-        (0..self.slots()).map(move |slot| self.observation(slot, outcome))
+    pub fn observations(&self, settings: &pgts::Settings) -> impl Iterator<Item = Observation> {
+        (0..self.slots()).map(move |slot| self.observation(slot, settings))
     }
 }

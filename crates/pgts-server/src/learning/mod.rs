@@ -9,6 +9,7 @@ mod model;
 mod pace;
 mod pruning;
 mod replay;
+mod requests;
 mod summary;
 mod waiting;
 

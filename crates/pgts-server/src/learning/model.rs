@@ -193,10 +193,7 @@ impl Model {
             "the log has a gap after entry {}",
             self.number
         );
-        let (last, outcome) = (
-            self.number + entries.len() as i64,
-            self.bandit.settings().outcome,
-        );
+        let (last, of_model) = (self.number + entries.len() as i64, self.bandit.settings());
         let lessons = entries
             .into_iter()
             .filter(|(entry, _)| entry.counts(&self.retractions))
@@ -204,7 +201,7 @@ impl Model {
             .collect::<Result<Vec<_>>>()?;
         let observations: Vec<_> = lessons
             .iter()
-            .flat_map(|lesson| lesson.observations(outcome))
+            .flat_map(|lesson| lesson.observations(&of_model))
             .collect();
         self.bandit.observe(&observations).map_err(|cause| {
             let first = lessons.first().map_or(0, |lesson| lesson.entry.time);

@@ -1,6 +1,6 @@
 //! What is published about a model, beside its pool.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use pgts::{Bandit, Delays};
 use serde::{Deserialize, Serialize};
@@ -16,7 +16,7 @@ const BUSIEST_ARMS: usize = 500;
 pub struct Summary {
     pub trials: f64,
     pub successes: f64,
-    /// The sum of the rewards.
+    /// The sum of the rewards or, with metrics, of the goal.
     pub total: f64,
     /// The decisions with open windows that the pool has learnt from.
     pub waiting: usize,
@@ -47,6 +47,12 @@ pub struct Diagnostics {
     /// How fast things change: `tide`, `arms`, `tastes`, `broken` and `age`, as in the library.
     #[schema(value_type = Object)]
     motion: pgts::Motion,
+    /// The sum of each metric over the closed decisions and events that have been learnt.
+    pub metrics: BTreeMap<String, f64>,
+    /// How each limit stands: its `metric`, `limit`, `period`, `decisions`, `spent`, `expected`,
+    /// `budget`, `price` and `can_be_met`, as in the library.
+    #[schema(value_type = Vec<Object>)]
+    pub limits: Vec<pgts::LimitStatus>,
 }
 
 impl Summary {
@@ -75,6 +81,8 @@ impl Summary {
                 failure: failure.or(found.failure),
                 delays: DelayCurve::of(delays),
                 motion: found.motion,
+                metrics: totals.metrics,
+                limits: found.limits,
             },
         }
     }

@@ -1,13 +1,15 @@
 //! Learning from decisions whose windows are still open.
 
 use std::hash::BuildHasher;
+use std::sync::Arc;
 
 use foldhash::quality::FixedState;
-use pgts::serving::{WaitingRows, observe_waiting};
+use pgts::serving::{OpenSpending, WaitingRows, observe_open};
 use pgts::{Bandit, Delays, Observation};
 
 use super::delays::Timing;
 use super::lesson::Lesson;
+use super::requests::latest_requests;
 use crate::error::Result;
 use crate::service::Service;
 use crate::store::bandits::State;
@@ -34,22 +36,35 @@ pub struct OpenWindows<'a> {
 impl OpenWindows<'_> {
     /// Replaces the bandit's provisional rows, and returns how many decisions they stand for.
     pub fn teach(&mut self, bandit: &Bandit) -> Result<usize> {
-        let (rows, count) = self.weigh(bandit)?;
-        observe_waiting(bandit, &rows)?;
+        let (rows, mut spending, count) = self.weigh(&bandit.settings())?;
+        if !bandit.settings().limits.is_empty() {
+            spending.set_requests(&latest_requests(self.service, self.state)?);
+        }
+        observe_open(bandit, &rows, &spending)?;
         Ok(count)
     }
 
-    /// A sample counts only for itself, so that the model is no surer than its rows allow.
-    fn weigh(&mut self, bandit: &Bandit) -> Result<(Vec<Observation>, usize)> {
-        let of_model = bandit.settings();
+    /// A sample counts only for itself, so that the model is no surer than its rows allow. Limits
+    /// count every decision. Each metric has rows of its own, since it has its own delays.
+    fn weigh(
+        &mut self,
+        of_model: &pgts::Settings,
+    ) -> Result<(Vec<Observation>, OpenSpending, usize)> {
         let now = match self.state.paused_at {
             Some(paused_at) => paused_at,
             None => self.service.database.read(|db| db.now())?,
         };
-        let prompt = Delays::default();
+        let metrics: Vec<Arc<str>> = of_model
+            .metrics()
+            .map(|(metric, _)| metric.into())
+            .collect();
+        let (prompt, room) = (Delays::default(), BYTES / metrics.len());
         loop {
-            let (mut rows, mut count) =
-                (WaitingRows::new(of_model, &prompt, seconds(now), BYTES)?, 0);
+            let start = |metric: &Arc<str>| {
+                WaitingRows::new(of_model.of_metric(metric)?, &prompt, seconds(now), room)
+            };
+            let mut all = metrics.iter().map(start).collect::<Result<Vec<_>, _>>()?;
+            let (mut spending, mut count) = (OpenSpending::new(of_model, seconds(now)), 0);
             self.each(now, |key, mut entry, shown| {
                 if !entry.counts(self.retractions) {
                     return Ok(true);
@@ -59,25 +74,49 @@ impl OpenWindows<'_> {
                     (entry.successes, entry.total) = (0.0, None);
                     entry.credits.0.clear();
                 }
-                if key.is_multiple_of(*self.stride) {
-                    let (State { id, settings, .. }, age) = (self.state, seconds(now - entry.time));
-                    let lesson = Lesson::read(self.service, *id, settings, entry, shown)?;
-                    for event in lesson.observations(of_model.outcome) {
-                        let share = self.timing.share(event.arm.id(), age.max(0.0));
-                        rows.add_share(event, share)?;
+                let is_sampled = key.is_multiple_of(*self.stride);
+                if !is_sampled && of_model.limits.is_empty() {
+                    return Ok(true);
+                }
+                let (State { id, settings, .. }, time) = (self.state, seconds(entry.time));
+                let lesson = Lesson::read(self.service, *id, settings, entry, shown)?;
+                for event in lesson.observations(of_model) {
+                    for (metric, rows) in metrics.iter().zip(&mut all) {
+                        let Some(event) = event.of_metric(metric, of_model) else {
+                            continue;
+                        };
+                        let share = self.timing.share(
+                            metric,
+                            event.arm.id(),
+                            (seconds(now) - time).max(0.0),
+                        );
+                        spending.add(metric, &event, time, event.sum(), share);
+                        if is_sampled {
+                            rows.add_share(event, share)?;
+                        }
                     }
                 }
-                Ok(!rows.overflows())
+                Ok(!all.iter().any(WaitingRows::overflows))
             })?;
-            if rows.overflows() {
+            if all.iter().any(WaitingRows::overflows) {
                 *self.stride *= 2;
                 continue;
             }
-            let (rows, bytes) = rows.finish();
-            if bytes < BYTES / 3 {
+            let (mut rows, mut most) = (Vec::new(), 0);
+            for (metric, (own, bytes)) in
+                metrics.iter().zip(all.into_iter().map(WaitingRows::finish))
+            {
+                let is_named = !of_model.metrics.is_empty();
+                rows.extend(
+                    own.into_iter()
+                        .map(|row| if is_named { row.only_of(metric) } else { row }),
+                );
+                most = most.max(bytes);
+            }
+            if most < room / 3 {
                 *self.stride = self.stride.div_ceil(2);
             }
-            return Ok((rows, count));
+            return Ok((rows, spending, count));
         }
     }
 

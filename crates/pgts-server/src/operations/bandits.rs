@@ -64,14 +64,14 @@ impl Operator<'_> {
         self.revise(state.id, "settings", json!(changes), |db, state| {
             let settings = state.settings.with(changes)?;
             check_meaning(state, &settings)?;
-            if state.settings.has_amounts() != settings.has_amounts() {
+            if !state.settings.carries_over_to(&settings) {
                 let summary: Summary = from_json(&bandits::with_summary(db, state.id)?.1)?;
                 // Unless an earlier change has yet to show in the summary.
                 let is_empty = summary.trials == 0.0 && state.applied + 1 == state.revision;
                 ensure!(
                     is_empty,
                     Conflict,
-                    "a model that has learnt cannot change its outcome; train another on the export, and upload that"
+                    "a model that has learnt cannot change its outcome, or drop all its metrics; train another on the export, and upload that"
                 );
                 replace(db, state, "created", Model::empty(&settings)?.saved())?;
             }

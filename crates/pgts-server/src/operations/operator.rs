@@ -72,9 +72,10 @@ pub fn check_meaning(state: &State, new: &Settings) -> Result<()> {
     let is_silence_the_same = state.sealed == 0 || (ranges[0][0] == 0.0 && ranges[1][0] == 0.0);
     let advice = "make a new bandit, and send it this one's export as events";
     ensure!(
-        old.has_amounts() == new.has_amounts() || (!has_rewards && is_silence_the_same),
+        old.carries_over_to(new) || (!has_rewards && is_silence_the_same),
         Conflict,
-        "outcome cannot change once the bandit has rewards; {advice}"
+        "outcome cannot change once the bandit has rewards, and its metrics must go on including {:?} as it is; {advice}",
+        old.model.values.leading_metric()
     );
     ensure!(
         ranges[0] == ranges[1] || state.sealed == 0 || (!has_rewards && is_silence_the_same),

@@ -7,7 +7,7 @@ mod period;
 use std::collections::BTreeMap;
 
 use pgts::Outcome;
-use pgts_wire::{Aggregation, Rules};
+use pgts_wire::{Aggregation, Measured, REWARD, Rules};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 use utoipa::openapi::{RefOr, Schema};
@@ -16,6 +16,8 @@ use utoipa::{PartialSchema, ToSchema};
 pub use self::events::EventRule;
 pub use self::model::ModelSettings;
 pub use self::period::Period;
+use crate::credits::Credits;
+use crate::earnings;
 use crate::error::{Error, Result, ensure};
 use crate::reward::Part;
 use crate::time::{MINUTE, Micros};
@@ -42,7 +44,7 @@ pub struct ServerSettings {
     /// The share of traffic that gets the request's baseline arm.
     #[schema(minimum = 0, maximum = 1)]
     pub holdout: f64,
-    /// Whether to learn from decisions whose windows are still open.
+    /// Whether to learn from decisions whose windows are still open. With limits it always does.
     pub learn_early: bool,
     /// How long a unit keeps its decision. With null, every request is decided afresh.
     #[schema(value_type = Option<String>)]
@@ -171,6 +173,11 @@ impl Settings {
             "amounts have no reward_range; with outcome \"amount\", leave it at [0, 1]"
         );
         ensure!(
+            self.model.values.has_one_reward() || [low, high] == [0.0, 1.0],
+            Invalid,
+            "with metrics, a goal or limits, leave reward_range at [0, 1], and make a wider range an amount"
+        );
+        ensure!(
             (0.0..=1.0).contains(&holdout),
             Invalid,
             "holdout is {holdout}, but must be from 0 to 1"
@@ -183,32 +190,72 @@ impl Settings {
         self.check_events()
     }
 
+    pub fn has_metrics(&self) -> bool {
+        !self.model.values.metrics.is_empty()
+    }
+
+    /// Whether what a decision earned in all, which with metrics is its goal, is an amount.
     pub fn has_amounts(&self) -> bool {
-        self.model.values.outcome == Outcome::Amount
+        let values = &self.model.values;
+        Outcome::Amount
+            == if self.has_metrics() {
+                values.goal_outcome()
+            } else {
+                values.outcome
+            }
+    }
+
+    /// What a slot's credits add up to, if it has any: its reward or, with metrics, its goal.
+    pub fn summed(&self, credits: &Credits, slot: usize) -> Option<f64> {
+        if !self.has_metrics() {
+            return credits.sum(slot, None);
+        }
+        let values = &self.model.values;
+        let goal = Measured::goal(&earnings::credited(credits, slot, values), values);
+        credits
+            .counted()
+            .any(|credit| credit.slot == slot)
+            .then_some(goal)
+    }
+
+    /// The name under which a part is credited. `reward` has none.
+    pub fn stored_metric(&self, part: &Part) -> Option<String> {
+        let metric = part
+            .metric
+            .as_deref()
+            .or(self.model.values.unnamed_metric().ok());
+        metric.filter(|metric| *metric != REWARD).map(Into::into)
+    }
+
+    /// Whether a model can take on the `new` settings and keep what it has learnt: some metric stays,
+    /// and none changes its kind.
+    pub fn carries_over_to(&self, new: &Self) -> bool {
+        let kept = |(metric, outcome)| Some(new.model.values.outcome_of(metric).ok()? == outcome);
+        let kept: Vec<_> = self.model.values.metrics().filter_map(kept).collect();
+        !kept.is_empty() && !kept.contains(&false) && (new.has_metrics() || !self.has_metrics())
     }
 
     pub fn rules(&self) -> Rules {
         Rules {
             reward_range: self.server.reward_range,
             outcome: self.model.values.outcome,
-            reward_aggregation: self.server.reward_aggregation,
+            metrics: self.model.values.metrics,
         }
     }
 
     pub fn check_part(&self, part: &Part) -> Result<()> {
-        if let Some(metric) = &part.metric {
-            return Err(Error::Invalid(format!("there is no metric {metric:?}")));
-        }
-        Ok(self.rules().check_reward(part.value)?)
+        Ok(self
+            .rules()
+            .check_reward(part.metric.as_deref(), part.value)?)
     }
 
     /// A reward as the model's successes, and as a total in the user's unit. An event may say how
-    /// many of its amounts were above 0.
+    /// many of its amounts were not 0.
     pub fn counted(&self, reward: f64, trials: f64, positives: Option<f64>) -> (f64, f64) {
         if self.has_amounts() {
             return (
-                positives.unwrap_or(if reward > 0.0 { trials } else { 0.0 }),
-                reward.clamp(0.0, pgts::limits::MAGNITUDE),
+                positives.unwrap_or(if reward != 0.0 { trials } else { 0.0 }),
+                reward.clamp(-pgts::limits::MAGNITUDE, pgts::limits::MAGNITUDE),
             );
         }
         let [low, high] = self.server.reward_range;

@@ -9,6 +9,7 @@ use utoipa::openapi::schema::{ObjectBuilder, SchemaType, Type};
 
 use super::period::Period;
 use crate::error::{Error, Result};
+use crate::time::Time;
 
 /// The server joins rewards and schedules refreshes itself.
 const NOT_PASSED_ON: [&str; 2] = ["reward_window", "background"];
@@ -69,11 +70,26 @@ impl ModelSettings {
                 *span = json!(Span::Seconds(period.seconds()));
             }
         }
+        let limits = plain.get_mut("limits").and_then(Value::as_object_mut);
+        for (metric, limit) in limits.into_iter().flatten() {
+            let blame = |cause: String| Error::Invalid(format!("limits: {metric:?}: {cause}"));
+            if let Some(per) = limit.get_mut("per").filter(|per| per.is_string()) {
+                let period =
+                    Period::try_from(per.take()).map_err(|cause| blame(cause.to_string()))?;
+                *per = json!(period.seconds());
+            }
+            if let Some(start) = limit.get_mut("start").filter(|start| start.is_string()) {
+                let time: Time = serde_json::from_value(start.take())
+                    .map_err(|cause| blame(cause.to_string()))?;
+                *start = json!(time.seconds().map_err(|cause| blame(cause.to_string()))?);
+            }
+        }
         let mut changed = Self::of(&self.values.with(&plain)?);
         for &Setting { name, kind, .. } in table() {
             let given = changes.get(name).unwrap_or(&self.spelt[name]);
             if (kind == SettingKind::Span && given.is_string())
                 || (kind == SettingKind::Scales && given.is_null())
+                || matches!(kind, SettingKind::Goal | SettingKind::Limits)
             {
                 Arc::make_mut(&mut changed.spelt)[name] = given.clone();
             }
@@ -124,6 +140,13 @@ pub fn schema(setting: &Setting) -> ObjectBuilder {
         SettingKind::Scales => {
             of(&[Type::Object, Type::Null]).additional_properties(Some(single(Type::Number)))
         }
+        SettingKind::Metrics => of(&[Type::Object, Type::Null]).additional_properties(Some(
+            single(Type::String).enum_values(Some(["rate", "amount"])),
+        )),
+        SettingKind::Goal => of(&[Type::Object, Type::String, Type::Null])
+            .additional_properties(Some(single(Type::Number))),
+        SettingKind::Limits => of(&[Type::Object, Type::Null])
+            .additional_properties(Some(of(&[Type::Number, Type::Object]))),
         _ => of(&[Type::Number, Type::String, Type::Null]),
     };
     schema.description(Some(setting.help))

@@ -80,13 +80,15 @@ impl Progress {
         self.credits.0.push(sum);
     }
 
-    /// Sets the columns that sum up the credits: `reward` in the slot that earned one first.
+    /// Sets the columns that sum up the credits: `reward`, or the goal, in the slot that earned one first.
     fn sum_up(&mut self, settings: &Settings, now: Micros) {
         let credits = &self.credits;
-        let rewards = credits.counted().filter(|credit| credit.metric.is_none());
+        let rewards = credits
+            .counted()
+            .filter(|credit| credit.metric.is_none() || settings.has_metrics());
         let first = rewards.min_by_key(|credit| (credit.value == 0.0, credit.time, credit.slot));
         let slot = first.map_or(0, |credit| credit.slot);
-        self.total = credits.sum(slot, None);
+        self.total = settings.summed(credits, slot);
         (self.slot, self.rewarded) = (slot as i64, self.total.is_some());
         self.arrived = credits.counted().map(|credit| credit.time).min();
         let has_earned = credits.counted().any(|credit| credit.value != 0.0);

@@ -68,7 +68,8 @@ impl State {
         let server = &self.settings.server;
         let overdue = (self.wait > server.window()).then(|| now - server.window());
         let backdated = server.reward_window.is_none().then_some(self.backdated);
-        match server.learn_early {
+        // A limit must count each decision from the start.
+        match server.learn_early || !self.settings.model.values.limits.is_empty() {
             true => Micros::MAX,
             // Silence must be the lowest reward.
             false if server.reward_range[0] < 0.0 => 0,

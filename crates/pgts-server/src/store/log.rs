@@ -120,6 +120,37 @@ pub fn by_time(
     .read(db, params![bandit, after.0, after.1, before], PAGE)
 }
 
+/// Up to so many of the latest decisions, newest first, whether or not they are in the log yet.
+pub fn latest(db: &mut Connection, bandit: i64, count: i64) -> Result<Vec<Texts>> {
+    macro_rules! texts {
+        ($ids:literal, $order:literal) => {
+            paged!(
+                "context, shown, offer, catalog, assignment, extras",
+                ["context", "shown", "offer"],
+                concat!(
+                    "FROM (",
+                    $ids,
+                    ") p CROSS JOIN pgts_decisions d WHERE d.bandit = $1 AND d.id = p.id ",
+                    $order
+                )
+            )
+        };
+    }
+    let open = texts!(
+        "SELECT opened, id FROM pgts_pending WHERE bandit = $1 AND opened > 0 ORDER BY opened DESC LIMIT $2",
+        "ORDER BY p.opened DESC"
+    );
+    let closed = texts!(
+        "SELECT number, id, external FROM pgts_log WHERE bandit = $1 ORDER BY number DESC LIMIT $2",
+        "AND NOT p.external ORDER BY p.number DESC"
+    );
+    let mut found: Vec<Texts> = open.read(db, params![bandit], count)?;
+    if (found.len() as i64) < count {
+        found.extend(closed.read::<Texts>(db, params![bandit], count - found.len() as i64)?);
+    }
+    Ok(found)
+}
+
 row! {
     /// A decision's first reward. The schema explains the fields.
     pub struct Arrival {
@@ -127,25 +158,37 @@ row! {
         pub arrived: Micros,
         pub delivery: Option<Micros>,
         pub arm: Option<i64>,
+        /// Only if they were asked for.
+        pub credits: Credits,
     }
 }
 
 /// Those of the entries with these numbers.
-pub fn arrivals(db: &mut Connection, bandit: i64, numbers: Range<i64>) -> Result<Vec<Arrival>> {
+pub fn arrivals(
+    db: &mut Connection,
+    bandit: i64,
+    numbers: Range<i64>,
+    with_credits: bool,
+) -> Result<Vec<Arrival>> {
     db.all(
-        "SELECT time, arrived, delivery, arm FROM pgts_log WHERE bandit = $1 AND number >= $2 AND number < $3
+        "SELECT time, arrived, delivery, arm, CASE WHEN $4 THEN credits END FROM pgts_log WHERE bandit = $1 AND number >= $2 AND number < $3
          AND active AND NOT external AND arrived IS NOT NULL AND (total <> 0 OR delivery IS NOT NULL)",
-        params![bandit, numbers.start, numbers.end],
+        params![bandit, numbers.start, numbers.end, with_credits],
     )
 }
 
 /// Those of so many of the oldest decisions that wait.
-pub fn open_arrivals(db: &mut Connection, bandit: i64, count: i64) -> Result<Vec<Arrival>> {
+pub fn open_arrivals(
+    db: &mut Connection,
+    bandit: i64,
+    count: i64,
+    with_credits: bool,
+) -> Result<Vec<Arrival>> {
     db.all(
-        "SELECT time, arrived, delivery, arm FROM
-         (SELECT time, arrived, delivery, arm, active, reward FROM pgts_pending WHERE bandit = $1 AND opened > 0 ORDER BY opened LIMIT $2) p
+        "SELECT time, arrived, delivery, arm, CASE WHEN $3 THEN credits END FROM
+         (SELECT time, arrived, delivery, arm, credits, active, reward FROM pgts_pending WHERE bandit = $1 AND opened > 0 ORDER BY opened LIMIT $2) p
          WHERE active AND arrived IS NOT NULL AND (reward <> 0 OR delivery IS NOT NULL)",
-        params![bandit, count],
+        params![bandit, count, with_credits],
     )
 }
 

@@ -1,9 +1,10 @@
 //! A decision or an event as it is stored.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use pgts::Features;
-use pgts_wire::{Assignment, SentArm};
+use pgts_wire::{Assignment, Measured, SentArm};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -66,7 +67,7 @@ pub struct Record {
 pub struct EventReward {
     pub reward: f64,
     pub trials: f64,
-    /// How many amounts were above 0.
+    /// How many amounts were not 0.
     pub successes: Option<f64>,
     pub arrived: Option<Micros>,
     pub slot: i64,
@@ -79,6 +80,9 @@ pub struct Extras {
     pub weight: Option<f64>,
     /// The places of further slots that earned something, each with its successes and total.
     pub slots: Vec<(usize, (f64, f64))>,
+    /// For a bandit with metrics, those of each slot that are not 0.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub metrics: Vec<(usize, Measured)>,
     /// Whether it came with no time, so that the stored one is only that of its arrival.
     #[serde(default)]
     pub is_untimed: bool,
@@ -90,16 +94,21 @@ impl Extras {
     }
 
     pub fn to_json(&self) -> Option<String> {
-        (self.weight.is_some() || !self.slots.is_empty() || self.is_untimed).then(|| to_json(self))
+        (self.weight.is_some()
+            || !self.slots.is_empty()
+            || !self.metrics.is_empty()
+            || self.is_untimed)
+            .then(|| to_json(self))
     }
 
     /// Adds what a decision's further slots have earned.
     pub fn credit(&mut self, entry: &Entry, settings: &Settings) {
-        let sums = entry.credits.sums().into_iter();
-        let others =
-            sums.filter(|((slot, metric), _)| metric.is_none() && *slot as i64 != entry.slot);
-        (self.slots)
-            .extend(others.map(|((slot, _), sum)| (slot, settings.counted(sum, 1.0, None))));
+        let slots = BTreeSet::from_iter(entry.credits.counted().map(|credit| credit.slot));
+        for slot in slots.into_iter().filter(|&slot| slot as i64 != entry.slot) {
+            let sum = settings.summed(&entry.credits, slot);
+            self.slots
+                .extend(sum.map(|sum| (slot, settings.counted(sum, 1.0, None))));
+        }
     }
 
     pub fn of_slot(&self, place: usize) -> Option<(f64, f64)> {

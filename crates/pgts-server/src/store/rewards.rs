@@ -165,7 +165,7 @@ impl<'a> Join<'a> {
 
     /// What a reward would give its decision, unless that is unknown.
     pub fn credits(&mut self, reward: &Reward) -> Result<Verdict<Option<Vec<Credit>>>> {
-        let id = &reward.decision;
+        let (id, settings) = (&reward.decision, &self.locked.settings);
         let Some(decision) = self.accounts.get(id) else {
             return Ok(Ok(None));
         };
@@ -191,7 +191,12 @@ impl<'a> Join<'a> {
             );
             Ok(Credit {
                 slot,
-                metric: part.metric.clone(),
+                metric: settings.stored_metric(part),
+                delivery: if settings.has_metrics() {
+                    self.now - decision.opened
+                } else {
+                    0
+                },
                 value: part.value,
                 time: reward.time.unwrap_or(self.now).max(decision.time),
                 id: reward.id.clone(),

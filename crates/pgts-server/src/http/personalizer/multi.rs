@@ -314,7 +314,7 @@ pub async fn reward_slots(
                 parts: Part::only(value),
                 ..Reward::default()
             };
-            settings.rules().check_reward(value)?;
+            settings.rules().check_reward(None, value)?;
             Ok(reward)
         };
         request.reward.into_iter().map(reward).collect()

@@ -149,7 +149,13 @@ impl Ledger {
                 now,
             ));
         }
-        let cases: Vec<_> = self.open.cases().chain(&self.cases).collect();
+        let mut cases: Vec<_> = self.open.cases().chain(&self.cases).collect();
+        if cases
+            .iter()
+            .any(|case| case.offer.as_ref().is_some_and(|offer| offer.len() > 1))
+        {
+            cases.retain(|case| case.offer.is_some());
+        }
         let usual = match cases.iter().any(|case| case.offer.is_none()) {
             true => usual_arms(learner),
             false => [].into(),

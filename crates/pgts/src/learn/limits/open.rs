@@ -4,7 +4,7 @@ use pgts_decide::tuning::TUNING;
 
 use super::account::{Buckets, Spent, bucket};
 use super::cases::{Case, alone};
-use crate::decide::Pool;
+use crate::decide::{Pool, Request};
 use crate::learn::Observation;
 use crate::linalg::mean;
 use crate::settings::{Limit, Settings};
@@ -89,6 +89,19 @@ impl OpenSpending {
                 self.keep_latest();
             }
         }
+    }
+
+    /// Gives the latest requests, newest first, if the slots that were added lack their offers.
+    pub fn set_requests(&mut self, requests: &[Request]) {
+        let case = |request: &Request| Case {
+            context: request.context.clone(),
+            offer: Some(request.arms().into()),
+            weight: 1.0,
+        };
+        self.latest = requests
+            .iter()
+            .map(|request| (0.0, case(request)))
+            .collect();
     }
 
     fn keep_latest(&mut self) {

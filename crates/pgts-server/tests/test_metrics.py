@@ -1,0 +1,145 @@
+"""Metrics, losses, prices and limits."""
+
+import signal
+import time
+
+import pytest
+from harness import until
+
+import pgts
+
+SHOP = {"metrics": {"revenue": "amount", "cost": "amount", "refund": "rate"}, "goal": "revenue"}
+HISTORY = [
+    {"arm": "a", "trials": 9000, "reward": {"revenue": 9000}, "successes": {"revenue": 900}},
+    {
+        "arm": "b",
+        "trials": 9000,
+        "reward": {"revenue": 18_000, "cost": 3600, "refund": 900},
+        "successes": {"revenue": 1800, "cost": 1800},
+    },
+]
+
+
+def totals(bandit):
+    return bandit.get()["diagnostics"]["metrics"]
+
+
+def limit(bandit):
+    return next(iter(bandit.get()["diagnostics"]["limits"]), {})
+
+
+def chance_of_b(bandit, b="b"):
+    return bandit.decide(["a", b], defer=True)["ranking"][0]["probabilities"][1]
+
+
+def test_metrics_come_in_any_order_and_go_through_the_export_to_another_bandit(server):
+    bandit = server.bandit(**SHOP, reward_aggregation="sum")
+    first, second = bandit.decide(), bandit.decide()
+    assert bandit.reward(first, {"revenue": -50, "refund": 1}, id="refund") == "accepted"
+    assert bandit.reward(first, {"revenue": 37.5, "cost": 3.75}, id="order") == "accepted"
+    assert bandit.reward(first, {"revenue": 37.5, "cost": 3.75}, id="order") == "duplicate"
+    assert bandit.reward(second, 0) == "accepted"
+    bandit.close_windows()
+    earned = {"revenue": -12.5, "cost": 3.75, "refund": 1}
+    assert totals(bandit) == earned
+    assert [line["reward"] for line in bandit.export()] == [earned, {}]
+    copy = server.bandit("copy", **SHOP)
+    copy.observe(*bandit.export(), *HISTORY)
+    assert totals(copy) == {"revenue": 26_987.5, "cost": 3603.75, "refund": 901}
+    counts = copy.export("?events=true")[-2:]
+    assert sorted(line["successes"]["revenue"] for line in counts) == [900, 1800]
+
+
+def test_the_goal_and_prices_change_the_choice_with_no_retraining(server):
+    bandit = server.bandit(**SHOP)
+    bandit.observe(*HISTORY)
+    until(lambda: chance_of_b(bandit) > 0.95)
+    assert chance_of_b(bandit, {"id": "b", "price": 1.5}) < 0.05
+    goal = {"revenue": 1, "refund": -18}
+    assert bandit.put(goal=goal)["settings"]["goal"] == goal
+    until(lambda: chance_of_b(bandit) < 0.05)
+
+
+def test_a_bad_metric_is_refused_and_changes_nothing(server):
+    bandit = server.bandit(**SHOP)
+    path = f"/decisions/{bandit.decide()['id']}/reward"
+    for reward, cause in [
+        ({"revenue": 1, "cots": 1}, 'no metric "cots"'),
+        ({"revenue": 1, "refund": 2}, "from 0 to 1"),
+        (5, "must name its metric"),
+    ]:
+        assert cause in bandit.post(path, 400, reward=reward)
+        assert cause in bandit.post("/events", 400, events=[{"arm": "a", "reward": reward}])
+    assert "no metric" in bandit.put(400, goal="profit")
+    assert "limits" in bandit.put(400, limits={"cost": {"total": 5, "per": "soon"}})
+    bandit.observe(*HISTORY)
+    assert "cannot change" in bandit.put(409, metrics={"revenue": "rate"})
+    bandit.close_windows()
+    assert totals(bandit) == {"revenue": 27_000, "cost": 3600, "refund": 900}
+
+
+def test_a_bandit_of_clicks_gains_a_guardrail_and_keeps_what_it_learnt(bandit):
+    bandit.observe(*({"arm": arm, "trials": 1000, "reward": n} for arm, n in [("a", 9), ("b", 90)]))
+    bandit.put(metrics={"reward": "rate", "complaint": "rate"})
+    assert bandit.reward(bandit.decide(), {"reward": 1, "complaint": 1}) == "accepted"
+    bandit.close_windows()
+    assert totals(bandit) == {"reward": 100, "complaint": 1}
+    assert chance_of_b(bandit) > 0.95
+
+
+def test_a_kill_a_retraction_and_a_rollback_count_no_cost_twice(server):
+    bandit = server.bandit(
+        **SHOP, limits={"cost": {"total": 1000, "per": "7d"}}, reward_window="1h"
+    )
+
+    def spend(*costs):
+        for cost in costs:
+            assert bandit.reward(bandit.decide(), {"cost": cost}) == "accepted"
+
+    def stands_at(spent, decisions):
+        until(
+            lambda: (
+                [limit(bandit).get(part) for part in ("spent", "decisions")] == [spent, decisions]
+            )
+        )
+
+    spend(1, 2)
+    stands_at(3, 2)
+    bandit.close_windows()
+    checkpoint = bandit.post("/checkpoints")["id"]
+    since = time.time()
+    spend(4)
+    end = time.time()
+    bandit.close_windows()
+    spend(8)
+    stands_at(15, 4)
+    server.stop(signal.SIGKILL)
+    server.start()
+    spend(16)
+    stands_at(31, 5)
+    bandit.post("/retractions", since=since, until=end)
+    stands_at(27, 4)
+    bandit.post("/rollback", checkpoint=checkpoint)
+    stands_at(27, 4)
+    assert bandit.get()["settings"]["limits"] == {"cost": {"total": 1000, "per": "7d"}}
+
+
+def test_a_client_keeps_a_limit_and_sends_metrics(server, tmp_path):
+    bandit = server.bandit(**SHOP, limits={"cost": 0.1})
+    mixed = [
+        HISTORY[0]
+        | {"trials": 27_000, "reward": {"revenue": 27_000}, "successes": {"revenue": 2700}}
+    ]
+    bandit.observe(*mixed, HISTORY[1])
+    bandit.decide(["a", "b"])
+    until(lambda: limit(bandit).get("decisions") == 36_001 and limit(bandit)["price"] > 0)
+    # A coupon gains 1 and costs 0.4, so a quarter of the visitors can have one.
+    assert limit(bandit)["price"] == pytest.approx(2.5, rel=0.15)
+    with pgts.Client(server.url, "shop", key=server.key, spool=tmp_path / "spool") as client:
+        decision = client.choose(["a", "b"])
+        assert decision.probabilities["b"] == pytest.approx(0.25, abs=0.15)
+        assert client.choose(["a", "b"], prices={"b": -9}).probabilities["b"] > 0.95
+        with pytest.raises(ValueError, match="no metric"):
+            client.reward(decision.id, {"cots": 1})
+        client.reward(decision.id, {"revenue": -3, "cost": 2})
+    until(lambda: limit(bandit)["spent"] == 3602)
