@@ -9,6 +9,7 @@ import signal
 import sys
 import warnings
 import weakref
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, NoReturn, Self
@@ -174,6 +175,13 @@ _IMPORTED_BY = os.getpid()
 
 def log(warning: str) -> None:
     logging.getLogger("pgts").warning("%s", warning)
+
+
+def properties_json(properties: object) -> str:
+    """A value that JSON lacks, such as a Decimal, becomes its text, which the server reads."""
+    if not isinstance(properties, Mapping):
+        raise wrong_type("properties", "a mapping", properties)
+    return json.dumps(dict(properties), default=str)
 
 
 def is_worker_without_handler() -> bool:

@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, Self, SupportsIndex, TypeAlias, final
 
 from numpy.typing import ArrayLike, NDArray
@@ -212,6 +212,16 @@ class Client:
         arm: Id | None = None,
         reward_id: Id | None = None,
     ) -> bool: ...
+    def track(
+        self,
+        unit: Id,
+        event: str,
+        properties: Mapping[str, Any] | None = None,
+        *,
+        time: Time | None = None,
+        event_id: Id | None = None,
+    ) -> bool: ...
+    def identify(self, unit: Id, anonymous_id: Id) -> bool: ...
     def activate(self, id: str) -> bool: ...
     def set_key(self, key: str) -> None: ...
     def sync(self) -> None: ...

@@ -20,7 +20,7 @@ const EVENTS: usize = 2000;
 const BYTES: usize = 768 << 10;
 
 /// More than the brackets and names around a body's lists.
-const FRAME_BYTES: usize = 64;
+const FRAME_BYTES: usize = 80;
 
 /// Past this many arms times slots, only the served arms' propensities are logged.
 const PROBABILITIES: usize = 10_000;
@@ -76,8 +76,8 @@ fn logged<'a>(made: &'a Made, offer: usize) -> LoggedDecision<'a> {
 
 #[derive(Default)]
 struct Packer<'a> {
-    /// The offers, decisions, activations and rewards.
-    lists: [Vec<Json>; 4],
+    /// The offers, decisions, activations, rewards and messages.
+    lists: [Vec<Json>; 5],
     bytes: usize,
     by_text: HashMap<String, usize>,
     /// The last decision and its offer. The next one mostly holds the very same arms.
@@ -114,13 +114,14 @@ impl<'a> Packer<'a> {
             }
             Event::Activation(id) => self.push(2, json(id)),
             Event::Reward(reward) => self.push(3, json(reward)),
+            Event::Message(message) => self.push(4, message.clone()),
         }
     }
 }
 
 /// A body that holds the first of `events`, and how many of them it holds.
 pub(crate) fn pack(events: &[Event]) -> (Vec<u8>, usize) {
-    let (mut packer, mut limit, mut lengths) = (Packer::default(), None, [0; 4]);
+    let (mut packer, mut limit, mut lengths) = (Packer::default(), None, [0; 5]);
     for event in events.iter().take(EVENTS) {
         packer.add(event);
         let bytes = packer.bytes + FRAME_BYTES;
@@ -142,7 +143,7 @@ pub(crate) fn pack(events: &[Event]) -> (Vec<u8>, usize) {
         decisions: kept(1),
         activations: kept(2),
         rewards: kept(3),
-        messages: Vec::new(),
+        messages: kept(4),
     };
     (body(&batch), lengths[1..].iter().sum())
 }

@@ -12,6 +12,7 @@ use crate::event::{Event, UNLOGGED};
 use crate::options::check_key;
 use crate::published::{Published, local_time};
 use crate::session::Session;
+use crate::visitors::showing;
 use crate::{ClientBuilder, Question, Reward, Status, packer, process_id};
 
 /// How often a flush asks whether its caller still waits.
@@ -26,7 +27,7 @@ pub struct Client {
 }
 
 /// A local time by the server's clock.
-fn corrected(time: f64, published: Option<&Published>) -> f64 {
+pub(crate) fn corrected(time: f64, published: Option<&Published>) -> f64 {
     time + published.map_or(0.0, |published| published.skew)
 }
 
@@ -69,10 +70,11 @@ impl Client {
 
     /// Decides what to show, as the server would, and queues the decision for its log. It refuses
     /// a decision that the server would not store. Until a first pool has come it serves the baseline.
+    /// If the bandit is sticky, a unit gets the decision that this client made for it before.
     ///
     /// It waits for the server in one case, and for at most a second: if the process has been frozen,
     /// or idle since a fork, the first call fetches what has changed.
-    pub fn choose(&self, question: Question) -> Result<Decision> {
+    pub fn choose(&self, mut question: Question) -> Result<Decision> {
         let (session, time) = (self.session()?, local_time());
         session.catch_up(time);
         let published = session.follower.published.load();
@@ -84,7 +86,21 @@ impl Client {
         if !has_room {
             id.insert_str(0, UNLOGGED);
         }
+        let following = (published.as_deref()).filter(|held| {
+            question.unit.is_some() && (held.sticky.is_some() || held.holdout > 0.0)
+        });
+        if let Some(unit) = following.and(question.unit.as_ref()) {
+            question.grouped_by = session.visitors.lock().first_id(unit);
+        }
         let made = question.answer(published.as_deref(), &session.last_offer, &id, time)?;
+        if let Some(kept) =
+            following.and_then(|held| session.visitors.lock().keep(&made, held, has_room))
+        {
+            if !made.defer {
+                session.outbox.push_outcome(showing(&kept, &made)?)?;
+            }
+            return Ok(kept);
+        }
         let decision = made.decision.clone();
         session
             .outbox

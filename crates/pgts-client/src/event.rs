@@ -84,10 +84,22 @@ pub(crate) struct Made {
     pub context_bytes: usize,
 }
 
+impl Made {
+    /// About how much memory it holds, without its arms.
+    pub(crate) fn bytes(&self) -> usize {
+        let length = |text: Option<&str>| text.map_or(0, str::len);
+        let slot = size_of::<pgts_decide::Slot>() + size_of_val(self.decision.probabilities());
+        let names = length(self.unit.as_deref()) + length(self.baseline.as_deref());
+        self.context_bytes + names + self.decision.ranking().len() * slot
+    }
+}
+
 pub(crate) enum Event {
     Decision(Made),
     Activation(String),
     Reward(LoggedReward),
+    /// An event, a login or a further showing.
+    Message(Box<serde_json::value::RawValue>),
 }
 
 impl Event {
@@ -100,15 +112,10 @@ impl Event {
 
     /// About how much memory it takes, without its arms.
     pub(crate) fn bytes(&self) -> usize {
-        let length = |text: Option<&str>| text.map_or(0, str::len);
         let held = match self {
-            Self::Decision(made) => {
-                let slot =
-                    size_of::<pgts_decide::Slot>() + size_of_val(made.decision.probabilities());
-                let names = length(made.unit.as_deref()) + length(made.baseline.as_deref());
-                made.context_bytes + names + made.decision.ranking().len() * slot
-            }
+            Self::Decision(made) => made.bytes(),
             Self::Activation(id) => id.len(),
+            Self::Message(json) => json.get().len(),
             Self::Reward(reward) => {
                 let labels = reward
                     .id

@@ -35,6 +35,8 @@ mod session;
 mod size;
 mod spool;
 mod status;
+mod track;
+mod visitors;
 mod watched;
 
 pub use client::Client;
@@ -46,3 +48,4 @@ pub use options::ClientBuilder;
 pub use process::process_id;
 pub use question::Question;
 pub use status::Status;
+pub use track::Track;

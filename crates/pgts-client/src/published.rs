@@ -28,6 +28,7 @@ struct Header {
     /// An earlier release of the server gives none.
     instance: Option<u64>,
     holdout: f64,
+    sticky: Option<f64>,
     salt: String,
     time: f64,
     settings: Rules,
@@ -47,6 +48,8 @@ pub(crate) struct Published {
     /// The latest arms that were named by their ids, and the same with the catalog's features.
     pub looked_up: Arc<LastOffer>,
     pub holdout: f64,
+    /// The seconds for which a unit keeps its decision.
+    pub sticky: Option<f64>,
     pub salt: String,
     pub rules: Rules,
     /// How far the server's clock is ahead. It refuses times that are far off by its own.
@@ -156,6 +159,7 @@ impl Published {
             catalog,
             looked_up,
             holdout: header.holdout,
+            sticky: header.sticky,
             salt: header.salt,
             rules: header.settings,
             skew,

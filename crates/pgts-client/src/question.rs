@@ -22,7 +22,9 @@ pub struct Question {
     context: Features,
     slots: usize,
     baseline: Option<Arc<str>>,
-    unit: Option<Arc<str>>,
+    pub(crate) unit: Option<Arc<str>>,
+    /// The visitor's first id, if that is to choose the group.
+    pub(crate) grouped_by: Option<Arc<str>>,
     defer: bool,
 }
 
@@ -73,6 +75,7 @@ impl Question {
             slots: 1,
             baseline: None,
             unit: None,
+            grouped_by: None,
             defer: false,
         }
     }
@@ -181,7 +184,7 @@ impl Question {
                 let holdout = Holdout {
                     share: published.holdout,
                     baseline,
-                    unit: self.unit.as_deref(),
+                    unit: self.grouped_by.as_deref().or(self.unit.as_deref()),
                     salt: &published.salt,
                 };
                 let decision = published.pool.choose_with_holdout(&request, &holdout)?;

@@ -13,6 +13,8 @@ use crate::link::Link;
 use crate::outbox::Outbox;
 use crate::question::LastOffer;
 use crate::spool::Spool;
+use crate::visitors::Visitors;
+use crate::watched::Watched;
 use crate::{ClientBuilder, Status, follower, monitor, packer, process_id, sender};
 
 /// The pause after a failure doubles from the first of these to the second.
@@ -27,6 +29,7 @@ pub(crate) struct Session {
     pub link: Link,
     pub spool: Option<Spool>,
     pub last_offer: LastOffer,
+    pub visitors: Watched<Visitors>,
     keys: RandomState,
     drawn: AtomicU64,
 }
@@ -54,6 +57,7 @@ impl Session {
             link,
             spool,
             last_offer: LastOffer::default(),
+            visitors: Watched::default(),
             keys: RandomState::new(),
             drawn: 0.into(),
         }

@@ -90,7 +90,6 @@ CREATE TABLE pgts_visits (
 ) {clustered};
 CREATE INDEX pgts_visits_age ON pgts_visits (bandit, decided);
 CREATE INDEX pgts_visits_request ON pgts_visits (request) WHERE request <> '';
-ALTER TABLE pgts_decisions ADD COLUMN visitor TEXT;
 -- The decisions after this id may be an earlier release's, and still lack their visits.
 ALTER TABLE pgts_bandits ADD COLUMN unvisited TEXT;
 UPDATE pgts_bandits SET unvisited = '';

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use pgts_client::{Question, Reward};
+use pgts_client::{Question, Reward, Track};
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};
@@ -113,7 +113,8 @@ impl Client {
     ///     context, k, values, prices, min_share, max_share: As for `Bandit.choose`.
     ///     baseline: The arm to serve to the held-out group, and when there is no pool. By default
     ///         it is the first.
-    ///     unit: A visitor's id, which keeps that visitor in one group.
+    ///     unit: A visitor's id, which keeps that visitor in one group. If the bandit is sticky,
+    ///         the visitor gets the decision that this client made for them before.
     ///     defer: Whether the decision counts only once `activate` says that it was shown.
     #[pyo3(
         signature = (arms=None, context=None, *, k=Count::Known(1), values=None, prices=None, min_share=None, max_share=None, baseline=None, unit=None, defer=false),
@@ -188,6 +189,55 @@ impl Client {
             reward = reward.id(&*objects::id("reward_id", id)?);
         }
         client.reward(reward).map_err(Raise::raise)
+    }
+
+    /// Queue something that a visitor did. It rewards the latest decision that the visitor was
+    /// shown, in each bandit that lists the event and that the key may use.
+    ///
+    /// Args:
+    ///     unit: The visitor's id.
+    ///     event: The event's name, such as "Order Completed".
+    ///     properties: A mapping, such as {"revenue": 37.5}.
+    ///     time: When it happened: seconds since 1970, or a datetime. By default, now.
+    ///     event_id: An id of its own, such as an order's number, so that reporting it twice
+    ///         counts once.
+    ///
+    /// Returns:
+    ///     Whether it will be sent. It will not if the queue is full.
+    #[pyo3(signature = (unit, event, properties=None, *, time=None, event_id=None))]
+    fn track(
+        &self,
+        unit: &Bound<'_, PyAny>,
+        event: &str,
+        properties: Option<&Bound<'_, PyAny>>,
+        time: Option<&Bound<'_, PyAny>>,
+        event_id: Option<&Bound<'_, PyAny>>,
+    ) -> PyResult<bool> {
+        let (py, mut track) = (unit.py(), Track::new(&*objects::id("unit", unit)?, event));
+        if let Some(properties) = properties {
+            let json: String =
+                package!(py, "_client", "properties_json", (properties,))?.extract()?;
+            let all: serde_json::Map<_, _> = serde_json::from_str(&json)
+                .map_err(|cause| PyValueError::new_err(format!("properties: {cause}")))?;
+            track =
+                (all.into_iter()).fold(track, |track, (name, value)| track.property(name, value));
+        }
+        if let Some(id) = event_id {
+            track = track.id(&*objects::id("event_id", id)?);
+        }
+        let track = seconds(time)?.into_iter().fold(track, Track::time);
+        self.for_queueing(py)?.track(track).map_err(Raise::raise)
+    }
+
+    /// Say that the visitor who was known by `anonymous_id` has logged in as `unit`. They keep
+    /// their arm, their group and their credit. The result is as for `track`.
+    fn identify(&self, unit: &Bound<'_, PyAny>, anonymous_id: &Bound<'_, PyAny>) -> PyResult<bool> {
+        let client = self.for_queueing(unit.py())?;
+        let (unit, anonymous) = (
+            objects::id("unit", unit)?,
+            objects::id("anonymous_id", anonymous_id)?,
+        );
+        client.identify(&unit, &anonymous).map_err(Raise::raise)
     }
 
     /// Say that the deferred decision with this id was shown. The result is as for `reward`.

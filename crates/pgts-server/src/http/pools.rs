@@ -43,6 +43,8 @@ struct Header<'a> {
     blocks: Vec<(usize, usize)>,
     catalog: i64,
     holdout: f64,
+    /// In seconds.
+    sticky: Option<f64>,
     salt: &'a str,
     time: f64,
     settings: &'a Settings,
@@ -114,6 +116,7 @@ pub async fn get_pool(
         blocks: lengths,
         catalog: state.catalog,
         holdout: state.settings.server.holdout,
+        sticky: (state.settings.server.sticky.as_ref()).map(|span| span.seconds()),
         salt: &state.name,
         time: seconds(now()),
         settings: &state.settings,

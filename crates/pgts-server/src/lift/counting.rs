@@ -17,6 +17,7 @@ use crate::store::amendments::Amendment;
 use crate::store::bandits::{self, State};
 use crate::store::lifts::{self, Count, Span, Unit};
 use crate::store::log::{self, Entry};
+use crate::store::record::Enrolment;
 use crate::store::retractions::Retractions;
 use crate::time::{DAY, HOUR};
 
@@ -65,7 +66,10 @@ impl<'a> Roll<'a> {
                     holdout: Some(holdout),
                     unit,
                     ..
-                }) = assignment.as_deref().map(from_json).transpose()?
+                }) = assignment
+                    .as_deref()
+                    .map(Enrolment::by_visitor)
+                    .transpose()?
             {
                 let old = |unit: &str| crypto::number(&to_json(&(holdout, group, unit)));
                 let has_old = self.count.has_old_sums();

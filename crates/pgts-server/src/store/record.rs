@@ -48,6 +48,29 @@ row! {
     }
 }
 
+/// An assignment as it is stored.
+#[derive(Serialize, Deserialize)]
+pub struct Enrolment {
+    #[serde(flatten)]
+    pub assignment: Assignment,
+    /// If the visitor first came under another id than `unit`.
+    pub first_id: Option<String>,
+}
+
+impl Enrolment {
+    /// The assignment, with the id that all of the visitor's decisions have in common as its unit.
+    pub fn by_visitor(json: &str) -> Result<Assignment> {
+        let Self {
+            assignment,
+            first_id,
+        } = from_json(json)?;
+        Ok(Assignment {
+            unit: first_id.or(assignment.unit),
+            ..assignment
+        })
+    }
+}
+
 /// Encoded on a request's own thread, as one thread writes for all.
 #[derive(Debug)]
 pub struct Record {

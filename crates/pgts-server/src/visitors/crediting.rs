@@ -16,8 +16,13 @@ use crate::store::events::{self, Event};
 use crate::store::rewards::Join;
 use crate::time::Micros;
 
-/// Senders cut their times to whole milliseconds.
+/// Many senders cut their times to whole milliseconds.
 const ROUNDING: Micros = 999;
+
+/// The latest that an event may have happened.
+fn latest(event: &Event) -> Micros {
+    event.time + ROUNDING * i64::from(event.time % (ROUNDING + 1) == 0)
+}
 
 /// If a visitor's latest decision cannot earn an event, this many are looked through.
 const SEARCHED: i64 = 50;
@@ -125,7 +130,7 @@ impl Visitors {
     fn look_up(&mut self, join: &mut Join, events: &[Event], depth: i64) -> Result<()> {
         let keys = events.iter().flat_map(|event| {
             let ids = self.people.ids(&event.unit).into_iter();
-            ids.map(|id| (id, event.time + ROUNDING, depth))
+            ids.map(|id| (id, latest(event), depth))
         });
         let keys: Vec<_> = keys.collect();
         self.visits
@@ -144,7 +149,7 @@ impl Visitors {
             self.people.ids(&event.unit),
             &join.locked.settings.server.reward_window,
         );
-        for visit in self.visits.before(&ids, event.time + ROUNDING) {
+        for visit in self.visits.before(&ids, latest(event)) {
             let decision = join.accounts.get(&visit.id);
             if decision.is_some_and(|decision| decision.active && !decision.external) {
                 if window

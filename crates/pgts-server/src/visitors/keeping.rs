@@ -153,7 +153,7 @@ impl Visitors {
             let mut visit = Visit::first(unit, &record.id, record.time.unwrap_or(join.now));
             let first = self.people.first_id(join.db, join.bandit, unit)?;
             if first != *unit {
-                decisions::set_visitor(join.db, join.bandit, &record.id, &first)?;
+                decisions::set_first_id(join.db, join.bandit, record, &first)?;
                 visit.visitor = Some(first);
             }
             self.unsettled.push((unit.clone(), visit.time));

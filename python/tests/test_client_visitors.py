@@ -1,0 +1,74 @@
+"""A client keeps its own visitors' decisions, and reports what they do."""
+
+import time
+from decimal import Decimal
+
+import pytest
+from serving import KEY
+
+import pgts
+
+SHOP = {
+    "sticky": "1d",
+    "holdout": 0.5,
+    "outcome": "amount",
+    "reward_aggregation": "sum",
+    "events": {"Order Completed": {"value": "revenue"}},
+}
+
+
+@pytest.fixture
+def client(server):
+    server.call("PUT", "", SHOP)
+    with pgts.Client(server.url, "shop", KEY, spool=False) as client:
+        yield client
+
+
+def test_a_visitor_keeps_the_arm_the_group_and_the_credit_through_a_login(server, client):
+    expected = {}
+    for n in range(30):
+        client.track(f"cookie-{n}", "Order Completed", {"revenue": 1000})
+        time.sleep(0.001)
+        first = client.choose(["a", "b", "c"], unit=f"cookie-{n}")
+        assert client.choose(["c", "b", "a"], {"page": 2}, unit=f"cookie-{n}").id == first.id
+        client.identify(n, f"cookie-{n}")
+        assert client.choose(["a", "b", "c"], unit=n).id == first.id
+        for _ in range(2):
+            client.track(n, "Order Completed", {"revenue": Decimal(n)}, event_id=f"order-{n}")
+        client.track(n, "Page Viewed")
+        other = client.choose(["x", "y"], unit=n)
+        assert other.id != first.id and other.group == first.group
+        expected |= {first.id: n, other.id: 0}
+    client.flush()
+    assert server.call("POST", "/decisions", {"arms": ["x", "y"], "unit": 29})["id"] == other.id
+    assert {id: line["reward"] for id, line in server.close_windows().items()} == expected
+
+
+def test_a_clients_later_showing_opens_the_window_again(server, client):
+    server.call("PUT", "", {"reward_window": "1s"})
+    decision = client.choose(["a", "b"], unit="ann")
+    time.sleep(1.1)
+    client.track("ann", "Order Completed", {"revenue": 1})
+    client.choose(["a", "b"], unit="ann")
+    shown = time.time()
+    client.track("ann", "Order Completed", {"revenue": 2}, time=shown)
+    client.flush()
+    assert server.close_windows()[decision.id]["reward"] == 2
+    server.call("PUT", "", {"sticky": None})
+    client.sync()
+    assert client.choose(["a", "b"], unit="ann").id != decision.id
+
+
+def test_an_event_that_the_server_could_not_store_is_refused_at_once(client):
+    for unit, properties, cause in (
+        ("", {}, "characters"),
+        ("ann", {"revenue": float("nan")}, "properties"),
+        ("ann", {"cart": "x" * 40_000}, "32 KiB"),
+    ):
+        with pytest.raises(ValueError, match=cause):
+            client.track(unit, "Order Completed", properties)
+    with pytest.raises(TypeError, match="properties"):
+        client.track("ann", "Order Completed", 37.5)
+    client.track("ann", "Order Completed", {"total": 1})
+    with pytest.warns(UserWarning, match='no property "revenue"'):
+        client.flush()
