@@ -272,6 +272,6 @@ impl Bandit {
     /// A sample of 256 of the contexts that were learnt from, or none if there has been no event.
     /// Each is drawn in proportion to its trials, so one may come several times.
     pub fn sample_contexts(&self) -> Vec<Features> {
-        self.learner().reservoir.contexts.clone()
+        self.learner().reservoir.few().to_vec()
     }
 }

@@ -10,6 +10,7 @@ mod file;
 mod insight;
 mod motion;
 mod partitions;
+mod past;
 pub mod serving;
 #[cfg(test)]
 mod tests;

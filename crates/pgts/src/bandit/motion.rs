@@ -45,6 +45,19 @@ pub struct Levels {
 }
 
 impl Motion {
+    /// A smaller change than this is not worth a word.
+    pub const NOTABLE: f64 = 0.01;
+
+    /// Whether nothing has been found to move.
+    pub fn is_still(&self) -> bool {
+        let mut changes = [&self.tide, &self.arms]
+            .into_iter()
+            .chain(self.tastes.values());
+        changes.all(|&change| change < Self::NOTABLE)
+            && self.broken.is_empty()
+            && self.age.is_empty()
+    }
+
     pub(super) fn of(learner: &Learner) -> Self {
         let (drift, rows) = (&learner.drift, &learner.chance.rows);
         let change = |ladder: &Ladder| ladder.typical_change(STRETCH * rows.information());

@@ -22,7 +22,7 @@ stored! {
     Clock as v3::Clock { events, seconds }
     Guard as v3::Guard { held, support }
     Held as v3::Held { observation, learnt_at }
-    Reservoir as v3::Reservoir { contexts, offered }
+    Reservoir as v3::Reservoir { contexts, offered, arms }
     Report as v3::Report { acceptance, failure, waits, patience }
     Sizes as v3::Sizes { part, unit, recent, median, sales, squares, errors, big }
     BigSale as v3::BigSale { shown, units, learnt, weight, at }

@@ -76,6 +76,7 @@ messages! {
     Reservoir {
         1 contexts: Vec<Features> [message, repeated],
         2 offered: u64 [uint64],
+        90 arms: Vec<u64> [fixed64, repeated],
     }
     Report {
         1 acceptance: f64 [double],

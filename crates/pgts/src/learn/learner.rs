@@ -202,10 +202,9 @@ impl Learner {
         self.total = self.total.plus(sums_of(tally, settings.outcome));
         self.pending += tally.trials;
         self.chance.schedule.observations += 1.0;
-        self.reservoir.offer(
-            &observation.context,
-            weight * tally.trials / self.chance.rows.weight.trials,
-        );
+        let weight = weight * tally.trials;
+        self.reservoir
+            .offer(observation, weight, &self.chance, settings.max_rows);
         if let Some(time) = self.clock.seconds.and_then(|now| self.guard.confirmed(now)) {
             self.jump(time, settings);
         }

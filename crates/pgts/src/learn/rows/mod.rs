@@ -2,11 +2,13 @@
 
 mod folded;
 mod history;
+mod reading;
 mod tracker;
 
 pub(crate) use folded::{Anchor, Folded};
 pub(super) use folded::{NEGLIGIBLE, add_tail};
 pub(crate) use history::{History, Row};
+pub(super) use reading::luck;
 pub(crate) use tracker::Tracker;
 
 use crate::model::{Ordered, Record, Sides, record_key};
