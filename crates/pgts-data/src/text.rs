@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::path::Path;
 
-pub use pgts_wire::text::{grouped, listed, printable, quoted};
+pub use pgts_wire::text::{grouped, listed, printable, quoted, quoted_whole};
 
 use crate::{Error, Result};
 
@@ -35,21 +35,25 @@ pub fn counted(count: usize, noun: &str) -> String {
 
 /// A number to three significant digits, or to the unit if it has more.
 pub fn significant(value: f64) -> String {
-    match value.abs() {
-        0.0 => "0".into(),
-        size if !size.is_finite() => "n/a".into(),
-        size if !(1e-4..1e7).contains(&size) => format!("{value:.2e}"),
-        size if size >= 999.5 => {
-            format!(
-                "{}{}",
-                if value < 0.0 { "-" } else { "" },
-                grouped(size.round() as usize)
-            )
+    with_digits(value, 3)
+}
+
+/// The same, to any number of significant digits from 1.
+pub fn with_digits(value: f64, digits: usize) -> String {
+    let rounded = format!("{value:.*e}", digits - 1);
+    let power = rounded
+        .rsplit('e')
+        .next()
+        .and_then(|power| power.parse::<i32>().ok());
+    match power.map(|power| (power, digits as i32 - 1 - power)) {
+        None => "n/a".into(),
+        _ if value == 0.0 => "0".into(),
+        Some((-4..7, decimals @ 1..)) => format!("{value:.*}", decimals as usize),
+        Some((-4..7, _)) => {
+            let sign = if value < 0.0 { "-" } else { "" };
+            format!("{sign}{}", grouped(value.abs().round() as usize))
         }
-        size => format!(
-            "{value:.*}",
-            (2.0 - (size * 1.0005).log10().floor()) as usize
-        ),
+        _ => rounded,
     }
 }
 

@@ -1,6 +1,5 @@
 //! Predicted rates against observed ones.
 
-use pgts_data::text::percent;
 use pgts_report::{Axis, Chart, Series};
 use serde::Serialize;
 
@@ -38,8 +37,8 @@ pub(crate) fn chart(bins: &[CalibrationBin]) -> Chart {
         Series::guide("perfect calibration", [(0.0, 0.0), (top, top)]),
         Series::whiskers("observed", 0, bins.iter().map(CalibrationBin::point)),
     ];
-    let axis = |title| Axis::linear(title, percent);
-    Chart::new(&axis("Predicted rate"), &axis("Observed rate"), series)
+    let [across, up] = ["Predicted rate", "Observed rate"].map(Axis::percent);
+    Chart::new(&across, &up, series)
 }
 
 /// Groups rows of `[predicted rate, successes, trials]` into bins of about equal trials.

@@ -56,6 +56,16 @@ impl Axis {
         }
     }
 
+    /// A linear axis whose ticks have as many digits as they need.
+    pub fn numbers(title: impl Into<String>) -> Self {
+        Self::linear(title, exact)
+    }
+
+    /// The same for shares, in percent.
+    pub fn percent(title: impl Into<String>) -> Self {
+        Self::linear(title, |share| exact(100.0 * share) + "%")
+    }
+
     /// Equal ratios are equal distances.
     pub fn logarithmic(title: impl Into<String>, label: fn(f64) -> String) -> Self {
         Self {
@@ -95,7 +105,7 @@ impl Axis {
                 (low.min(value), high.max(value))
             });
         let (low, high) = match high - low {
-            span if span > 1e-12 * high.abs() && span.is_finite() => (low, high),
+            span if span > 1e-9 * high.abs() && span.is_finite() => (low, high),
             span if span >= 0.0 && span.is_finite() => match low {
                 0.0 => (0.0, 1.0),
                 _ => (low - low.abs() / 2.0, low + low.abs() / 2.0),
@@ -162,6 +172,27 @@ impl Scale {
     }
 }
 
+/// A round number in full, without the noise of binary fractions. Thousands are set apart from
+/// 10,000 on, so that a year stays a year.
+fn exact(value: f64) -> String {
+    let value: f64 = format!("{value:.11e}").parse().unwrap_or(value);
+    match value.abs() {
+        0.0 => "0".into(),
+        size if !(1e-4..1e7).contains(&size) => format!("{value:e}"),
+        size if size >= 1e4 && size.fract() == 0.0 => {
+            let mut text = value.to_string();
+            for digits in [6, 3]
+                .into_iter()
+                .filter(|&digits| size >= 10f64.powi(digits))
+            {
+                text.insert(text.len() - digits as usize, ',');
+            }
+            text
+        }
+        _ => value.to_string(),
+    }
+}
+
 /// `2.50 ms` becomes `2.5 ms`.
 fn without_trailing_zeros(label: &str) -> String {
     let end = label
@@ -211,6 +242,23 @@ mod tests {
         assert_eq!(
             labels(time, &[0.0, 2e-5, 9e-4]),
             ["0.01 ms", "0.1 ms", "1 ms"]
+        );
+    }
+
+    #[test]
+    fn ticks_on_a_narrow_range_all_differ() {
+        let numbers = |values| labels(Axis::numbers(""), values);
+        assert_eq!(
+            numbers(&[40.69, 40.79]),
+            ["40.7", "40.72", "40.74", "40.76", "40.78"]
+        );
+        assert_eq!(
+            numbers(&[-1e6, 1e6]),
+            ["-1,000,000", "-500,000", "0", "500,000", "1,000,000"]
+        );
+        assert_eq!(
+            labels(Axis::percent(""), &[0.12341, 0.12344]),
+            ["12.341%", "12.342%", "12.343%", "12.344%"]
         );
     }
 

@@ -141,6 +141,12 @@ impl Chart {
         }
     }
 
+    /// Whether a narrow chart has room for only every other label along its foot.
+    fn is_crowded(&self) -> bool {
+        let widest = self.x_ticks.iter().map(|tick| tick.1.chars().count()).max();
+        self.x_ticks.len() > 4 || self.x_ticks.len() * widest.unwrap_or(0) > 24
+    }
+
     fn is_empty(&self) -> bool {
         let is_blank = |series: &Series| series.class == GUIDE || series.points.is_empty();
         self.series.iter().all(is_blank)
@@ -154,9 +160,11 @@ impl Chart {
         let is_cut = heights().any(|height| height < least || height > most);
         let across = x.scale(points().map(|point| point[0]), ticks);
         let shown = || heights().map(|height| height.clamp(least, most));
-        // An axis that starts just above 0 would be read as starting at it.
-        let top = shown().fold(0.0, f64::max);
-        let zero = shown().any(|height| height < top / 3.0).then_some(0.0);
+        // An axis that ends just short of 0 would be read as reaching it.
+        let top = shown().map(f64::abs).fold(0.0, f64::max);
+        let zero = shown()
+            .any(|height| height.abs() < top / 3.0)
+            .then_some(0.0);
         let up = y.scale(shown().chain(zero), ticks);
         let to_x = |value| (1e4 * across.share(value)).round() / 100.0;
         let to_y = |value| (1e4 * (1.0 - up.share(value))).round() / 100.0;
@@ -265,6 +273,9 @@ mod tests {
             chart.contains("%\">0</text>")
         };
         assert!(has_zero(0.1) && !has_zero(0.8));
+        let below = Series::line("a", 0, [(1.0, -3.1), (2.0, -3.0)]);
+        let chart = Chart::new(&Axis::numbers(""), &Axis::numbers(""), vec![below]);
+        assert!(!chart.to_string().contains("%\">0</text>"));
     }
 
     #[test]

@@ -16,12 +16,28 @@ pub fn printable(text: &str) -> String {
     shown
 }
 
-/// A user's text as a message quotes it.
+/// A user's text as a message quotes it. Long names often differ only at their ends, so it is the
+/// middle that is cut.
 pub fn quoted(text: &str) -> String {
-    match text.char_indices().nth(60) {
-        Some((end, _)) => format!("`{}…`", printable(&text[..end])),
-        None => format!("`{}`", printable(text)),
+    let (head, tail) = (
+        text.char_indices().nth(35),
+        text.char_indices().nth_back(24),
+    );
+    match head.zip(tail) {
+        Some(((head, _), (tail, _))) if head < tail => {
+            format!(
+                "`{}…{}`",
+                printable(&text[..head]),
+                printable(&text[tail..])
+            )
+        }
+        _ => quoted_whole(text),
     }
+}
+
+/// A name in full, for a report or a verdict, where two that differ must never read the same.
+pub fn quoted_whole(text: &str) -> String {
+    format!("`{}`", printable(text))
 }
 
 /// The first few of some names, quoted.

@@ -52,7 +52,7 @@ impl FitResult<'_> {
             "sd",
             &low,
             &high,
-            "ESS",
+            "bulk ESS",
             "tail ESS",
             "R-hat",
         ]
@@ -78,7 +78,7 @@ impl FitResult<'_> {
                 grouped(
                     self.coefficients
                         .iter()
-                        .map(|c| c.ess)
+                        .map(Coefficient::least_ess)
                         .fold(f64::NAN, f64::min)
                         .round() as usize,
                 ),
@@ -203,9 +203,8 @@ impl FitResult<'_> {
     fn traces(&self) -> Vec<Chart> {
         let mut columns: Vec<_> = (0..self.coefficients.len()).collect();
         columns.sort_by(|&a, &b| {
-            self.coefficients[a]
-                .ess
-                .total_cmp(&self.coefficients[b].ess)
+            let [a, b] = [a, b].map(|column| self.coefficients[column].least_ess());
+            a.total_cmp(&b)
         });
         columns.truncate(MAX_TRACES);
         columns.sort_unstable();
@@ -223,8 +222,8 @@ impl FitResult<'_> {
             let series = (0..self.chains.min(MAX_TRACED_CHAINS)).map(chain).collect();
             Chart::panel(
                 &self.coefficients[column].name,
-                &Axis::linear("draw", significant),
-                &Axis::linear("value", significant),
+                &Axis::numbers("draw"),
+                &Axis::numbers("value"),
                 series,
             )
         };

@@ -63,6 +63,13 @@ pub struct Coefficient {
     pub rhat: f64,
 }
 
+impl Coefficient {
+    /// The smaller of its two effective sample sizes, which is the one that warnings go by.
+    pub(super) fn least_ess(&self) -> f64 {
+        self.ess.min(self.ess_tail)
+    }
+}
+
 impl<'a> FitResult<'a> {
     pub(super) fn new(design: &'a Design, settings: &Settings, fit: Fit, seconds: f64) -> Self {
         let &Settings {
@@ -146,11 +153,10 @@ pub(super) fn is_too_few(effective_draws: f64, chains: usize) -> bool {
 }
 
 fn name_the_doubtful(coefficients: &[Coefficient], chains: usize) -> Option<String> {
-    let is_doubtful = |one: &&Coefficient| {
-        is_unconverged(one.rhat) || is_too_few(one.ess.min(one.ess_tail), chains)
-    };
+    let is_doubtful =
+        |one: &&Coefficient| is_unconverged(one.rhat) || is_too_few(one.least_ess(), chains);
     let mut doubtful: Vec<_> = coefficients.iter().filter(is_doubtful).collect();
-    doubtful.sort_by(|a, b| a.ess.total_cmp(&b.ess));
+    doubtful.sort_by(|a, b| a.least_ess().total_cmp(&b.least_ess()));
     let names = listed(doubtful.iter().map(|one| &one.name));
     (!doubtful.is_empty())
         .then(|| format!("the coefficients whose chains mixed poorly are {names}"))

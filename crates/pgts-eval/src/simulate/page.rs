@@ -1,6 +1,6 @@
 //! A simulation's table and report.
 
-use pgts_data::text::{counted, duration, grouped, significant};
+use pgts_data::text::{counted, duration, grouped};
 use pgts_report::{Axis, Body, Cell, Chart, Grid, Report, Series};
 
 use super::{SimulatedPolicy, SimulationResult};
@@ -122,8 +122,8 @@ impl SimulationResult {
             Series::band(&policy.name, nth, [[0.0; 4]].into_iter().chain(points))
         };
         Chart::new(
-            &Axis::linear("Round", significant),
-            &Axis::linear("Cumulative regret", significant),
+            &Axis::numbers("Round"),
+            &Axis::numbers("Cumulative regret"),
             self.policies.iter().enumerate().map(series).collect(),
         )
     }
@@ -138,7 +138,7 @@ impl SimulationResult {
         };
         let time = Axis::logarithmic("Time", duration);
         Chart::new(
-            &Axis::linear("Round", significant),
+            &Axis::numbers("Round"),
             &time,
             self.policies.iter().enumerate().map(series).collect(),
         )
