@@ -21,6 +21,7 @@ pub(super) struct Omitted {
     pub out_of_range: usize,
     pub late_rewards: usize,
     pub apprenticed: usize,
+    pub assumed_uniform: f64,
     /// The features that had odd values.
     pub odd: BTreeSet<String>,
     /// A warning about the first event that seems to have been cut in two.
@@ -162,8 +163,12 @@ impl<'a> Pass<'a> {
             }
             event.arms = self.joined.clone();
         }
-        if options.assume_uniform {
-            event.shown.propensity = event.shown.propensity.or(Some(event.uniform()));
+        if options.assume_uniform && event.shown.propensity.is_none() {
+            self.omitted.assumed_uniform += event.trials;
+            let uniform = event.uniform();
+            event
+                .slots_mut()
+                .for_each(|slot| slot.propensity = slot.propensity.or(Some(uniform)));
         }
         if let Some((time, window)) = event.time.zip(options.window()) {
             for slot in event

@@ -74,6 +74,11 @@ impl Roles {
             let counts = optional(&has_counts.then(|| format!("{column}_successes")))?;
             metrics.push((metric.into(), reader.column(column)?, counts));
         }
+        // A feature of that name is more likely a unit of measure than a visitor.
+        let unit = reader.column("unit").ok().filter(|&at| {
+            !options.context.iter().any(|name| name == "unit")
+                && first_row(input, at, |row| row.id(at).is_ok())
+        });
         Ok(Self {
             arm,
             reward: metrics
@@ -88,7 +93,7 @@ impl Roles {
             trials: optional(&options.trials)?,
             successes: optional(&options.successes)?,
             candidates: optional(&options.candidates)?.or(eligible),
-            unit: optional(&options.unit)?,
+            unit: optional(&options.unit)?.or(unit),
             group: optional(&options.group)?,
             kept: options
                 .keep

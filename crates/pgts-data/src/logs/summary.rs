@@ -26,6 +26,8 @@ pub struct Summary {
     pub no_outcome: usize,
     /// Rows before `since` or from `until` on.
     pub out_of_range: usize,
+    /// Events with no propensity that are taken to have been uniform choices.
+    pub assumed_uniform: usize,
     /// The features of the context.
     pub context_features: Vec<FeatureType>,
     /// The features of the arms that were shown.
@@ -114,6 +116,7 @@ impl Summary {
             skipped: omitted.bad_lines,
             no_outcome: omitted.no_outcome,
             out_of_range: omitted.out_of_range,
+            assumed_uniform: omitted.assumed_uniform.round() as usize,
             context_features: types(&survey.context),
             arm_features: types(&survey.arm_features),
         }
@@ -132,6 +135,7 @@ impl Summary {
         self.skipped += other.skipped;
         self.no_outcome += other.no_outcome;
         self.out_of_range += other.out_of_range;
+        self.assumed_uniform += other.assumed_uniform;
         for (own, others) in [
             (&mut self.context_features, &other.context_features),
             (&mut self.arm_features, &other.arm_features),
