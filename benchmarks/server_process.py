@@ -46,9 +46,9 @@ def call(connection: http.client.HTTPConnection, method: str, route: str, body: 
 
 
 @contextlib.contextmanager
-def started(command: Callable[[int], Sequence[str | Path]]) -> Iterator[Server]:
-    """Runs the command for a free port."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
+def started(command: Callable[[int], Sequence[str | Path]], port: int = 0) -> Iterator[Server]:
+    """Runs the command for a port, by default a free one."""
+    with socket.create_server(("127.0.0.1", port)) as probe:
         port = probe.getsockname()[1]
     keyless = os.environ | {"PGTS_API_KEY": ""}
     with subprocess.Popen(
