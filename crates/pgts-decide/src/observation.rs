@@ -36,6 +36,9 @@ pub struct Observation {
     /// The arms that it was chosen from, if they are known. Limits are priced on these.
     #[doc(hidden)]
     pub offer: Option<Arc<[Arm]>>,
+    /// Whether it is known to be of a decision of the bandit, and not of another system.
+    #[doc(hidden)]
+    pub is_served: bool,
 }
 
 /// Which metrics an observation is of.
@@ -101,6 +104,7 @@ impl Observation {
             is_held_out: false,
             measures: Measures::Unnamed,
             offer: None,
+            is_served: false,
         }
     }
 
@@ -245,6 +249,7 @@ impl Decision {
             time: self.time,
             is_held_out: self.group() == Some(Group::Baseline),
             offer: Some(self.arms.clone()),
+            is_served: true,
             ..shown.context(self.context.clone()).slot(slot)
         })
     }

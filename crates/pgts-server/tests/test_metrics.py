@@ -29,7 +29,7 @@ def limit(bandit):
 
 
 def chance_of_b(bandit, b="b"):
-    return bandit.decide(["a", b], defer=True)["ranking"][0]["probabilities"][1]
+    return bandit.decide(["a", b], defer=True)["probabilities"]["b"]
 
 
 def test_metrics_come_in_any_order_and_go_through_the_export_to_another_bandit(server):
@@ -72,7 +72,7 @@ def test_a_bad_metric_is_refused_and_changes_nothing(server):
         assert cause in bandit.post("/events", 400, events=[{"arm": "a", "reward": reward}])
     assert "no metric" in bandit.put(400, goal="profit")
     assert "limits" in bandit.put(400, limits={"cost": {"total": 5, "per": "soon"}})
-    bandit.observe(*HISTORY)
+    bandit.post("/events", events=HISTORY)
     assert "cannot change" in bandit.put(409, metrics={"revenue": "rate"})
     bandit.close_windows()
     assert totals(bandit) == {"revenue": 27_000, "cost": 3600, "refund": 900}
@@ -117,6 +117,7 @@ def test_a_kill_a_retraction_and_a_rollback_count_no_cost_twice(server):
     server.start()
     spend(16)
     stands_at(31, 5)
+    bandit.close_windows()
     bandit.post("/retractions", since=since, until=end)
     stands_at(27, 4)
     bandit.post("/rollback", checkpoint=checkpoint)
@@ -126,13 +127,9 @@ def test_a_kill_a_retraction_and_a_rollback_count_no_cost_twice(server):
 
 def test_a_client_keeps_a_limit_and_sends_metrics(server, tmp_path):
     bandit = server.bandit(**SHOP, limits={"cost": 0.1})
-    mixed = [
-        HISTORY[0]
-        | {"trials": 27_000, "reward": {"revenue": 27_000}, "successes": {"revenue": 2700}}
-    ]
-    bandit.observe(*mixed, HISTORY[1])
+    bandit.observe(*HISTORY)
     bandit.decide(["a", "b"])
-    until(lambda: limit(bandit).get("decisions") == 36_001 and limit(bandit)["price"] > 0)
+    until(lambda: limit(bandit).get("decisions") == 1 and limit(bandit)["price"] > 0)
     # A coupon gains 1 and costs 0.4, so a quarter of the visitors can have one.
     assert limit(bandit)["price"] == pytest.approx(2.5, rel=0.15)
     with pgts.Client(server.url, "shop", key=server.key, spool=tmp_path / "spool") as client:
@@ -142,4 +139,30 @@ def test_a_client_keeps_a_limit_and_sends_metrics(server, tmp_path):
         with pytest.raises(ValueError, match="no metric"):
             client.reward(decision.id, {"cots": 1})
         client.reward(decision.id, {"revenue": -3, "cost": 2})
-    until(lambda: limit(bandit)["spent"] == 3602)
+    until(lambda: limit(bandit)["spent"] == 2)
+
+
+def test_the_lift_is_the_goals_and_shows_a_guardrail_that_gets_worse(server):
+    metrics = SHOP["metrics"] | {"seconds": "amount"}
+    bandit = server.bandit(metrics=metrics, goal={"revenue": 1, "refund": -18}, holdout=0.5)
+    decisions, rewards = [], []
+    for n in range(2000):
+        is_bandit, luck = n % 2, n // 2 % 10
+        group = ["baseline", "bandit"][is_bandit]
+        shown = {"arms": ["a"], "arm": "a", "propensity": 1, "group": group, "holdout": 0.5}
+        decisions.append(shown | {"id": str(n)})
+        earned = {"revenue": 10 * (luck < 2 + 2 * is_bandit), "refund": is_bandit * (luck < 3) * 1}
+        rewards.append(
+            {"decision": str(n), "reward": earned | {"seconds": 5 + luck - 3 * is_bandit}}
+        )
+    assert bandit.post("/batch", decisions=decisions, rewards=rewards)["refused"] == []
+    bandit.close_windows()
+    lift = until(lambda: not (found := bandit.get("/lift"))["catching_up"] and found)
+    assert (lift["verdict"], lift["difference"]["value"]) == ("worse", pytest.approx(2 - 18 * 0.3))
+    verdicts = {name: figures["verdict"] for name, figures in lift["metrics"].items()}
+    assert verdicts == {
+        "revenue": "better",
+        "refund": "worse",
+        "cost": "undecided",
+        "seconds": "lower",
+    }

@@ -182,7 +182,7 @@ impl Event {
         (self.outcome, self.has_metrics) = (outcome, !scoring.has_one_reward());
         check_features(&self.context)?;
         self.slots_mut().try_for_each(|slot| {
-            if let (true, Some(given)) = (scoring.has_one_reward(), slot.unsettled.take()) {
+            if let Some(given) = slot.unsettled.take_if(|_| scoring.has_one_reward()) {
                 slot.take_only_reward(&given, scoring)?;
             }
             match outcome {

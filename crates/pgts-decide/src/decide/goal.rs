@@ -38,8 +38,12 @@ pub struct Goal<'a> {
     pub lacks_unit: bool,
 }
 
-/// Adds `factor` times the expected rewards that one model's `scores` stand for.
-pub(super) fn add_rewards(sums: &mut [f32], scores: &Scores, outcome: Outcome, factor: f64) {
+/// Adds `factor` times the expected rewards of a `model`, given its [relative](Pool::score_relative) scores.
+pub(super) fn add_rewards(sums: &mut [f32], scores: &Scores, model: &Pool, factor: f64) {
+    let (outcome, factor) = (
+        model.settings.outcome,
+        factor * model.usual_size().unwrap_or(1.0),
+    );
     let (log, sign) = (factor.abs().ln() as f32, factor.signum() as f32);
     let factor = sign * log.min(LARGEST).exp();
     let pairs = sums
@@ -70,6 +74,22 @@ impl Pool {
             return Some(1.0);
         };
         (size.weight > 0.0).then(|| (size.log_unit - size.scales.constant).exp())
+    }
+
+    /// Its own model's scores, with amounts in their usual size. They then round alike in any currency,
+    /// which matters since a price is often just where an arm ties with another.
+    pub(super) fn score_relative(
+        &self,
+        batch: &Batch,
+        outs: &mut [Scores],
+        on_fault: OnFault,
+    ) -> Result<()> {
+        self.score_in(
+            self.usual_size().map_or(0.0, f64::ln),
+            batch,
+            outs,
+            on_fault,
+        )
     }
 
     /// The goal, and what these prices of the limits charge.
@@ -132,7 +152,7 @@ impl Pool {
         let mut parts = SPARE.take();
         parts.resize_with(outs.len(), Scores::default);
         // The first model is scored in any case, since it knows the features' types.
-        self.score_own(batch, &mut parts, on_fault)?;
+        self.score_relative(batch, &mut parts, on_fault)?;
         for (out, part) in outs.iter_mut().zip(&parts) {
             out.copy_from(part);
             out.values_mut().fill(0.0);
@@ -143,15 +163,15 @@ impl Pool {
         }
         for &Summand { pool, goal, charge } in &goal.summands {
             if !std::ptr::eq(pool, self) {
-                pool.score_own(batch, &mut parts, on_fault)?;
+                pool.score_relative(batch, &mut parts, on_fault)?;
             }
             for (out, part) in outs.iter_mut().zip(&parts) {
                 if goal != 0.0 {
-                    add_rewards(out.values_mut(), part, pool.settings.outcome, goal);
+                    add_rewards(out.values_mut(), part, pool, goal);
                 }
                 if charge != 0.0 {
                     out.charges.resize(part.values().len(), 0.0);
-                    add_rewards(&mut out.charges, part, pool.settings.outcome, charge);
+                    add_rewards(&mut out.charges, part, pool, charge);
                 }
                 twins::split(&mut out.twins, |arm| {
                     part.twins.get(arm).map_or(arm as u32, |&first| first)

@@ -68,9 +68,9 @@ impl<'a> Forecast<'a> {
                     .models_of(metric)
                     .filter(|model| model.usual_size().is_some())
                 {
-                    model.score_own(&batch, &mut part, refuse)?;
+                    model.score_relative(&batch, &mut part, refuse)?;
                     let factor = limit.sign() * model.role.sign() / unit;
-                    add_rewards(&mut sums, &part[0], model.settings.outcome, factor);
+                    add_rewards(&mut sums, &part[0], model, factor);
                 }
                 let mean = |draws: &[f32]| {
                     f64::from(draws[..scores.draws].iter().sum::<f32>()) / scores.draws as f64

@@ -32,8 +32,20 @@ impl<'a> Batch<'a> {
 impl Pool {
     /// Writes every draw's score in the first slot, under this pool's own model: its log odds or,
     /// for amounts, the logarithm of its expected amount.
+    #[inline]
     pub(super) fn score_own(
         &self,
+        batch: &Batch,
+        outs: &mut [Scores],
+        on_fault: OnFault,
+    ) -> Result<()> {
+        self.score_in(0.0, batch, outs, on_fault)
+    }
+
+    /// The same with amounts in a unit whose logarithm is `log_size`.
+    pub(super) fn score_in(
+        &self,
+        log_size: f64,
         batch: &Batch,
         outs: &mut [Scores],
         on_fault: OnFault,
@@ -48,7 +60,7 @@ impl Pool {
         };
         let (mut sizes, log_unit) = (
             vec![Scores::default(); outs.len()],
-            size.shared.log_unit as f32,
+            (size.shared.log_unit - log_size) as f32,
         );
         // An arm that seldom sells may sell dear, so the doubt about its usual size is not shrunk.
         let shrink = Shrink {

@@ -1,5 +1,7 @@
 //! What the settings `metrics`, `goal` and `limits` say together.
 
+use std::cmp::Ordering;
+
 use super::kinds::Outcome;
 use super::named::ByMetric;
 use super::table::Settings;
@@ -61,6 +63,14 @@ impl Settings {
         let weights = weights.filter(|&(_, weight)| weight != 0.0);
         let leader = weights.reduce(|best, next| if next.1 > best.1 { next } else { best });
         leader.map_or(REWARD, |(name, _)| name)
+    }
+
+    /// Whether more of a metric is better, as its weight or else its limit says. It is `Equal` if
+    /// neither does.
+    pub fn direction(&self, metric: &str) -> Ordering {
+        let of_limit = self.limits.get(metric).map_or(0.0, |limit| -limit.sign());
+        let of = |number: f64| number.partial_cmp(&0.0).unwrap_or(Ordering::Equal);
+        of(self.weight(metric)).then(of(of_limit))
     }
 
     /// What kind of number one decision's goal is. It is a rate only if it is just one rate.

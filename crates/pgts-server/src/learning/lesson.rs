@@ -62,6 +62,7 @@ impl Lesson {
             .time(seconds(entry.time));
         // The order in which a file was sent says nothing of how the world moves.
         observation.is_in_order = !self.extras.is_untimed;
+        observation.is_served = !entry.external;
         if !settings.metrics.is_empty() {
             let all = earnings::earned(entry, &self.extras, slot, settings).into_iter();
             return all.fold(observation.rewarded(&0.0.into()), |event, of| {

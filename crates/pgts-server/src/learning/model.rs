@@ -245,6 +245,19 @@ impl Model {
         Ok(())
     }
 
+    /// Takes over what the published model has spent under its limits, since the money is gone
+    /// whichever model goes on. One that cannot be made again must not stop its own replacement.
+    pub fn keep_spending(&self, service: &Service, state: &State) {
+        if !state.settings.model.values.limits.is_empty() {
+            match Self::rebuild(service, state) {
+                Ok(old) => serving::keep_spending(&self.bandit, &old.bandit),
+                Err(cause) => {
+                    tracing::warn!(bandit = state.name, %cause, "what was spent under the limits is lost")
+                }
+            }
+        }
+    }
+
     pub fn pool(&self) -> Snapshot {
         Snapshot::of(&self.bandit)
     }

@@ -1,6 +1,6 @@
 //! Following the log, so that reading the lift costs the same however long the log is.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::hash::BuildHasher;
 
 use foldhash::quality::FixedState;
@@ -11,13 +11,14 @@ use super::tally::{Placement, REWARD, Tally, Visit};
 use super::upgrade;
 use crate::crypto;
 use crate::database::{Connection, from_json, to_json};
+use crate::earnings;
 use crate::error::Result;
 use crate::settings::Settings;
 use crate::store::amendments::Amendment;
 use crate::store::bandits::{self, State};
 use crate::store::lifts::{self, Count, Span, Unit};
 use crate::store::log::{self, Entry};
-use crate::store::record::Enrolment;
+use crate::store::record::{Enrolment, Extras};
 use crate::store::retractions::Retractions;
 use crate::time::{DAY, HOUR};
 
@@ -120,13 +121,24 @@ impl<'a> Roll<'a> {
             let is_enrolled = one.placement.0 < 1.0 || entry.number >= unit.first;
             Some((unit.holdout.filter(|_| is_enrolled)?, group))
         });
-        let mut rewards = BTreeMap::from([(REWARD, entry.total.unwrap_or_default())]);
-        for ((slot, metric), sum) in entry.credits.sums() {
-            *rewards.entry(metric.unwrap_or(REWARD)).or_default() += match metric {
-                Some(_) => sum,
-                None if slot as i64 == entry.slot => 0.0,
-                None => self.settings.counted(sum, 1.0, None).1,
-            };
+        let slots = entry.credits.counted().map(|credit| credit.slot);
+        let mut rewards = BTreeMap::<String, f64>::new();
+        for slot in BTreeSet::from_iter(slots.chain([entry.slot as usize])) {
+            if self.settings.has_metrics() {
+                for earned in
+                    earnings::earned(entry, &Extras::default(), slot, &self.settings.model.values)
+                {
+                    *rewards.entry(earned.metric.to_string()).or_default() += earned.total;
+                }
+                continue;
+            }
+            let credited = entry
+                .credits
+                .sum(slot, None)
+                .filter(|_| slot as i64 != entry.slot);
+            let credited = credited.map(|sum| self.settings.counted(sum, 1.0, None).1);
+            let own = entry.total.filter(|_| slot as i64 == entry.slot);
+            *rewards.entry(REWARD.into()).or_default() += own.or(credited).unwrap_or_default();
         }
         let scattered = || FixedState::default().hash_one(entry.number) as usize;
         Visit {
@@ -135,7 +147,7 @@ impl<'a> Roll<'a> {
             is_first: one.unit.is_none() || unit.is_some_and(|unit| unit.first == entry.number),
             has_unit: one.unit.is_some(),
             lot: one.unit.map_or_else(scattered, |(key, _)| key as usize),
-            rewards: (rewards.into_iter().map(|(name, sum)| (name.into(), sum))).collect(),
+            rewards: rewards.into_iter().collect(),
         }
     }
 

@@ -6,14 +6,12 @@
 use std::collections::BTreeMap;
 
 use pgts::Group;
+pub use pgts_wire::REWARD;
 use serde::{Deserialize, Serialize};
 
 use crate::time::Micros;
 
 pub const LOTS: usize = 128;
-
-/// The metric of a bandit that names none.
-pub const REWARD: &str = "reward";
 
 /// Later values of the holdout are left out.
 const STRATA: usize = 1000;

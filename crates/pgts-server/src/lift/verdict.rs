@@ -1,12 +1,14 @@
 //! The lift as it is shown.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
 
+use pgts::Outcome;
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::sequence::{self, Goal, Trial};
-use super::tally::{REWARD, Stratum, Tally};
+use super::tally::{Stratum, Tally};
 use crate::settings::Settings;
 
 /// A warning says so if this share of the decisions were not in their unit's first group.
@@ -19,7 +21,7 @@ const UNEVEN: &str = "the two groups' sizes do not fit the holdout";
 pub struct Lift {
     #[serde(flatten)]
     pub goal: Gain,
-    /// The same for each metric, if the bandit's rewards name any.
+    /// The same for each metric, if the bandit has `metrics`. The figures above are then the goal's.
     metrics: BTreeMap<String, Gain>,
     /// Sentences on what makes the figures doubtful.
     pub warnings: Vec<String>,
@@ -64,6 +66,22 @@ pub enum Verdict {
     Better,
     Worse,
     Undecided,
+    /// Only of a metric that neither the goal nor a limit says is good or bad.
+    Higher,
+    Lower,
+}
+
+impl Verdict {
+    /// From the verdict that holds if more is better.
+    fn of_metric(self, direction: Ordering) -> Self {
+        match (self, direction) {
+            (Self::Better, Ordering::Less) => Self::Worse,
+            (Self::Worse, Ordering::Less) => Self::Better,
+            (Self::Better, Ordering::Equal) => Self::Higher,
+            (Self::Worse, Ordering::Equal) => Self::Lower,
+            _ => self,
+        }
+    }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -167,18 +185,29 @@ impl Lift {
     pub(super) fn new(tally: &Tally, settings: &Settings) -> Self {
         let holdout = settings.server.holdout;
         let range = (!settings.has_amounts()).then(|| settings.unscaled(1.0, 0.0));
-        let groups = tally.strata.iter().flat_map(|stratum| &stratum.decisions);
-        let mut names: BTreeSet<_> = groups.flat_map(|group| group.metrics.keys()).collect();
-        if names.iter().all(|&name| name == REWARD) {
-            names.clear();
-        }
-        let of_metric = |name: &String| Gain::new(tally, &[(name, 1.0)], None, holdout);
+        let values = &settings.model.values;
+        let goal: Vec<_> = values
+            .metrics()
+            .map(|(name, _)| (name, values.weight(name)))
+            .collect();
+        let of_metric = |(name, outcome): (&str, _)| {
+            let mut gain = Gain::new(
+                tally,
+                &[(name, 1.0)],
+                (outcome == Outcome::Rate).then_some(1.0),
+                holdout,
+            );
+            gain.verdict = gain.verdict.of_metric(values.direction(name));
+            (name.into(), gain)
+        };
         Self {
-            goal: Gain::new(tally, &[(REWARD, 1.0)], range, holdout),
-            metrics: (names
-                .into_iter()
-                .map(|name| (name.clone(), of_metric(name))))
-            .collect(),
+            goal: Gain::new(
+                tally,
+                &goal,
+                range.map(|range| range * values.weight(values.leading_metric()).abs()),
+                holdout,
+            ),
+            metrics: values.metrics.iter().map(of_metric).collect(),
             warnings: warnings(tally),
             since: None,
             until: None,

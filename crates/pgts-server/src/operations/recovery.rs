@@ -53,7 +53,7 @@ impl Operator<'_> {
     }
 
     pub fn roll_back(&self, id: i64, checkpoint: i64) -> Result<State> {
-        let saved = self.service.database.read(|db| {
+        let mut saved = self.service.database.read(|db| {
             let Checkpoint {
                 number,
                 latest,
@@ -70,7 +70,17 @@ impl Operator<'_> {
         })?;
         let damaged =
             |cause| Error::Conflict(format!("checkpoint {checkpoint} is damaged: {cause}"));
-        let then = Bandit::from_bytes(&saved.file).map_err(damaged)?.settings();
+        let bandit = Bandit::from_bytes(&saved.file).map_err(damaged)?;
+        let (then, state) = (
+            bandit.settings(),
+            self.service.database.read(|db| bandits::get(db, id))?,
+        );
+        if !state.settings.model.values.limits.is_empty() {
+            let mut model = Model::new(id, bandit, 0);
+            model.configure(&state.settings);
+            model.keep_spending(self.service, &state);
+            saved.file = model.saved().file;
+        }
         self.revise(
             id,
             "rollback",

@@ -47,10 +47,9 @@ impl Operator<'_> {
             spelt(latest)
         );
         let model = ModelSettings::of(&bandit.settings());
-        let (saved, id) = (
-            Model::new(0, bandit, 0).saved(),
-            self.create(name, &Map::new())?.id,
-        );
+        let (uploaded, old) = (Model::new(0, bandit, 0), self.create(name, &Map::new())?);
+        uploaded.keep_spending(self.service, &old);
+        let (saved, id) = (uploaded.saved(), old.id);
         let mut changed = Map::new();
         let state = self.revise(
             id,

@@ -1,43 +1,77 @@
 //! Training on a log that is spread over many machines.
 
+use std::collections::BTreeMap;
+
 use super::Bandit;
+use crate::decide::Pool;
 use crate::error::{Result, ensure};
-use crate::format::check_learner;
-use crate::learn::{self, Observation, check};
+use crate::format::{check_learner, invalid};
+use crate::learn::{Observation, Partial, check, part_of};
 use crate::settings::Span;
 
 /// What some events say under a bandit's present draws. See [`Bandit::summarise`].
 #[derive(Clone, Debug)]
-pub struct LogSummary(learn::Partial);
+pub struct LogSummary {
+    /// One for each of the bandit's models. There is at least one.
+    models: Vec<Partial>,
+    /// The largest loss of each metric that has no model of its losses yet.
+    first_losses: BTreeMap<String, f64>,
+}
 
 impl LogSummary {
     /// Adds another partition's summary, which must have been made under the same draws.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
-        let mut sum = self.0.clone();
-        sum.merge(&other.0)?;
-        self.0 = sum;
+        let mut sums = self.models.clone();
+        check_count(sums.len(), other)?;
+        (sums.iter_mut().zip(&other.models)).try_for_each(|(sum, more)| sum.merge(more))?;
+        self.models = sums;
+        for (metric, &loss) in &other.first_losses {
+            let largest = self.first_losses.entry(metric.clone()).or_insert(loss);
+            *largest = largest.min(loss);
+        }
         Ok(())
     }
 
     /// The trials that it covers.
     pub fn trials(&self) -> f64 {
-        self.0.total.trials
+        self.models[0].total.trials
     }
 
-    /// The mean log loss of the bandit's chance of a reward on those trials.
+    /// The mean log loss of the bandit's chance of a reward on those trials, summed over its metrics.
     pub fn log_loss(&self) -> f64 {
-        self.0.loss.0 / self.0.loss.1.max(f64::MIN_POSITIVE)
+        let mean = |model: &Partial| model.loss.0 / model.loss.1.max(f64::MIN_POSITIVE);
+        self.models.iter().map(mean).sum()
     }
 
     /// For sending to a process that runs the same release. It is not a format to keep.
     pub fn to_bytes(&self) -> Vec<u8> {
-        self.0.to_bytes()
+        let models: Vec<_> = self.models.iter().map(Partial::to_bytes).collect();
+        let losses = Vec::from_iter(&self.first_losses);
+        postcard::to_allocvec(&(models, losses)).expect("a vector grows")
     }
 
     /// Reads what [`to_bytes`](Self::to_bytes) wrote.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        learn::Partial::from_bytes(bytes).map(Self)
+        let (models, losses): (Vec<&[u8]>, Vec<(String, f64)>) =
+            postcard::from_bytes(bytes).map_err(invalid)?;
+        ensure!(!models.is_empty(), Invalid, "the summary is empty");
+        Ok(Self {
+            models: models
+                .into_iter()
+                .map(Partial::from_bytes)
+                .collect::<Result<_>>()?,
+            first_losses: losses.into_iter().collect(),
+        })
     }
+}
+
+fn check_count(models: usize, summary: &LogSummary) -> Result<()> {
+    ensure!(
+        models == summary.models.len(),
+        Invalid,
+        "the summary was made under other draws"
+    );
+    Ok(())
 }
 
 impl Bandit {
@@ -54,31 +88,69 @@ impl Bandit {
             "partitions have no order, so a half-life must be a time"
         );
         ensure!(
-            pool.is_plain() && observations.iter().all(|event| event.sum() >= 0.0),
+            !pool.settings.has_periods(),
             Invalid,
-            "a log with metrics or losses cannot be summarised in partitions"
+            "partitions cannot count toward a limit for each period; set that after training"
         );
         check(
             &crate::decide::Published::new((*pool).clone()),
             observations,
             &[],
         )?;
-        Ok(LogSummary(learn::Partial::of(
-            &learner,
-            &pool,
-            observations,
-        )))
+        let (settings, mut first_losses) = (&pool.settings, BTreeMap::new());
+        for (metric, _) in settings
+            .metrics()
+            .filter(|(metric, _)| pool.models_of(metric).count() == 1)
+        {
+            let mean =
+                |event: &Observation| Some(event.sum_of(metric, settings)? / event.counts.trials);
+            let loss = observations
+                .iter()
+                .filter_map(mean)
+                .filter(|&mean| mean < 0.0)
+                .reduce(f64::min);
+            first_losses.extend(loss.map(|loss| (metric.into(), loss)));
+        }
+        let summarise = |(learner, model): (_, &Pool)| {
+            Partial::of(
+                learner,
+                model,
+                &part_of(observations, &model.role, settings),
+            )
+        };
+        Ok(LogSummary {
+            models: learner.all().zip(pool.models()).map(summarise).collect(),
+            first_losses,
+        })
     }
 
     /// A bandit whose whole history is the summary, which must have been made under this one's draws.
     pub fn with_summary(&self, summary: &LogSummary) -> Result<Self> {
         let copy = self.copy();
         let (mut learner, pool) = (copy.learner(), copy.published.get());
-        summary.0.replace_rows(&mut learner, &pool)?;
-        check_learner(&learner, &pool)?;
-        summary.0.prepare_step(&mut learner, &pool);
+        check_count(pool.models().count(), summary)?;
+        for ((learner, pool), model) in learner.all_mut().zip(pool.models()).zip(&summary.models) {
+            model.replace_rows(learner, pool)?;
+            check_learner(learner, pool)?;
+            model.prepare_step(learner, pool);
+        }
+        let time = learner.clock.seconds;
         drop(learner);
         copy.refresh()?;
+        // One made-up loss starts the model of a metric's losses. The next pass replaces it.
+        for (metric, &loss) in &summary.first_losses {
+            let event = |arm| {
+                Observation {
+                    time,
+                    ..Observation::new(arm, loss, 1.0)
+                }
+                .only_of(&metric.as_str().into())
+            };
+            copy.observe(&Vec::from_iter(
+                copy.known_arms().into_iter().take(1).map(event),
+            ))?;
+            copy.refresh()?;
+        }
         Ok(copy)
     }
 }

@@ -132,3 +132,9 @@ pub fn clock(bandit: &Bandit) -> Option<f64> {
 pub fn reconfigure(bandit: &mut Bandit, settings: Settings) -> Result<()> {
     bandit.reconfigure(settings)
 }
+
+/// Gives a bandit that is to replace `old` what that has spent under the limits that they share.
+pub fn keep_spending(bandit: &Bandit, old: &Bandit) {
+    let ledger = old.learner().ledger.clone();
+    (bandit.learner()).take_spending(&ledger, &old.settings(), &bandit.published);
+}

@@ -45,7 +45,10 @@ impl Store {
             let row = Observation::new(Stored::restore(shown.arm)?, 0.0, 1.0)
                 .context(Stored::restore(shown.context)?)
                 .slot(Stored::restore(shown.slot)?);
-            row.check(outcome).map(|_| row)
+            row.check(outcome).map(|()| Observation {
+                is_served: true,
+                ..row
+            })
         };
         let rows: Vec<_> = form.shown.into_iter().map(restore).collect::<Result<_>>()?;
         let clocks = [form.now, form.told_at, Some(form.earliest_ahead)];

@@ -66,6 +66,18 @@ fn other_pool(like: &Pool, role: Role, settings: Settings, seed: u64) -> Pool {
     }
 }
 
+/// What some events are to the model with this role.
+pub(crate) fn part_of(
+    events: &[Observation],
+    role: &Role,
+    settings: &Settings,
+) -> Vec<Observation> {
+    let own = events
+        .iter()
+        .filter_map(|event| event.of_metric(&role.metric, settings));
+    own.map(|event| event.of_side(role.is_loss)).collect()
+}
+
 impl Learners {
     /// Learners that have learnt nothing, with their first pool.
     pub fn start(settings: Settings, seed: u64) -> Result<(Self, Pool)> {
@@ -85,6 +97,10 @@ impl Learners {
 
     pub fn all(&self) -> impl Iterator<Item = &Learner> {
         [&self.first].into_iter().chain(&self.others)
+    }
+
+    pub fn all_mut(&mut self) -> impl Iterator<Item = &mut Learner> {
+        [&mut self.first].into_iter().chain(&mut self.others)
     }
 
     /// Does the same to each learner, with its own pool.
@@ -223,6 +239,7 @@ impl Learners {
         closed: &[Observation],
         waiting: Option<Waiting>,
         published: &Published,
+        decisions: u64,
         take: impl Fn(&mut Learner, &[Observation], Option<&[Observation]>, &Published),
     ) {
         let (pool, rows) = (published.get(), waiting.map(|waiting| waiting.rows));
@@ -249,17 +266,13 @@ impl Learners {
             .into_iter()
             .for_each(|metric| self.add_losses(metric, published));
         self.each(published, |learner, published| {
-            let Role { metric, is_loss } = published.get().role.clone();
-            let own = |events: &[Observation]| -> Vec<_> {
-                let own = events
-                    .iter()
-                    .filter_map(|event| event.of_metric(&metric, &settings));
-                own.map(|event| event.of_side(is_loss)).collect()
-            };
+            let role = published.get().role.clone();
+            let own = |events| part_of(events, &role, &settings);
             take(learner, &own(closed), rows.map(own).as_deref(), published);
         });
         let open = waiting.map(|waiting| waiting.spending);
-        self.ledger.add(closed, open, &self.first, &settings);
+        self.ledger
+            .add(closed, open, decisions > 0, &self.first, &settings);
     }
 
     /// Learns observations that have been checked, and runs the refreshes that they call for.
@@ -274,6 +287,7 @@ impl Learners {
             closed,
             waiting,
             published,
+            decisions,
             |learner, closed, waiting, published| {
                 learner.learn(closed, waiting, published, decisions);
             },
@@ -293,6 +307,7 @@ impl Learners {
             closed,
             waiting,
             published,
+            decisions,
             |learner, closed, waiting, published| {
                 learner.add(closed, waiting, &published.get(), decisions);
             },
@@ -326,14 +341,14 @@ impl Learners {
 
     /// Lets time pass with no event.
     pub fn wait_until(&mut self, time: f64, settings: &Settings) -> Result<()> {
-        let mut all = [&mut self.first].into_iter().chain(&mut self.others);
-        all.try_for_each(|learner| learner.wait_until(time, settings))
+        self.all_mut()
+            .try_for_each(|learner| learner.wait_until(time, settings))
     }
 
     /// Takes the time of the waiting decisions.
     pub fn follow(&mut self, now: f64, may_go_back: bool, settings: &Settings) {
-        let all = [&mut self.first].into_iter().chain(&mut self.others);
-        all.for_each(|learner| learner.follow(now, may_go_back, settings));
+        self.all_mut()
+            .for_each(|learner| learner.follow(now, may_go_back, settings));
     }
 
     fn refreshes(&self) -> u64 {
@@ -355,6 +370,12 @@ impl Learners {
             let refreshes = self.refreshes();
             self.ledger.reprice(&self.first, refreshes, published);
         }
+    }
+
+    /// Takes what has been spent from the `ledger` of a bandit with the settings `was`.
+    pub fn take_spending(&mut self, ledger: &Ledger, was: &Settings, published: &Published) {
+        self.ledger = ledger.under(was, &published.get().settings);
+        self.reprice_if_due(published);
     }
 
     pub fn limits(&self, pool: &Pool) -> Vec<LimitStatus> {

@@ -31,7 +31,7 @@ pub(crate) use checking::check;
 pub(crate) use clock::{Clock, Guard, Held};
 pub(crate) use design::Design;
 pub(crate) use learner::{Learner, Report};
-pub(crate) use learners::{Learners, Waiting};
+pub(crate) use learners::{Learners, Waiting, part_of};
 pub(crate) use limits::{Account, Case, Ledger, Spent};
 pub use limits::{LimitStatus, OpenSpending};
 pub(crate) use part::Part;

@@ -218,7 +218,10 @@ impl Sizes {
                 for weight in [&mut history.weight, &mut self.part.rows.weight] {
                     weight.trials = (weight.trials + (revised - trials)).max(revised);
                 }
-                self.part.schedule.must_restart |= revised != trials;
+                if revised != trials {
+                    history.sums.total_of_squares = 0.0;
+                    self.part.schedule.must_restart = true;
+                }
             }
         }
         self.part.schedule.must_restart |= factor != 1.0;

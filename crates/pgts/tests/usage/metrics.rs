@@ -197,8 +197,8 @@ fn a_bandit_with_limits_resumes_exactly_and_its_pool_decides_alike_elsewhere() {
     );
     let mut held = Snapshot::assemble(None, &before.public_blocks_since(None)).unwrap();
     assert_eq!(
-        play(&bandit, 5, 1.0, &mut stream(6)),
-        play(&copy, 5, 1.0, &mut stream(6))
+        play(&bandit, 70, 1.0, &mut stream(6)),
+        play(&copy, 70, 1.0, &mut stream(6))
     );
     held = Snapshot::assemble(
         Some(&held),
@@ -354,4 +354,45 @@ fn a_bad_metric_goal_or_limit_is_refused_with_its_cause_and_changes_nothing() {
         assert!(error.to_string().contains(cause), "{error}");
     }
     assert_eq!(bandit.to_bytes(), before);
+}
+
+#[test]
+fn partitions_teach_each_metric_and_the_losses_that_the_sample_lacked() {
+    let rng = &mut stream(12);
+    let event = |at: usize| {
+        let (revenue, cost) = order(at % 2, true, rng);
+        let refund = 200.0 * f64::from(at >= 2000 && at % 20 == 1);
+        Observation::new(arm(at % 2), 0.0, 1.0)
+            .metric("revenue", revenue - refund)
+            .metric("cost", cost)
+    };
+    let events: Vec<_> = (0..12_000).map(event).collect();
+    let [mut bandit, whole] = [2000, 12_000].map(|count| {
+        let bandit = shop(Limit::Mean(9.0), 12).build().unwrap();
+        bandit.observe(&events[..count]).unwrap();
+        bandit
+    });
+    for _ in 0..4 {
+        let [mut sum, more] =
+            [&events[..5000], &events[5000..]].map(|part| bandit.summarise(part).unwrap());
+        sum.merge(&pgts::serving::LogSummary::from_bytes(&more.to_bytes()).unwrap())
+            .unwrap();
+        bandit = bandit.with_summary(&sum).unwrap();
+    }
+    for metric in ["revenue", "cost"] {
+        let [found, expected] = [&bandit, &whole].map(|of| {
+            of.of_metric(metric)
+                .unwrap()
+                .predict(&offer(2), 0.95)
+                .unwrap()
+                .remove(1)
+        });
+        assert!(
+            (expected.value_low..expected.value_high).contains(&found.value),
+            "{found:?} for {expected:?}"
+        );
+        assert!(
+            (bandit.totals().metrics[metric] / whole.totals().metrics[metric] - 1.0).abs() < 1e-9
+        );
+    }
 }

@@ -175,7 +175,7 @@ impl Account {
             self.forfeited = self.forfeited.max(-over - tuning.most_saved * amount.abs());
             let horizon = (sum.decisions / tuning.repaid_one_in)
                 .clamp(tuning.least_horizon, tuning.most_horizon);
-            let missed_from = if over > 0.0 {
+            let missed_from = if over >= 0.0 {
                 amount + slack
             } else {
                 f64::INFINITY

@@ -75,10 +75,14 @@ impl Ledger {
     }
 
     /// Counts events that `learner` has learnt. `open`, if given, replaces what was open.
+    ///
+    /// Until the bandit `has_decided`, other systems' events are a history to start from. Under a
+    /// mean it does not make up for what they spent.
     pub fn add(
         &mut self,
         closed: &[Observation],
         open: Option<&OpenSpending>,
+        has_decided: bool,
         learner: &Learner,
         settings: &Settings,
     ) {
@@ -94,7 +98,9 @@ impl Ledger {
                 };
                 let spent = Spent::new(event.slot, event.counts.trials, amount);
                 let time = event.time.map_or(now, |time| time.min(now));
-                self.accounts[at].add(bucket(limit, time), spent);
+                if has_decided || event.is_served || limit.period().is_some() {
+                    self.accounts[at].add(bucket(limit, time), spent);
+                }
                 if at == 0 && spent.decisions > 0.0 {
                     self.patience -= spent.decisions;
                     self.offer(event);

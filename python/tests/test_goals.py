@@ -123,8 +123,14 @@ def test_the_command_line_trains_on_metrics_from_a_table_and_from_json_lines(log
         run("-m", "pgts", "train", *source, *flags, "--limits=cost=0.5", "--model=shop.pgts")
         bandit = pgts.Bandit.load(tmp_path / "shop.pgts")
         assert bandit.settings.goal == {"revenue": 1, "cost": -1}
-        assert bandit.diagnostics().limits["cost"].spent == pytest.approx(log.cost[:2000].sum())
+        assert bandit.totals().metrics["cost"] == pytest.approx(log.cost[:2000].sum())
     with pytest.raises(ValueError, match="name the metrics"):
         pgts.train(tmp_path / "log.jsonl", format="jsonl")
     with pytest.raises(ValueError, match="not known before the choice"):
         pgts.train(log, context="cost", **SHOP)
+
+
+def test_a_model_from_a_log_that_overspent_starts_at_its_limit(log):
+    bandit = pgts.train(log, context="keen", limits={"cost": 0.3}, seed=1, **SHOP)
+    spent = (2.5 * coupon_chance(bandit, True) + 1.15 * coupon_chance(bandit, False)) / 2
+    assert spent == pytest.approx(0.3, rel=0.2)
