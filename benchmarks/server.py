@@ -11,7 +11,6 @@ import itertools
 import json
 import os
 import statistics
-import subprocess
 import sys
 import tempfile
 import threading
@@ -19,7 +18,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from server_process import BANDIT, BENCHMARKS, PGTS, Server, serve, started
+from server_process import BANDIT, PGTS, Server, post_lines, serve, started
 from server_traffic import events, requests
 
 Figures = dict[str, float]
@@ -54,18 +53,8 @@ class Bench(contextlib.ExitStack):
         return self.enter_context(started(lambda port: [*command, f"--port={port}"]))
 
     def load(self, server: Server, connections: int = 64) -> Figures:
-        flags = [
-            "--threads=1",
-            f"--connections={connections}",
-            f"--duration={self.options.seconds}",
-            "--timeout=30",
-        ]
-        url = f"http://127.0.0.1:{server.port}{BANDIT}/decisions"
-        command = ["wrk", *flags, f"--script={BENCHMARKS}/server.lua", url, "--", str(self.bodies)]
-        figures: Figures = json.loads(subprocess.check_output(command).splitlines()[-1])
-        if figures["errors"]:
-            raise RuntimeError(f"{figures['errors']} requests failed")
-        return figures
+        route = BANDIT + "/decisions"
+        return post_lines(server, route, self.bodies, self.options.seconds, connections)
 
     def learning(self, server: Server, connections: int = 64) -> Figures:
         """Each decision is also sealed and learnt, and the learner is left with nothing to do."""

@@ -45,6 +45,19 @@ def call(connection: http.client.HTTPConnection, method: str, route: str, body: 
     return json.loads(answer)
 
 
+def post_lines(
+    server: Server, route: str, bodies: Path, seconds: int, connections: int = 64
+) -> dict[str, float]:
+    """Has wrk post the lines of a file in turn. Gives the rate, and the p50 and p99 in ms."""
+    flags = ["--threads=1", f"--connections={connections}", f"--duration={seconds}", "--timeout=30"]
+    url = f"http://127.0.0.1:{server.port}{route}"
+    command = ["wrk", *flags, f"--script={BENCHMARKS}/server.lua", url, "--", str(bodies)]
+    figures: dict[str, float] = json.loads(subprocess.check_output(command).splitlines()[-1])
+    if figures["errors"]:
+        raise RuntimeError(f"{figures['errors']} requests failed")
+    return figures
+
+
 @contextlib.contextmanager
 def started(command: Callable[[int], Sequence[str | Path]], port: int = 0) -> Iterator[Server]:
     """Runs the command for a port, by default a free one."""

@@ -31,6 +31,7 @@ RULES = {
     ],
     "decide admin": [
         f"GET {SHOP}/pool",
+        "POST /ofrep/v1/evaluate/flags/{name}",
         *(f"POST /v1/{route}" for route in ("track", "identify", "alias", "batch")),
         *(f"POST {SHOP}/{route}" for route in ("decisions", "batch", "events")),
         *(f"POST {SHOP}/decisions/{{id}}/{route}" for route in ("reward", "activate")),
@@ -43,6 +44,8 @@ RULES = {
     ],
     "admin": [
         "GET /v1/audit",
+        "GET /v1/units/{id}",
+        "DELETE /v1/units/{id}",
         *(f"GET {SHOP}/{route}" for route in ("export", "model", "decisions/{id}", "stored")),
         *(f"PUT {SHOP}{route}" for route in ("", "/arms", "/model")),
         *(
@@ -80,7 +83,7 @@ def test_every_route_with_every_kind_of_key(serve):
     for route, roles in allowed.items():
         method, path = re.sub(r"\{\w+\}", "default", route).split()
         path += "?bandit=default" * path.endswith("audit")
-        is_of_default = "default" in path or "personalizer" in path
+        is_of_default = ("default" in path and "units" not in path) or "personalizer" in path
         for headers in ({}, bearer(revoked["key"])):
             expected = 200 if roles == ["anybody"] else 401
             assert server.request(method, path, headers=headers)[0] == expected, route

@@ -112,7 +112,7 @@ def test_a_visitor_who_logs_in_keeps_the_arm_the_group_and_the_credit(bandit, se
     rewards = earned(bandit)
     assert [rewards[one["id"]] for one in before] == list(range(16))
     lift = until(lambda: (found := bandit.get("/lift"))["per_unit"] and found)
-    assert lift["bandit"]["units"] + lift["baseline"]["units"] == 16
+    assert sum(group["units"] for group in lift["groups"].values()) == 16
     assert {line["unit"] for line in bandit.export()} == {
         f"{k}{n}" for k in "au" for n in range(16)
     }

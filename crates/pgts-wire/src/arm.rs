@@ -6,8 +6,10 @@ use pgts_decide::{Arm, Catalog, Features};
 use serde::de::{self, IgnoredAny};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::limits::{PAYLOAD_BYTES, fits};
 use crate::node::Key;
-use crate::{Result, invalid};
+use crate::text::quoted;
+use crate::{Result, ensure, invalid};
 
 /// Features, of which null means none.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -48,9 +50,19 @@ pub struct SentArm {
     min_share: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     max_share: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    payload: Option<serde_json::Value>,
 }
 
-const FIELDS: &[&str] = &["id", "features", "value", "price", "min_share", "max_share"];
+const FIELDS: &[&str] = &[
+    "id",
+    "features",
+    "value",
+    "price",
+    "min_share",
+    "max_share",
+    "payload",
+];
 
 /// An arm in an event. It may have fields of its logger's own, and is always written as an object.
 #[derive(Clone, Debug)]
@@ -67,6 +79,7 @@ impl SentArm {
     }
 
     /// An arm's id, value, price and shares, and its features only if it is `with_features`.
+    /// No log needs its payload.
     pub fn of(arm: &Arm, with_features: bool) -> Self {
         Self {
             id: arm.id().into(),
@@ -75,10 +88,11 @@ impl SentArm {
             price: arm.price(),
             min_share: arm.min_share(),
             max_share: arm.max_share(),
+            payload: None,
         }
     }
 
-    /// The arm itself. Its own value, price and shares take the place of the catalog's.
+    /// The arm itself. Its own value, price, shares and payload take the place of the catalog's.
     pub fn completed(&self, catalog: Option<&Catalog>) -> Result<Arm> {
         let unknown = || {
             let id = &self.id[..self.id.floor_char_boundary(100)];
@@ -92,6 +106,13 @@ impl SentArm {
                 Arm::new(&*self.id).with_features(features.clone().unwrap_or_default())
             }
         };
+        ensure!(
+            fits(&self.payload, PAYLOAD_BYTES),
+            "the payload of arm {} is past the limit of {} KiB",
+            quoted(&self.id),
+            PAYLOAD_BYTES >> 10
+        );
+        let arm = self.payload.iter().cloned().fold(arm, Arm::with_payload);
         let arm = self.value.into_iter().fold(arm, Arm::with_value);
         let arm = self.price.into_iter().fold(arm, Arm::with_price);
         let arm = self.min_share.into_iter().fold(arm, Arm::with_min_share);
@@ -105,7 +126,9 @@ impl Serialize for SentArm {
             &self.features,
             [self.value, self.price, self.min_share, self.max_share],
         ) {
-            (None, [None, None, None, None]) => self.id.serialize(serializer),
+            (None, [None, None, None, None]) if self.payload.is_none() => {
+                self.id.serialize(serializer)
+            }
             _ => Self::serialize(self, serializer),
         }
     }
@@ -178,6 +201,7 @@ impl<'de> de::Visitor<'de> for Reading {
                 "min_share" => arm.min_share = fields.next_value()?,
                 "max_share" => arm.max_share = fields.next_value()?,
                 _ if self == Self::OfEvent => drop(fields.next_value::<IgnoredAny>()?),
+                "payload" => arm.payload = fields.next_value()?,
                 _ => return Err(de::Error::unknown_field(&name, FIELDS)),
             }
             if let Some(place) = FIELDS.iter().position(|known| *known == name)

@@ -17,6 +17,8 @@ pub const ARMS: usize = 10_000;
 pub const PROBABILITIES: usize = 1_000_000;
 /// Features of the context, or of one arm.
 pub const FEATURES: usize = 512;
+/// Bytes in the JSON of an arm's payload.
+pub const PAYLOAD_BYTES: usize = 64 << 10;
 /// Bytes in a bandit's name.
 pub const NAME_BYTES: usize = 64;
 /// Characters in the id of a decision, an event, a reward or a unit.

@@ -29,6 +29,7 @@ fn arm() -> serde_json::Value {
             "features": features(),
             "value": number("What a success is worth, such as a bid. Arms are ranked by drawn reward times value.", pgts_decide::limits::MAGNITUDE),
             "price": {"type": ["number", "null"], "description": "What showing it is known to cost. It is taken off its drawn reward times value."},
+            "payload": {"type": ["object", "array", "string", "number", "boolean", "null"], "description": "Any JSON, which a decision gives back. It is the flag's value for OpenFeature."},
             "min_share": number("The lowest probability that it may have.", 1.0),
             "max_share": number("The highest probability that it may have.", 1.0),
         },

@@ -3,6 +3,7 @@ use std::sync::Arc;
 
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::{Deserialize, Deserializer, Serialize, de};
+use serde_json::Value as Json;
 
 use super::{Features, Symbol, check_text, limits};
 use crate::error::{Result, check_fraction, check_number, ensure};
@@ -27,6 +28,8 @@ pub struct Arm {
     pub(crate) min_share: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) max_share: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    payload: Option<Arc<Json>>,
 }
 
 impl Arm {
@@ -77,6 +80,18 @@ impl Arm {
     pub fn with_max_share(mut self, share: f64) -> Self {
         self.max_share = Some(share);
         self
+    }
+
+    /// What your own code needs in order to show the arm, such as a title. The bandit never reads it.
+    #[must_use]
+    pub fn with_payload(mut self, payload: Json) -> Self {
+        self.payload = Some(payload.into());
+        self
+    }
+
+    /// Its payload, if it was given one.
+    pub fn payload(&self) -> Option<&Json> {
+        self.payload.as_deref()
     }
 
     /// The name under which the arm's history is kept.
@@ -170,6 +185,7 @@ impl From<Symbol> for Arm {
             price: None,
             min_share: None,
             max_share: None,
+            payload: None,
         }
     }
 }
@@ -194,6 +210,8 @@ struct Fields {
     min_share: Option<f64>,
     #[serde(default)]
     max_share: Option<f64>,
+    #[serde(default)]
+    payload: Option<Json>,
 }
 
 fn read_id<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Arm, D::Error> {
@@ -220,6 +238,7 @@ impl ArmVisitor {
             price: fields.price,
             min_share: fields.min_share,
             max_share: fields.max_share,
+            payload: fields.payload.map(Arc::new),
             ..fields.id
         })
     }

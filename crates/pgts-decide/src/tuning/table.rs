@@ -132,6 +132,9 @@ super::tuning! {
         rows_per_event: f64 = 1.5,
         /// That cap is at least this, since so few rows cost less than the fixed part of a refresh.
         least_rows: f64 = 256.0,
+        /// A context or a category with more events than this is a sum over visitors, and outlives
+        /// a server's retention. Fewer keep more rows exact, and more leave less of any one visitor.
+        crowd: f64 = 20.0,
         /// The most columns whose correlations a summary keeps. Its size and its cost grow with the
         /// square.
         widest: usize = 320,

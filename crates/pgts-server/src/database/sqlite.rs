@@ -12,11 +12,13 @@ use crate::time::{self, Micros};
 
 /// FULL syncs the write-ahead log at each commit, so a power cut loses nothing either.
 /// The writer copies that log into the file only at 64 MiB, when `Database::drain` has done most.
+/// What is deleted is overwritten, so that an erased visitor is not left in a free page.
 const SETUP: &str = "
     PRAGMA page_size = 8192;
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
     PRAGMA cache_size = -8000;
+    PRAGMA secure_delete = ON;
     PRAGMA temp_store = MEMORY;
     PRAGMA wal_autocheckpoint = 8192;
     PRAGMA journal_size_limit = 83886080;";

@@ -1,6 +1,6 @@
 //! Which keys may use which route.
 
-use super::{personalizer, segment};
+use super::{flags, personalizer, segment};
 use crate::keys::Caller;
 use crate::store::keys::Role;
 
@@ -48,7 +48,8 @@ impl Access {
                 (_, "/" | "/healthz") => Self::Open,
                 (_, "other") | ("GET", "/openapi.json" | "/v1/key" | "/v1/bandits") => Self::AnyKey,
                 ("GET", "/metrics") => Self::Read,
-                ("GET", "/v1/audit") => Self::Admin,
+                ("GET", "/v1/audit") | (_, "/v1/units/{id}") => Self::Admin,
+                ("POST", flags::ROUTE) => Self::Decide,
                 ("POST", _) if segment::ROUTES.contains(&route) => Self::Decide,
                 ("POST", _) if route.starts_with(personalizer::ROOT) => Self::Decide,
                 _ => Self::Owner,

@@ -36,6 +36,9 @@ struct Decision<'a> {
 pub struct Slot<'a> {
     /// The arm to show.
     arm: &'a str,
+    /// Its payload, if it has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    payload: Option<&'a serde_json::Value>,
     /// The exact probability that it had of getting this slot.
     propensity: f64,
     /// That probability for every arm.
@@ -55,6 +58,7 @@ impl<'a> Slot<'a> {
     pub fn new(arms: &'a [Arm], place: &'a Place) -> Self {
         Self {
             arm: &place.arm,
+            payload: (arms.iter().find(|arm| arm.id() == place.arm)).and_then(Arm::payload),
             propensity: place.propensity.unwrap_or_default(),
             probabilities: ByArm(arms, &place.probabilities),
         }

@@ -26,7 +26,7 @@ use crate::store::decisions;
 /// A body may pause for this long. In all it may take that, and a second for each MiB allowed.
 const PAUSE: Duration = Duration::from_secs(10);
 
-async fn segment(parts: &mut Parts, name: &str) -> Answer<String> {
+pub async fn segment(parts: &mut Parts, name: &str) -> Answer<String> {
     let segments = RawPathParams::from_request_parts(parts, &())
         .await
         .map_err(|cause| Refusal::invalid(cause.body_text()))?;

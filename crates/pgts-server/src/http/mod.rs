@@ -10,6 +10,7 @@ mod dashboard;
 mod decisions;
 mod events;
 mod extract;
+mod flags;
 mod guard;
 mod keys;
 mod lift;
@@ -26,6 +27,7 @@ mod results;
 mod segment;
 mod surrogates;
 mod transfer;
+mod units;
 
 use std::sync::Arc;
 
@@ -66,6 +68,8 @@ pub fn routes(service: Arc<Service>, max_in_flight: usize) -> Router {
         .routes(routes!(keys::get_own_key))
         .routes(routes!(keys::get_audit))
         .routes(routes!(events::add_events, segment::count_events))
+        .routes(routes!(flags::evaluate_flag))
+        .routes(routes!(units::get_unit, units::erase_unit))
         .routes(routes!(segment::track))
         .routes(routes!(segment::identify))
         .routes(routes!(segment::alias))

@@ -40,6 +40,11 @@ fn ageing(state: &State) -> Duration {
     Duration::from_micros(window as u64 / 1000).clamp(PUBLISHING, REFRESHING)
 }
 
+fn checkpointing(state: &State) -> Duration {
+    let retention = state.settings.server.retention.micros();
+    CHECKPOINTING.min(Duration::from_micros(retention as u64 / 2))
+}
+
 /// The leader's hold on a learner, which ends when this is dropped.
 pub struct Handle {
     states: SyncSender<State>,
@@ -120,6 +125,7 @@ struct Work {
     publishing: Pace,
     allowance: Allowance,
     checkpointing: Pace,
+    expiring: Pace,
     refreshing: Pace,
 }
 
@@ -184,6 +190,7 @@ impl Learner<'_> {
             publishing: pace(),
             allowance: Allowance::default(),
             checkpointing: pace(),
+            expiring: pace(),
             refreshing: pace(),
             model,
         })
@@ -210,6 +217,11 @@ impl Learner<'_> {
         work.lacks_windows = false;
         if !state.paused {
             self.correct(work, state)?;
+            if work.expiring.is_due(checkpointing(state) / 2) {
+                let start = Instant::now();
+                work.model.expire(self.service, state)?;
+                work.expiring = Pace::since(start);
+            }
             let is_urgent = state.applied < state.revision || work.published.is_none();
             self.learn(work, state, is_urgent)?;
             if work.is_stale && work.refreshing.is_due(REFRESHING) {
@@ -345,19 +357,17 @@ impl Learner<'_> {
 
     fn checkpoint(&self, work: &mut Work, state: &State) -> Result<()> {
         let (start, number) = (Instant::now(), work.model.number);
-        let period = CHECKPOINTING.min(Duration::from_micros(
-            state.settings.server.retention.micros() as u64 / 2,
-        ));
         let is_published = work.published.as_ref().is_some_and(|(_, at)| *at == number);
-        let is_new = number > work.checkpointed && !work.replay.is_running();
-        if is_published && is_new && work.checkpointing.is_due(period) {
+        let is_new =
+            (number > work.checkpointed || work.model.is_unsaved) && !work.replay.is_running();
+        if is_published && is_new && work.checkpointing.is_due(checkpointing(state)) {
             let saved = work.model.closed_part()?;
             let outcome = self.fenced(state, |db| {
                 checkpoints::insert(db, state.id, checkpoints::PERIODIC, &saved).map(drop)
             });
             work.checkpointing = Pace::since(start);
             if outcome? {
-                work.checkpointed = number;
+                (work.checkpointed, work.model.is_unsaved) = (number, false);
             }
         }
         Ok(())

@@ -39,7 +39,12 @@ pub struct Model {
     pub timing: Timing,
     /// The decisions with open windows that it has learnt from.
     pub waiting: usize,
-    /// Whether they have changed since it was last told to refresh.
+    /// Whether it has ever learnt from any.
+    has_waited: bool,
+    /// The checkpoint whose rows it has folded for their age, and whether no checkpoint has that yet.
+    expired: i64,
+    pub is_unsaved: bool,
+    /// Whether the open windows have changed since it was last told to refresh.
     is_reweighed: bool,
     /// One in so many of them is learnt, so that they fit in memory.
     stride: u64,
@@ -64,6 +69,9 @@ impl Model {
             failure: None,
             timing: Timing::default(),
             waiting: 0,
+            has_waited: false,
+            expired: 0,
+            is_unsaved: false,
             is_reweighed: false,
             stride: 1,
         }
@@ -123,6 +131,7 @@ impl Model {
                         ..Self::new(state.id, bandit, number)
                     };
                     model.configure(&state.settings);
+                    model.expire(service, state)?;
                     return Ok(model);
                 }
                 Err(cause) => {
@@ -134,6 +143,27 @@ impl Model {
             }
         }
         Err(failure)
+    }
+
+    /// Folds the rare rows that a checkpoint from before the retention had too, so that a visitor's
+    /// values leave the model when they leave the log.
+    pub fn expire(&mut self, service: &Service, state: &State) -> Result<()> {
+        let database = &service.database;
+        let (all, now) = database.read(|db| Ok((checkpoints::all(db, self.id)?, db.now()?)))?;
+        let before = now - state.settings.server.retention.micros();
+        let base = all.iter().find(|old| old.ancestor && old.time < before);
+        let Some(base) = base.filter(|base| base.id != self.expired && !state.paused) else {
+            return Ok(());
+        };
+        let file = match database.read(|db| checkpoints::file(db, self.id, base.id)) {
+            Err(Error::NotFound(_)) => return Ok(()),
+            file => file?,
+        };
+        if let Ok(older) = Bandit::from_bytes(&file) {
+            self.is_unsaved |= serving::expire(&self.bandit, &older).map_err(Error::system)?;
+        }
+        self.expired = base.id;
+        Ok(())
     }
 
     /// Whether it is right up to the latest amendment, as it is if none changed what it has learnt.
@@ -230,6 +260,7 @@ impl Model {
         let count = windows.teach(&self.bandit)?;
         self.is_reweighed |= self.waiting + count > 0;
         self.waiting = count;
+        self.has_waited |= count > 0;
         Ok(())
     }
 
@@ -284,10 +315,10 @@ impl Model {
     /// Without the open windows, which a retraction could not take out of a checkpoint.
     pub fn closed_part(&self) -> Result<Saved> {
         let mut saved = self.saved();
-        if self.waiting > 0 {
+        if self.has_waited {
             let copy = Bandit::resume_from_bytes(&saved.file)?;
             serving::observe_waiting(&copy, &[])?;
-            copy.refresh()?;
+            serving::tidy(&copy)?;
             saved.file = copy.to_bytes();
         }
         Ok(saved)

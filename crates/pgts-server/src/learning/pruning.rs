@@ -88,8 +88,7 @@ fn prune_visitors(database: &Database, state: &State) -> Result<bool> {
     let has_more = database.write(|db| {
         bandits::lock(db, bandit)?;
         let before = now - settings.retention.micros();
-        // Erasure finds a decision through its visit, so that must not go first.
-        let start = (before - state.sealed_after()).min(log::start(db, bandit)?.unwrap_or(now));
+        let start = before.min(log::start(db, bandit)?.unwrap_or(now));
         let count = visits::prune(db, bandit, start)?.max(events::prune(db, bandit, before)?);
         Ok((count >= log::PRUNED)
             | aliases::prune(db, bandit, now, before)?

@@ -6,7 +6,9 @@ mod operator;
 mod plan;
 mod recovery;
 mod transfer;
+mod units;
 
 pub use bandits::DEFAULT;
 pub use operator::Operator;
 pub use plan::Plan;
+pub use units::Holding;

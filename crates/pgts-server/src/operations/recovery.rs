@@ -93,7 +93,7 @@ impl Operator<'_> {
                     .with(changes.as_object().expect("it is an object"))?;
                 check_meaning(state, &settings)?;
                 state.settings = settings;
-                replace(db, state, "rollback", saved)
+                replace(db, state, checkpoints::ROLLBACK, saved)
             },
         )
     }

@@ -28,7 +28,7 @@ impl EventRule {
     pub fn part(&self) -> Part {
         Part {
             slot: None,
-            metric: self.metric.clone().filter(|metric| metric != "reward"),
+            metric: self.metric.clone(),
             value: 1.0,
         }
     }

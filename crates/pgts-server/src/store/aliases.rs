@@ -74,6 +74,11 @@ impl People {
         Ok(())
     }
 
+    /// The ids of all the people that have been loaded.
+    pub fn all(&self) -> impl Iterator<Item = &String> {
+        self.person.keys()
+    }
+
     /// All the ids of a unit's person, its own among them.
     pub fn ids<'a>(&'a self, unit: &'a str) -> Vec<&'a str> {
         match self.person.get(unit) {

@@ -23,6 +23,15 @@ pub fn record(db: &mut Connection, bandit: i64, all: &[Amendment]) -> Result<()>
         return Ok(());
     }
     crate::lift::amend(db, bandit, all)?;
+    mark(
+        db,
+        bandit,
+        &Vec::from_iter(all.iter().map(|change| change.after.number)),
+    )
+}
+
+/// Makes every model and checkpoint stale that has learnt any of these entries.
+pub fn mark(db: &mut Connection, bandit: i64, all: &[i64]) -> Result<()> {
     let last: i64 = db.one(
         "UPDATE pgts_bandits SET amended = amended + $2 WHERE id = $1 RETURNING amended",
         params![bandit, all.len() as i64],
@@ -31,7 +40,7 @@ pub fn record(db: &mut Connection, bandit: i64, all: &[Amendment]) -> Result<()>
         bulk!(insert "pgts_amendments (bandit, number, amendment)" values "$2, $3",
             "ON CONFLICT (bandit, number) DO UPDATE SET amendment = excluded.amendment"),
         bandit,
-        all.iter().map(|change| params![change.after.number, last]),
+        all.iter().map(|number| params![*number, last]),
     )
 }
 

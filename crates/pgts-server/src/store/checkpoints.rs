@@ -26,6 +26,7 @@ row! {
 /// The cause of the checkpoints that the learner makes by itself, which are thinned out first.
 pub const PERIODIC: &str = "periodic";
 pub const UPLOAD: &str = "upload";
+pub const ROLLBACK: &str = "rollback";
 
 /// What one bandit's checkpoints may take, unless the few that recovery needs take more.
 const BYTES: i64 = 1 << 30;

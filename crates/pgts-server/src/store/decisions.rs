@@ -7,7 +7,7 @@ use foldhash::HashSet;
 use super::accounts;
 pub use super::accounts::Progress;
 use super::pages::paged;
-use super::record::{Enrolment, Record, Texts};
+use super::record::{Enrolment, Record, Texts, fresh_id};
 use crate::database::{Connection, bulk, from_json, params, to_json};
 use crate::error::{Error, Result};
 use crate::settings::USUAL_WAIT;
@@ -128,6 +128,20 @@ pub fn set_first_id(db: &mut Connection, bandit: i64, record: &Record, first: &s
     )
 }
 
+/// Empties a decision. Its new id starts with a control character, so no request can name it.
+pub fn blank(db: &mut Connection, bandit: i64, id: &str, time: Micros) -> Result<()> {
+    let new = format!("\u{1}{}", fresh_id());
+    for statement in [
+        "UPDATE pgts_pending SET id = $3, reward_ids = NULL WHERE bandit + 0 = $1 AND id = $2 AND time = $4",
+        "UPDATE pgts_log SET id = $3, reward_ids = NULL WHERE bandit = $1 AND time = $4 AND id = $2",
+        r#"UPDATE pgts_decisions SET id = $3, context = '{}', shown = '[]', offer = '{"arms":[],"ranking":[]}', catalog = NULL,
+           assignment = NULL, extras = NULL WHERE bandit = $1 AND id = $2 AND time = $4"#,
+    ] {
+        db.run(statement, params![bandit, id, &*new, time])?;
+    }
+    Ok(())
+}
+
 pub fn progress(db: &mut Connection, bandit: i64, id: &str) -> Result<Option<Progress>> {
     Ok(accounts::find(db, bandit, vec![id])?.pop())
 }
@@ -138,14 +152,14 @@ pub fn latest(db: &mut Connection, bandit: i64, count: i64) -> Result<Vec<(f64, 
         "trials, context, shown, offer, catalog, assignment, extras",
         ["context", "shown", "offer"],
         "FROM (SELECT id, trials, opened FROM pgts_pending WHERE bandit = $1 ORDER BY opened DESC, id DESC LIMIT $2) p
-         CROSS JOIN pgts_decisions d WHERE d.bandit = $1 AND d.id = p.id ORDER BY opened DESC, p.id DESC"
+         CROSS JOIN pgts_decisions d WHERE d.bandit = $1 AND d.id = p.id AND shown <> '[]' ORDER BY opened DESC, p.id DESC"
     )
     .read(db, params![bandit], count)?;
     let sealed = paged!(
         "trials, context, shown, offer, catalog, assignment, extras",
         ["context", "shown", "offer"],
         "FROM (SELECT id, trials, number FROM pgts_log WHERE bandit = $1 ORDER BY number DESC LIMIT $2) l
-         CROSS JOIN pgts_decisions d WHERE d.bandit = $1 AND d.id = l.id ORDER BY number DESC"
+         CROSS JOIN pgts_decisions d WHERE d.bandit = $1 AND d.id = l.id AND shown <> '[]' ORDER BY number DESC"
     );
     found.extend(sealed.read::<(f64, Texts)>(db, params![bandit], count - found.len() as i64)?);
     Ok(found)

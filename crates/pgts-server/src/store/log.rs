@@ -130,7 +130,7 @@ pub fn latest(db: &mut Connection, bandit: i64, count: i64) -> Result<Vec<Texts>
                 concat!(
                     "FROM (",
                     $ids,
-                    ") p CROSS JOIN pgts_decisions d WHERE d.bandit = $1 AND d.id = p.id ",
+                    ") p CROSS JOIN pgts_decisions d WHERE d.bandit = $1 AND d.id = p.id AND shown <> '[]' ",
                     $order
                 )
             )

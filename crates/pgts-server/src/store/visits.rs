@@ -164,23 +164,34 @@ pub fn delete<'a>(
     .map(drop)
 }
 
-/// Deletes some whose decisions were made before a time, and returns how many.
+/// Deletes some whose decisions were made before a time and are gone, and returns how many. Erasure
+/// finds a decision through its visits, so those must not go first.
 pub fn prune(db: &mut Connection, bandit: i64, before: Micros) -> Result<i64> {
     let old: Vec<Visit> = db.all(
-        "SELECT unit, time, id, request, decided, last_shown, visitor FROM pgts_visits
-         WHERE bandit = $1 AND decided < $2 ORDER BY decided LIMIT $3",
+        "SELECT unit, time, id, request, decided, last_shown, visitor FROM pgts_visits v WHERE bandit = $1 AND decided < $2
+         AND NOT EXISTS (SELECT 1 FROM pgts_decisions d WHERE d.bandit = $1 AND d.id = v.id) ORDER BY decided LIMIT $3",
         params![bandit, before, PRUNED],
     )?;
     delete(db, bandit, old.iter()).map(|()| old.len() as i64)
 }
 
-/// Makes visits of some decisions that an earlier release stored. Returns whether more are waiting.
-pub fn catch_up(db: &mut Connection, bandit: i64) -> Result<bool> {
-    let after: Option<String> = db.one(
+fn unvisited(db: &mut Connection, bandit: i64) -> Result<Option<String>> {
+    db.one(
         "SELECT unvisited FROM pgts_bandits WHERE id = $1",
         params![bandit],
-    )?;
-    let Some(after) = after else { return Ok(false) };
+    )
+}
+
+/// Whether some decisions that an earlier release stored may still lack their visits.
+pub fn are_behind(db: &mut Connection, bandit: i64) -> Result<bool> {
+    Ok(unvisited(db, bandit)?.is_some())
+}
+
+/// Makes visits of some decisions that an earlier release stored. Returns whether more are waiting.
+pub fn catch_up(db: &mut Connection, bandit: i64) -> Result<bool> {
+    let Some(after) = unvisited(db, bandit)? else {
+        return Ok(false);
+    };
     type Row = ((String, Micros), Option<Json<Assignment>>);
     let page: Vec<Row> = db.all(
         "SELECT id, time, assignment FROM pgts_decisions WHERE bandit = $1 AND id > $2 ORDER BY id LIMIT $3",

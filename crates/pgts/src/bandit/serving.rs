@@ -117,6 +117,24 @@ pub fn observe_open(bandit: &Bandit, rows: &[Observation], spending: &OpenSpendi
     bandit.take_in(&[], Some(Waiting { rows, spending }))
 }
 
+/// Deletes the kept rows and the categories that hardly anybody has but the visitor of these events.
+/// Returns whether there were any. Totals and summaries stay.
+pub fn erase(bandit: &Bandit, seen: &[Observation]) -> Result<bool> {
+    bandit.learner().erase(seen, &bandit.published)
+}
+
+/// Folds the rows of few events that an `older` copy of the bandit had too, so that no single
+/// visitor's values from its time are left. Returns whether there were any.
+pub fn expire(bandit: &Bandit, older: &Bandit) -> Result<bool> {
+    let older = older.learner().clone();
+    bandit.learner().expire(&older, &bandit.published)
+}
+
+/// Refreshes, and frees the texts of the categories that only open windows had.
+pub fn tidy(bandit: &Bandit) -> Result<()> {
+    bandit.learner().tidy(&bandit.published)
+}
+
 /// The central interval of sorted draws that leaves out `tail` at each end.
 pub fn interval(sorted: &[f64], tail: f64) -> (f64, f64) {
     super::insight::interval(sorted, tail)

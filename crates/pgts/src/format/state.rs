@@ -83,6 +83,7 @@ impl Stored<v3::Part> for Part {
                 retired: Stored::restore(form.retired)?,
                 tails: Stored::restore(form.tails)?,
                 weight: Stored::restore(form.weight)?,
+                ..Rows::default()
             },
             design: Design {
                 vocabularies,

@@ -13,6 +13,7 @@ mod clock;
 mod compaction;
 mod design;
 pub(crate) mod drift;
+mod erasure;
 mod idle;
 mod learner;
 mod learners;

@@ -59,32 +59,60 @@ impl Reservoir {
 
     #[cold]
     fn grow(&mut self, part: &Part, max_rows: usize) -> Option<()> {
-        let (rows, vocabulary) = (
-            part.rows.sample(max_rows),
-            &part.design.vocabularies.context,
-        );
+        let rows = part.rows.sample(max_rows);
         let words: usize = rows.iter().map(|one| one.row.context.len()).sum();
         let room = (MOST_WORDS * rows.len() / words.max(1)).min(max_rows / ROWS_A_CONTEXT);
-        let size = 1u64 << room.min(LARGE).checked_ilog2()?;
-        if size <= SMALL as u64 {
+        let size = 1usize << room.min(LARGE).checked_ilog2()?;
+        if size <= SMALL {
             return None;
         }
-        let mut total = 0.0;
-        let ends = rows.iter().map(|one| {
-            total += one.weight;
-            total
-        });
-        let ends: Vec<f64> = ends.collect();
-        let draw = |place| {
-            let one = rows.get(ends.partition_point(|&end| end < luck(place, 2) * total))?;
-            let arm = if one.row.is_plain(vocabulary) {
-                one.arm
-            } else {
-                0
-            };
-            Some((one.row.features(vocabulary)?, arm))
-        };
-        (self.contexts, self.arms) = (0..size).map(draw).collect::<Option<_>>()?;
+        (self.contexts, self.arms) = drawn(part, max_rows, size)?.into_iter().unzip();
         Some(())
     }
+
+    /// Gives the place of each context that does not stay to one from the kept rows or, if those
+    /// have none to give, to one that stays.
+    pub fn retain(&mut self, part: &Part, mut stays: impl FnMut(&Features) -> bool) {
+        let (kept, gone): (Vec<_>, Vec<_>) =
+            (0..self.contexts.len()).partition(|&place| stays(&self.contexts[place]));
+        let held = |&place: &usize| {
+            (
+                self.contexts[place].clone(),
+                self.arms.get(place).copied().unwrap_or(0),
+            )
+        };
+        let others =
+            drawn(part, LARGE, gone.len()).unwrap_or_else(|| kept.iter().map(held).collect());
+        if others.is_empty() && !gone.is_empty() {
+            *self = Self::default();
+        }
+        for (place, (context, arm)) in gone.into_iter().zip(others.into_iter().cycle()) {
+            self.contexts[place] = context;
+            self.arms
+                .get_mut(place)
+                .into_iter()
+                .for_each(|old| *old = arm);
+        }
+    }
+}
+
+/// So many contexts with their arms, drawn by their trials from about `most` of the kept rows.
+fn drawn(part: &Part, most: usize, count: usize) -> Option<Vec<(Features, u64)>> {
+    let (rows, vocabulary) = (part.rows.sample(most), &part.design.vocabularies.context);
+    let mut total = 0.0;
+    let ends = rows.iter().map(|one| {
+        total += one.weight;
+        total
+    });
+    let ends: Vec<f64> = ends.collect();
+    let draw = |place| {
+        let one = rows.get(ends.partition_point(|&end| end < luck(place, 2) * total))?;
+        let arm = if one.row.is_plain(vocabulary) {
+            one.arm
+        } else {
+            0
+        };
+        Some((one.row.features(vocabulary)?, arm))
+    };
+    (0..count as u64).map(draw).collect()
 }

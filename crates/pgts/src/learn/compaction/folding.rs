@@ -311,6 +311,8 @@ struct Cluster {
 /// Folds about `count` rows, of whichever arms, that lose least by it. The loss is the size of a
 /// row's cubic term, so rows of rare values and of young arms stay exact, and decayed ones go first.
 ///
+/// Rows that are expiring go in any case.
+///
 /// A row stays with a chance in proportion to its loss. If all the ordinary ones went, a term
 /// that is added later would have no data where most events are.
 pub(super) fn fold(
@@ -324,6 +326,10 @@ pub(super) fn fold(
         layouts,
         shared,
     } = chains;
+    let expiring = std::mem::take(&mut all.expiring);
+    if count == 0 && expiring.is_empty() {
+        return;
+    }
     let expansions = map(all.arms.len(), &|arm| {
         Expansion::over_settled_chains(&problem.blocks[arm], &problem.shared)
     });
@@ -336,10 +342,18 @@ pub(super) fn fold(
             let share = (row.counts.trials / problem.blocks[arm].counts[i].trials) as f32;
             let loss = share * moments[i].cubic();
             let luck = ((pair(key, arm_key) >> 40) + 1) as f32;
-            losses.push((loss / luck, arm as u32, i as u32));
+            let must_go = expiring.contains_key(&pair(key, arm_key));
+            losses.push((
+                if must_go { -1.0 } else { loss / luck },
+                arm as u32,
+                i as u32,
+            ));
         }
     }
-    losses.select_nth_unstable_by(count - 1, |a, b| a.0.total_cmp(&b.0));
+    let count = count.max(losses.iter().filter(|loss| loss.0 == -1.0).count());
+    if let Some(last) = count.checked_sub(1) {
+        losses.select_nth_unstable_by(last, |a, b| a.0.total_cmp(&b.0));
+    }
     let mut chosen: Vec<Vec<bool>> = vec![Vec::new(); all.arms.len()];
     for &(_, arm, i) in &losses[..count] {
         chosen[arm as usize].resize(layouts[arm as usize].kept, false);

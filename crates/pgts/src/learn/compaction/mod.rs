@@ -32,15 +32,16 @@ pub(super) fn compact(
         .keys()
         .filter_map(|key| rows.arms.get_index_of(key))
         .collect();
-    if rows.count() as f64 <= budget && places.is_empty() {
+    if rows.count() as f64 <= budget && places.is_empty() && rows.expiring.is_empty() {
         return false;
     }
     chains.problem.recentre();
     retiring::retire(rows, design, &mut chains, places);
-    if rows.count() as f64 > budget {
-        let count = rows.count() - (TUNING.folding.kept_share * budget) as usize;
-        folding::fold(rows, &design.vocabularies, &chains, count);
-    }
+    let count = match rows.count() as f64 > budget {
+        true => rows.count() - (TUNING.folding.kept_share * budget) as usize,
+        false => 0,
+    };
+    folding::fold(rows, &design.vocabularies, &chains, count);
     design.freeze(rows);
     true
 }

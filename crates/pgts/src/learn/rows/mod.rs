@@ -11,7 +11,7 @@ pub(crate) use history::{History, Row};
 pub(super) use reading::luck;
 pub(crate) use tracker::Tracker;
 
-use crate::model::{Ordered, Record, Sides, record_key};
+use crate::model::{Ordered, Record, Sides, Table, record_key};
 use crate::posterior::Counts;
 use crate::posterior::chains::Normal;
 use crate::schema::Arm;
@@ -30,6 +30,8 @@ pub(crate) struct Rows {
     pub tails: Ordered<Normal>,
     /// The counts of all rows, folded ones included, with decay.
     pub weight: Counts,
+    /// The rows that the next refresh must fold, each by its own key paired with its arm's.
+    pub expiring: Table<()>,
 }
 
 impl Rows {
