@@ -12,8 +12,9 @@ from pgts._batches import Id
 from pgts._display import Records, build, records
 from pgts._frames import Table
 from pgts._log_reading import LogOptions, reading
-from pgts._log_results import Found, Rate, Result, unpacked
+from pgts._log_results import Found, MetricContrast, Rate, Result, read_metrics, unpacked
 from pgts._logs import Model, as_bandit
+from pgts._metrics import Metrics
 from pgts._plain import arm_id
 
 
@@ -79,7 +80,9 @@ class Evaluation(Result):
         verdict, conclusion: "better", "worse" or "undecided", and the same as a sentence.
         events_needed: About how many events would settle an undecided verdict.
         direct: On request, the model's own prediction, which the log's rewards do not check.
-        slots, ranking: For a log of rankings, the figures of each slot and of the whole.
+        slots, ranking: For a log of rankings, the figures of each slot and of the whole, which
+            the verdict goes by.
+        metrics: Each metric under both policies. The other figures are then of their goal.
         log_loss, constant_log_loss, calibration: How well a model predicts the log's rewards.
         warnings: Reasons to doubt the estimates.
     """
@@ -103,6 +106,7 @@ class Evaluation(Result):
     direct: float | None
     slots: Records[Paired]
     ranking: Paired | None
+    metrics: Records[MetricContrast]
     log_loss: float | None
     constant_log_loss: float | None
     calibration: Records[Calibration]
@@ -114,6 +118,7 @@ class Policy:
     text: str = ""
     model: bytes | None = None
     known: tuple[str, ...] = ()
+    metrics: Metrics | None = None
 
 
 @dataclass(frozen=True)
@@ -127,6 +132,13 @@ class Question:
     def known(self) -> list[str]:
         """The features of the models' contexts."""
         return [*self.policy.known, *self.against.known]
+
+    def options(self, given: LogOptions) -> LogOptions:
+        """How to read the log. Its metrics are by default those of the first model."""
+        model, how = self.policy if self.policy.model else self.against, given.copy()
+        if model.metrics and how.get("metrics") is None:
+            how["metrics"] = model.metrics
+        return how
 
     def needed(self) -> list[str]:
         """The columns that hold policies."""
@@ -146,7 +158,8 @@ def _policy(name: str, given: Target) -> Policy:
     if not isinstance(given, Bandit | str | os.PathLike):
         raise wrong_type(name, 'a Bandit, a model file, Always, Column or "uniform"', given)
     model = as_bandit(name, given)
-    return Policy("model", model=model.to_bytes(), known=tuple(_native.context_names(model)))
+    known, metrics = tuple(_native.context_names(model)), model.settings.metrics
+    return Policy("model", model=model.to_bytes(), known=known, metrics=metrics)
 
 
 def question(
@@ -171,7 +184,7 @@ def read_evaluation(shown: Found) -> Evaluation:
     found["calibration"] = records(Calibration, prediction.get("calibration", ()))
     found["slots"] = Records(Paired, map(paired, found["slots"]))
     found["ranking"] = found["ranking"] and paired(found["ranking"])
-    return build(Evaluation, found)
+    return build(Evaluation, found | {"metrics": read_metrics(found)})
 
 
 @overload
@@ -227,7 +240,7 @@ def evaluate(
 
     def run(each: Target, name: str | None = None) -> Evaluation:
         asked = question(each, against, direct, seed, name)
-        read = reading(log, options, asked.known(), asked.needed())
+        read = reading(log, asked.options(options), asked.known(), asked.needed())
         return read_evaluation(_native.evaluate(read, asked))
 
     if isinstance(policy, Mapping):

@@ -5,9 +5,9 @@ import math
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
-from pgts._display import Library, Page, Records, Shown
+from pgts._display import Library, Page, Records, Shown, build, records
 from pgts._insight import Levels, Motion
 
 # A result as JSON, its description, its table and its report.
@@ -24,6 +24,33 @@ class Rate:
 
 
 @dataclass(frozen=True)
+class MetricContrast:
+    """One metric's mean for each decision under a policy, under the other, and the difference.
+
+    Attributes:
+        limit: Its limit for each decision. A total is spread over the log's traffic.
+        keeps_limit: Whether the policy surely keeps or breaks that, or None if it is too close.
+    """
+
+    metric: str
+    estimate: Rate
+    baseline: Rate
+    difference: Rate
+    limit: float | None
+    keeps_limit: bool | None
+
+
+def with_rates(fields: dict[str, Any], *names: str) -> dict[str, Any]:
+    """The fields, with each of these made a `Rate` unless it is None."""
+    return fields | {name: fields[name] and build(Rate, fields[name]) for name in names}
+
+
+def read_metrics(found: dict[str, Any]) -> Records[MetricContrast]:
+    rows = (with_rates(each, "estimate", "baseline", "difference") for each in found["metrics"])
+    return records(MetricContrast, rows)
+
+
+@dataclass(frozen=True)
 class ReplayedPolicy:
     """One policy's results.
 
@@ -32,6 +59,9 @@ class ReplayedPolicy:
         reward_rate, low, high: Its mean reward on those, and the 95% interval for this run.
         relative: The rate as a multiple of a uniform choice's.
         seconds: The time spent choosing and learning.
+        difference: Its rate less that of the log's own policy, with the 95% interval.
+        verdict, conclusion: "better", "worse" or "undecided", and the same as a sentence.
+        metrics: Each metric beside the log's own. The other figures are then of their goal.
     """
 
     name: str
@@ -41,6 +71,10 @@ class ReplayedPolicy:
     high: float
     relative: float
     seconds: float
+    difference: Rate = field(repr=False)
+    verdict: Literal["better", "worse", "undecided"]
+    conclusion: str = field(repr=False)
+    metrics: Records[MetricContrast] = field(repr=False)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -105,6 +139,8 @@ class ArmRate:
         chance_best: The chance that it would be the best arm, were everybody shown the same one.
         total: The sum of its rewards.
         share: The share of contexts in which it is best, or NaN if it was not among those compared.
+        over_control: Its lead over the control, if one was named.
+        metrics: The mean of each metric that it would give.
     """
 
     arm: str
@@ -117,6 +153,8 @@ class ArmRate:
     value: float = math.nan
     total: float = math.nan
     share: float = math.nan
+    over_control: Rate | None = field(default=None, repr=False)
+    metrics: dict[str, float] = field(default_factory=dict, repr=False)
 
 
 @dataclass(frozen=True)
@@ -143,8 +181,9 @@ class Importance:
     Attributes:
         changes: The share of contexts whose best arm changes when given another context's value.
         worth, low, high: The reward per decision that would be lost by choosing on those wrong
-            values, with its 95% interval.
-        curve: For some of the feature's values, the leading arms' expected rewards by their ids.
+            values, with its 95% interval. That reaches 0 unless the feature clearly matters.
+        curve: For each category or range, what the leading arms would earn from those who have it.
+        groups: Each of the curve's keys in words, such as "30 < age ≤ 35" for the median 33.
     """
 
     feature: str
@@ -153,6 +192,7 @@ class Importance:
     low: float
     high: float
     curve: dict[float | str | None, dict[str, Rate]] = field(repr=False)
+    groups: dict[float | str | None, str] = field(repr=False)
 
 
 @dataclass(frozen=True)
@@ -163,6 +203,9 @@ class Segment:
         share: Its share of all contexts.
         value: The best arm's expected reward there.
         gain, low, high: That arm's lead over the runner-up, with its 95% interval.
+        agreement: The share of its contexts in which that arm is also the best one by one.
+        over_control: That arm's lead over the control, if one was named.
+        metrics: The mean of each metric under that arm.
     """
 
     description: str
@@ -173,6 +216,9 @@ class Segment:
     gain: float
     low: float
     high: float
+    agreement: float
+    over_control: Rate | None = field(repr=False)
+    metrics: dict[str, float] = field(repr=False)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -180,11 +226,13 @@ class Inspection(Result):
     """The result of `inspect`.
 
     Attributes:
+        conclusion: Which arm is best, for whom and by how much, in plain words.
         arms: The arms, highest expected reward first.
         shared: The coefficients that all arms share.
         own: Each arm's own coefficients, which add to those.
         importance: The features, by how much they change which arm wins.
         segments: Groups of contexts, each with its best arm.
+        gain: What following the segments earns over the control, or else over the best single arm.
         motion: How fast things change.
         levels: The busiest arms' rates over time.
         warnings: Signs that the pool is not to be trusted.
@@ -195,5 +243,7 @@ class Inspection(Result):
     own: dict[str, Records[Coefficient]]
     importance: Records[Importance]
     segments: Records[Segment]
+    conclusion: str
+    gain: Rate | None
     motion: Motion
     levels: Records[Levels]

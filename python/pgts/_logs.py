@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeAlias, Unpack, cast
 from pgts import _native
 from pgts._arguments import Seed, as_seed, count, real, strings, thread_count, wrong_type
 from pgts._bandit import Bandit
+from pgts._batches import ByArm, Id
 from pgts._display import build, records
 from pgts._frames import Table
 from pgts._insight import Levels, read_motion
@@ -22,8 +23,11 @@ from pgts._log_results import (
     Replay,
     ReplayedPolicy,
     Segment,
+    read_metrics,
     unpacked,
+    with_rates,
 )
+from pgts._plain import arm_id, by_arm
 from pgts._settings import DEFAULT, PriorScales, Span
 
 Model: TypeAlias = Bandit | str | os.PathLike[str]
@@ -72,8 +76,12 @@ def replay(
     span = batch if isinstance(batch, str) else str(count("batch", batch, 1))
     settings = real("min_propensity", min_propensity), as_seed(seed), thread_count(threads)
     found = unpacked(_native.replay(reading(log, options), specs, span, *settings))
-    played = (policy | {"relative": policy["relative"]["value"]} for policy in found["policies"])
-    found |= {name: build(Rate, found[name]) for name in ("uniform", "logged")}
+    played = (
+        with_rates(policy, "difference")
+        | {"relative": policy["relative"]["value"], "metrics": read_metrics(policy)}
+        for policy in found["policies"]
+    )
+    found = with_rates(found, "uniform", "logged")
     return build(Replay, found | {"policies": records(ReplayedPolicy, played)})
 
 
@@ -116,31 +124,44 @@ def starting(start: Model | None, seed: int, options: TrainOptions) -> tuple[Ban
     return model, how
 
 
-def inspect(model: Model) -> Inspection:
-    """What a `Bandit` or a model file has learnt, as `pgts inspect` shows it."""
-    found = unpacked(_native.inspect(as_bandit("model", model).to_bytes()))
-    by_arm: dict[Any, list[Any]] = {}
+def inspect(model: Model, *, control: Id | None = None, prices: ByArm | None = None) -> Inspection:
+    """What a `Bandit` or a model file has learnt, as `pgts inspect` shows it.
+
+    Args:
+        model: The bandit, which is not changed, or its file.
+        control: An arm to set every arm and segment against, such as sending nothing.
+        prices: Known costs, by arm, to take off the expected rewards.
+    """
+    given = {} if prices is None else by_arm("prices", prices)
+    costs = [(arm, real("prices", price)) for arm, price in given.items()]
+    rival = None if control is None else arm_id(control)
+    found = unpacked(_native.inspect(as_bandit("model", model).to_bytes(), rival, costs))
+    found = with_rates(found, "gain")
+    for name in ("arms", "segments"):
+        found[name] = [with_rates(each, "over_control") for each in found[name]]
+    owned: dict[Any, list[Any]] = {}
     for coefficient in found["coefficients"]:
-        by_arm.setdefault(coefficient["arm"], []).append(coefficient)
-    curves = {curve["feature"]: _points(curve) for curve in found["curves"]}
+        owned.setdefault(coefficient["arm"], []).append(coefficient)
+    curves = {curve["feature"]: _curve(curve) for curve in found["curves"]}
     for feature in found["importance"]:
-        worth, curve = feature["worth"], curves.get(feature["feature"], {})
-        feature |= worth | {"worth": worth["value"], "curve": curve}
+        worth, curve = feature["worth"], curves.get(feature["feature"], {"curve": {}, "groups": {}})
+        feature |= worth | {"worth": worth["value"]} | curve
     for segment in found["segments"]:
         segment |= segment["gain"] | {"value": segment["value"], "gain": segment["gain"]["value"]}
     kinds: dict[str, Any] = {"arms": ArmRate, "importance": Importance, "segments": Segment}
     found |= {name: records(kind, found[name]) for name, kind in kinds.items()}
     found |= {"motion": read_motion(found["motion"]), "levels": records(Levels, found["levels"])}
-    found["shared"] = records(Coefficient, by_arm.pop(None, ()))
-    found["own"] = {arm: records(Coefficient, own) for arm, own in by_arm.items()}
+    found["shared"] = records(Coefficient, owned.pop(None, ()))
+    found["own"] = {arm: records(Coefficient, own) for arm, own in owned.items()}
     return build(Inspection, found)
 
 
-def _points(curve: dict[str, Any]) -> dict[Any, dict[str, Rate]]:
-    return {
+def _curve(curve: dict[str, Any]) -> dict[str, Any]:
+    points = {
         level: {arm["arm"]: build(Rate, arm["points"][at]) for arm in curve["arms"]}
         for at, level in enumerate(curve["values"])
     }
+    return {"curve": points, "groups": dict(zip(curve["values"], curve["groups"], strict=True))}
 
 
 def as_bandit(name: str, model: Model) -> Bandit:

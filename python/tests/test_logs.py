@@ -72,6 +72,11 @@ def test_a_model_is_trained_on_early_days_and_evaluated_on_later_ones(log):
     assert found.arms["b"].low < 0.45 < found.arms["b"].high
     assert found.shared["device=ios"].mean > found.shared["device=web"].mean
     assert "chance best" in repr(found)
+    assert found.importance["device"].groups["ios"] == "device = ios"
+    priced = pgts.inspect(model, control="a", prices={"b": 0.125})
+    lead = found.arms["b"].value - found.arms["a"].value
+    assert priced.arms["b"].over_control.value == pytest.approx(lead - 0.125)
+    assert "after prices" in priced.conclusion
 
 
 def test_ids_lists_counts_and_arm_features():

@@ -139,6 +139,9 @@ fn print(results: &[EvaluationResult]) -> io::Result<()> {
     }
     for result in results {
         result
+            .metrics_table()
+            .map_or(Ok(()), |metrics| terminal::table(&metrics))?;
+        result
             .prediction_summary()
             .map_or(Ok(()), |summary| terminal::paragraph(&summary))?;
         terminal::paragraph(&result.conclusion)?;

@@ -1,16 +1,23 @@
+use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
 
 use pgts::Bandit;
-use pgts_eval::inspect::Inspection;
+use pgts_eval::inspect::{Inspection, Inspector};
 
-use crate::{output, terminal};
+use crate::{metric_flags, output, terminal};
 
 /// Show what a model file has learnt: the best arms, the features that matter, and who gets what
 #[derive(clap::Args)]
 pub struct Arguments {
     /// A model file
     model: PathBuf,
+    /// Also set every arm and segment against this arm, such as sending nothing
+    #[arg(long, value_name = "ARM")]
+    control: Option<String>,
+    /// What is taken off these arms' expected reward, such as the cost of sending
+    #[arg(long, value_name = "ARM=X,…", value_parser = metric_flags::prices)]
+    prices: Option<BTreeMap<String, f64>>,
     /// The most arms, features and coefficients to list; --json lists them all
     #[arg(long, value_name = "N", default_value_t = 20)]
     top: usize,
@@ -27,7 +34,13 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments, command_line: &str) -> anyhow::Result<()> {
     let report = arguments.report.as_deref();
     output::check_report(report, &[Some(&arguments.model)])?;
-    let inspection = Inspection::of(&Bandit::resume(&arguments.model)?)?;
+    let inspector = arguments
+        .control
+        .iter()
+        .fold(Inspector::new(), Inspector::control);
+    let inspection = inspector
+        .prices(arguments.prices.clone().unwrap_or_default())
+        .run(&Bandit::resume(&arguments.model)?)?;
     let printed = arguments
         .printing
         .print(&inspection, || print(&inspection, arguments));
@@ -74,5 +87,5 @@ fn print(
         );
         terminal::summary(&about, &inspection.coefficients_table(top))?;
     }
-    terminal::paragraph(&inspection.conclusion())
+    terminal::paragraph(&inspection.conclusion)
 }

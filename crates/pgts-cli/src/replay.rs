@@ -53,7 +53,14 @@ pub fn run(arguments: &Arguments, command_line: &str) -> anyhow::Result<()> {
         .seed(arguments.seed)
         .run_with_progress(&arguments.log.open(None)?, terminal::progress("Replaying"))?;
     let printed = arguments.printing.print(&outcome, || {
-        terminal::summary(&outcome.description(), &outcome.table())
+        terminal::summary(&outcome.description(), &outcome.table())?;
+        let mut policies = outcome.policies.iter();
+        policies.try_for_each(|policy| {
+            policy
+                .metrics_table()
+                .map_or(Ok(()), |metrics| terminal::table(&metrics))?;
+            terminal::paragraph(&policy.conclusion)
+        })
     });
     output::finish(
         printed,

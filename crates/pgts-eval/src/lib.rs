@@ -17,6 +17,7 @@ mod calibration;
 pub mod evaluate;
 pub mod fit;
 pub mod inspect;
+mod metrics;
 pub mod news;
 mod policy;
 mod rate;
@@ -25,6 +26,9 @@ mod rewards;
 pub mod simulate;
 mod statistics;
 mod support;
+mod tally;
+mod verdict;
 
+pub use metrics::MetricContrast;
 pub use pgts_data::{Error, Result, logs, table, train};
 pub use rate::Rate;

@@ -1,7 +1,8 @@
 //! What a log's rewards are like, which decides how far an interval reaches and how it is written.
 
-use pgts_data::logs::{Event, Log, Slot};
-use pgts_data::text::{counted, percent, significant};
+use pgts_data::logs::{Event, Slot};
+use pgts_data::text::{counted, percent, significant, with_digits};
+use pgts_report::Axis;
 use serde::{Deserialize, Serialize};
 
 use crate::rate::{Mean, Rate};
@@ -12,6 +13,8 @@ const FEW_AMOUNTS: f64 = 50.0;
 const DOMINANT_SHARE: f64 = 0.2;
 /// The most by which an amount that is missing by chance is taken to exceed the largest seen.
 const MAX_EXCESS: f64 = 2.5;
+/// A figure below this share of a typical reward is written as 0.
+const NEGLIGIBLE: f64 = 1e-6;
 const VALUES: &str = "the arms have values, for which a bandit gives up some of its rate, and these figures are rates; \
     to judge by value, give each reward times its arm's value as an amount";
 
@@ -22,15 +25,54 @@ pub(crate) struct Part {
     pub count: f64,
 }
 
+/// What some trials earned in all, and how many of them earned anything.
+pub(crate) struct Earned {
+    pub total: f64,
+    pub count: f64,
+}
+
+impl Earned {
+    /// A row of counts is its rewarded trials, which share its total equally, and the rest.
+    pub(crate) fn parts(self, trials: f64) -> [Part; 2] {
+        let parts = match self.count > 0.0 && trials != 1.0 {
+            true => [
+                (self.total / self.count, self.count),
+                (0.0, trials - self.count),
+            ],
+            false => [(self.total, trials), (0.0, 0.0)],
+        };
+        parts.map(|(reward, count)| Part { reward, count })
+    }
+}
+
+/// A slot's trials, before any price.
+pub(crate) fn parts(event: &Event, slot: &Slot) -> [Part; 2] {
+    Earned {
+        total: slot.reward,
+        count: slot.successes,
+    }
+    .parts(event.trials)
+}
+
+/// What is taken off each trial of a slot. An event that counts as only part of a trial, as its
+/// reward may still come, pays that part.
+pub(crate) fn price(event: &Event, slot: &Slot, maturity: f64) -> f64 {
+    maturity * event.arms[slot.arm].price().unwrap_or_default()
+}
+
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Rewards {
     pub are_amounts: bool,
+    /// Whether arms have prices, which make even a rate less its price an amount.
+    has_prices: bool,
     has_counts: bool,
     /// Whether arms that were on offer together differ in their `value`.
     pub has_values: bool,
     /// How many slots' rewards one figure adds up.
     slots: usize,
-    /// Of those above 0.
+    /// Whether any amount is below 0.
+    has_losses: bool,
+    /// Of the sizes of those that are not 0.
     count: f64,
     sum: f64,
     squares: f64,
@@ -38,16 +80,14 @@ pub(crate) struct Rewards {
 }
 
 impl Rewards {
-    pub(crate) fn of(log: &Log) -> Self {
-        Self::new(log.options().outcome)
-    }
-
     pub(crate) fn new(outcome: pgts::Outcome) -> Self {
         Self {
             are_amounts: outcome == pgts::Outcome::Amount,
+            has_prices: false,
             has_counts: false,
             has_values: false,
             slots: 1,
+            has_losses: false,
             count: 0.0,
             sum: 0.0,
             squares: 0.0,
@@ -55,35 +95,43 @@ impl Rewards {
         }
     }
 
-    /// A row of counts is its rewarded trials, which share its total equally, and the rest.
-    pub(crate) fn parts(&self, event: &Event, slot: &Slot) -> [Part; 2] {
-        let rewarded = if self.are_amounts {
-            slot.successes
+    pub(crate) fn priced(self, has_prices: bool) -> Self {
+        Self { has_prices, ..self }
+    }
+
+    /// Whether figures are shares from 0 to 1.
+    pub(crate) fn are_rates(&self) -> bool {
+        !self.are_amounts && !self.has_prices
+    }
+
+    pub(crate) fn outcome(&self) -> pgts::Outcome {
+        if self.are_rates() {
+            pgts::Outcome::Rate
         } else {
-            slot.reward
-        };
-        let parts = match rewarded > 0.0 && event.trials != 1.0 {
-            true => [
-                (slot.reward / rewarded, rewarded),
-                (0.0, event.trials - rewarded),
-            ],
-            false => [(slot.reward, event.trials), (0.0, 0.0)],
-        };
-        parts.map(|(reward, count)| Part { reward, count })
+            pgts::Outcome::Amount
+        }
     }
 
     pub(crate) fn add(&mut self, event: &Event) {
         let value = |arm: &pgts::Arm| arm.value().unwrap_or(1.0);
         let shown = value(event.arm());
         self.has_values = self.has_values || event.arms.iter().any(|arm| value(arm) != shown);
-        for slot in event.slots().filter(|slot| slot.reward > 0.0) {
-            let [Part { reward, count }, _] = self.parts(event, slot);
+        for slot in event.slots() {
+            self.has_prices |= price(event, slot, 1.0) != 0.0;
+            self.note(parts(event, slot)[0], 1.0);
+        }
+    }
+
+    /// Counts some trials' reward or, with a `sign` of -1, takes it out again.
+    pub(crate) fn note(&mut self, Part { reward, count }: Part, sign: f64) {
+        if reward != 0.0 {
             self.merge(&Self {
                 has_counts: count > 1.0,
-                count,
-                sum: count * reward,
-                squares: count * reward * reward,
-                largest: reward,
+                has_losses: reward < 0.0,
+                count: sign * count,
+                sum: sign * count * reward.abs(),
+                squares: sign * count * reward * reward,
+                largest: reward.abs(),
                 ..*self
             });
         }
@@ -92,10 +140,21 @@ impl Rewards {
     pub(crate) fn merge(&mut self, other: &Self) {
         self.has_counts |= other.has_counts;
         self.has_values |= other.has_values;
+        self.has_losses |= other.has_losses;
+        self.has_prices |= other.has_prices;
         self.count += other.count;
         self.sum += other.sum;
         self.squares += other.squares;
         self.largest = self.largest.max(other.largest);
+    }
+
+    /// For rewards that are known only by their mean size.
+    pub(crate) fn typically(self, size: f64) -> Self {
+        Self {
+            count: 1.0,
+            sum: size.abs(),
+            ..self
+        }
     }
 
     pub(crate) fn over_slots(self, slots: usize) -> Self {
@@ -104,10 +163,10 @@ impl Rewards {
 
     /// The highest mean that rewards can have.
     pub(crate) fn ceiling(&self) -> f64 {
-        if self.are_amounts {
-            f64::INFINITY
-        } else {
+        if self.are_rates() {
             self.slots as f64
+        } else {
+            f64::INFINITY
         }
     }
 
@@ -123,10 +182,20 @@ impl Rewards {
         }
     }
 
+    /// By how much one may fall short of it.
+    pub(crate) fn room_below(&self, mean: f64) -> f64 {
+        match self.has_losses || self.has_prices {
+            true => self.room_above(mean),
+            false => mean.clamp(0.0, self.ceiling()),
+        }
+    }
+
     /// How many rewarded events this mean stands for, among so many.
     pub(crate) fn count_behind(&self, mean: f64, events: f64) -> f64 {
         match self.are_amounts {
             _ if events == 0.0 || self.count == 0.0 => 0.0,
+            // Gains and losses cancel in a mean.
+            _ if self.has_losses || self.has_prices => events.min(self.count),
             true => events * mean * self.count / self.sum,
             false => events * mean,
         }
@@ -145,7 +214,7 @@ impl Rewards {
         } else if self.count < FEW_AMOUNTS {
             let amounts = counted(self.count as usize, "amount");
             Some(format!(
-                "the log has only {amounts} above 0; if a few are far larger than most, the intervals are too short"
+                "the log has only {amounts} other than 0; if a few are far larger than most, the intervals are too short"
             ))
         } else if self.largest > DOMINANT_SHARE * self.sum {
             let (largest, share) = (significant(self.largest), percent(self.largest / self.sum));
@@ -158,63 +227,103 @@ impl Rewards {
     }
 
     pub(crate) fn noun(&self) -> &'static str {
-        if self.are_amounts {
-            "mean amount"
+        match (self.has_prices, self.are_amounts) {
+            (true, _) => "mean after prices",
+            (_, true) => "mean amount",
+            _ => "reward rate",
+        }
+    }
+
+    pub(crate) fn axis(&self, title: &str) -> Axis {
+        if self.are_rates() {
+            Axis::percent(title)
         } else {
-            "reward rate"
+            Axis::numbers(title)
+        }
+    }
+
+    /// A rate in hundredths, or an amount in its own unit.
+    fn figure(&self, value: f64, digits: usize) -> String {
+        let (typical, scale) = if !self.are_rates() {
+            (self.sum / self.count, 1.0)
+        } else {
+            (1.0, 100.0)
+        };
+        with_digits(
+            if value.abs() < NEGLIGIBLE * typical {
+                0.0
+            } else {
+                scale * value
+            },
+            digits,
+        )
+    }
+
+    fn mean(&self, mean: f64, digits: usize) -> String {
+        let unit = if !self.are_rates() || !mean.is_finite() {
+            ""
+        } else {
+            "%"
+        };
+        self.figure(mean, digits) + unit
+    }
+
+    fn signed(&self, difference: f64, digits: usize) -> String {
+        let figure = self.figure(difference, digits);
+        let is_above = difference > 0.0 && difference.is_finite() && figure != "0";
+        if is_above {
+            format!("+{figure}")
+        } else {
+            figure
+        }
+    }
+
+    /// Two figures, with more than three digits if it takes more to tell them apart.
+    fn apart(&self, pair: [f64; 2], write: fn(&Self, f64, usize) -> String) -> [String; 2] {
+        let written = |digits| pair.map(|value| write(self, value, digits));
+        (3..=8)
+            .map(written)
+            .find(|[first, second]| first != second)
+            .unwrap_or_else(|| written(3))
+    }
+
+    fn range(&self, rate: Rate, write: fn(&Self, f64, usize) -> String) -> String {
+        match rate.low.is_finite() || rate.high.is_finite() {
+            true => self.apart([rate.low, rate.high], write).join(" to "),
+            false => "n/a".into(),
         }
     }
 
     /// Writes a mean reward: a rate in percent, and an amount in its own unit.
-    pub(crate) fn writer(&self) -> fn(f64) -> String {
-        if self.are_amounts {
-            significant
-        } else {
-            percent
-        }
-    }
-
     pub(crate) fn show(&self, mean: f64) -> String {
-        self.writer()(mean)
+        self.mean(mean, 3)
     }
 
     pub(crate) fn show_interval(&self, rate: Rate) -> String {
-        match rate.low.is_finite() || rate.high.is_finite() {
-            true => format!("{} to {}", self.show(rate.low), self.show(rate.high)),
-            false => "n/a".into(),
-        }
+        self.range(rate, Self::mean)
     }
 
     /// With its sign. A difference of rates is in percentage points.
     pub(crate) fn show_difference(&self, difference: f64) -> String {
-        let unit = if self.are_amounts || !difference.is_finite() {
+        let unit = if !self.are_rates() || !difference.is_finite() {
             ""
         } else {
             " points"
         };
-        format!("{}{unit}", self.signed(difference))
+        self.signed(difference, 3) + unit
     }
 
     pub(crate) fn show_difference_interval(&self, rate: Rate) -> String {
-        match rate.low.is_finite() || rate.high.is_finite() {
-            true => format!("{} to {}", self.signed(rate.low), self.signed(rate.high)),
-            false => "n/a".into(),
-        }
+        self.range(rate, Self::signed)
     }
 
-    fn signed(&self, difference: f64) -> String {
-        let sign = if difference > 0.0 && difference.is_finite() {
-            "+"
-        } else {
-            ""
-        };
+    /// A sentence on what two policies earn, where `noun` names the figure.
+    pub(crate) fn compared(&self, noun: &str, both: [Rate; 2], difference: Rate) -> String {
+        let [own, theirs] = self.apart(both.map(|rate| rate.value), Self::mean);
         format!(
-            "{sign}{}",
-            significant(if self.are_amounts {
-                difference
-            } else {
-                100.0 * difference
-            })
+            "Its {noun} is {own} against {theirs}, a difference of {} (95% interval: {}).",
+            self.show_difference(difference.value),
+            self.show_difference_interval(difference)
         )
     }
 
@@ -229,13 +338,18 @@ impl Rewards {
 
     /// A score interval around a mean, where `size` is the effective number of events.
     pub(crate) fn interval(&self, value: f64, spread: Spread, size: f64) -> Rate {
-        let (low, high) = (value.min(0.0), value.max(self.ceiling()));
+        let floor = if self.has_losses || self.has_prices {
+            f64::NEG_INFINITY
+        } else {
+            0.0
+        };
+        let (low, high) = (value.min(floor), value.max(self.ceiling()));
         if size == 0.0 {
             return Rate { value, low, high };
         }
         Rate {
             value,
-            low: (value - spread.reach(value.clamp(0.0, self.ceiling()) / size)).max(low),
+            low: (value - spread.reach(self.room_below(value) / size)).max(low),
             high: (value + spread.reach(self.room_above(value) / size)).min(high),
         }
     }

@@ -19,6 +19,18 @@ pub(crate) fn student_95(freedom: f64) -> f64 {
     }
 }
 
+/// The point of Student's t with this small probability above it. The normal point is formula
+/// 26.2.23 of Abramowitz and Stegun, and the first two terms of Fisher's expansion widen it.
+pub(crate) fn student_point(tail: f64, freedom: f64) -> f64 {
+    let root = (-2.0 * tail.ln()).sqrt();
+    let series = |terms: &[f64]| terms.iter().rfold(0.0, |sum, term| sum * root + term);
+    let z = root
+        - series(&[2.515_517, 0.802_853, 0.010_328])
+            / series(&[1.0, 1.432_788, 0.189_269, 0.001_308]);
+    let second = (5.0 * z.powi(5) + 16.0 * z.powi(3) + 3.0 * z) / 96.0;
+    z + ((z.powi(3) + z) / 4.0 + second / freedom) / freedom
+}
+
 /// The rate that has these log odds.
 pub(crate) fn logistic(logit: f64) -> f64 {
     (1.0 + (-logit).exp()).recip()
@@ -57,6 +69,7 @@ mod tests {
         for (freedom, point) in [(4.0, 2.776), (9.0, 2.262), (100.0, 1.984)] {
             assert!((student_95(freedom) - point).abs() < 2e-3);
         }
+        assert!((student_point(0.005, 63.0) - 2.656).abs() < 2e-3);
         assert!(mean_and_error([1.0].into_iter()).1.is_nan());
         assert_eq!(
             quantiles([4.0, 1.0, 2.0].into_iter(), [0.0, 0.75, 1.0]),

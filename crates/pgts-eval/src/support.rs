@@ -20,6 +20,11 @@ pub(crate) fn never_shown(survey: &Survey) -> HashSet<&str> {
     arms.map(|(id, _)| &**id).collect()
 }
 
+/// Whether a mean importance weight with this variance is notably and surely other than 1.
+pub(crate) fn is_off(weight: f64, variance: f64) -> bool {
+    (weight - 1.0).abs() > NOTABLE_PROBABILITY.max(BEYOND_CHANCE * variance.sqrt())
+}
+
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Support {
     /// The policy's probability of the shown arm over the log's.
@@ -86,8 +91,7 @@ impl Support {
     /// of the mean weight where events are not independent, and otherwise 0.
     pub(crate) fn warning(&self, policy: &str, effect: &str, variance: f64) -> Option<String> {
         let (unsupported, ratio) = (self.unsupported(), self.mean_weight());
-        let is_off = (ratio - 1.0).abs()
-            > NOTABLE_PROBABILITY.max(BEYOND_CHANCE * self.ratio.variance().max(variance).sqrt());
+        let is_off = is_off(ratio, self.ratio.variance().max(variance));
         let (share, mean) = (percent(unsupported), significant(ratio));
         if unsupported > NOTABLE_PROBABILITY {
             Some(format!(

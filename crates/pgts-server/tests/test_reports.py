@@ -2,9 +2,19 @@
 
 import csv
 import random
+import re
 
 import pytest
-from browser import HTML, LONG_NAMES, assert_whole, clipped, lost_in_print, new_browser, new_page
+from browser import (
+    HTML,
+    LONG_NAMES,
+    assert_whole,
+    clipped,
+    fact,
+    lost_in_print,
+    new_browser,
+    new_page,
+)
 from harness import command
 
 NUMBER, CATEGORY = "days_since_the_visitor_last_opened_any_newsletter", "acquisition_channel"
@@ -74,3 +84,37 @@ def test_a_log_with_no_clicks_gets_words_in_place_of_a_blank_chart(page, folder)
     show(page, folder, "replay {0}/silent.csv")
     assert "no reward was among the events kept" in page.locator(".warning").first.inner_text()
     assert page.locator(".plot").count() == 0 and page.locator(".empty").count() == 2
+
+
+def test_a_verdict_keeps_apart_names_that_differ_at_their_ends(page, folder):
+    first, second = (f"{LONG_NAMES[0]}_with_a_longer_tail_{end}" for end in "ab")
+    rows = [(first, 1, 0.5), (second, 0, 0.5)] * 200
+    write(folder / "long.csv", ["arm", "reward", "propensity"], rows)
+    show(page, folder, f"evaluate {{0}}/long.csv --always {first} --against always:{second}")
+    assert page.locator(".conclusion code").all_inner_texts() == [first, second]
+    assert_whole(page, folder)
+
+
+def test_a_narrow_range_and_moving_rates_get_figures_that_can_be_read(page, folder):
+    rng, rows = random.Random(2), []
+    for nth in range(12_000):
+        arm, lat = rng.choice("ab"), 40.7 + rng.random() / 20
+        rate = 0.3 if arm == "a" else 0.1 + 0.4 * (lat > 40.73) + 0.2 * (nth > 6000)
+        rows.append((1_700_000_000 + 60 * nth, arm, lat, int(rng.random() < rate)))
+    write(folder / "moving.csv", ["at", "arm", "lat", "reward"], rows)
+    command("train", folder / "moving.csv", "--context=lat", "--time=at", "--model", folder / "m")
+    show(page, folder, "inspect {0}/m --control a")
+    assert {"What has changed", "By lat"} <= set(page.locator("h2").all_inner_texts())
+    for plot in page.locator(".plot").all():
+        for ticks in (plot.locator(axis).all_text_contents() for axis in (".ticks text", "text.y")):
+            assert len(set(ticks)) == len(ticks) > 2
+    assert not re.search(r"\de-\d|0\.00000", page.locator("main").inner_text())
+    assert_whole(page, folder)
+
+
+def test_a_fit_has_one_smallest_ess_and_traces_that_fill_their_panels(page, folder):
+    show(page, folder, f"fit {{0}}/log.csv --response reward --features {CATEGORY} --draws 40")
+    (worst,) = re.findall(r"at worst (\d+)\)", page.locator("main").inner_text())
+    assert fact(page, "Smallest ESS").inner_text() == worst
+    intercept = page.locator("figure", has_text="intercept").locator("text.y")
+    assert all(float(tick) < -0.3 for tick in intercept.all_text_contents())

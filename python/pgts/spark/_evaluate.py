@@ -27,6 +27,7 @@ def evaluate(
     """
     asked = question(policy, against, direct, seed)
     known, needed = asked.known(), asked.needed()
+    options = asked.options(options)
     rows, how = used_columns(frame, options, known, needed), portable(options)
     if not how.get("arms") and not how.get("candidates"):
         how["arms"] = _arms(rows, how.get("arm") or "arm")

@@ -5,16 +5,19 @@ use pgts_data::logs::{Log, spelt};
 use pgts_data::skew::Known;
 use pgts_data::text::{counted, grouped, quoted, significant};
 
-use super::result::{Contrast, EvaluationResult, SlotContrast, Verdict};
+use super::partial::{PartialEvaluation, Side};
+use super::result::{Contrast, EvaluationResult, SlotContrast};
 use super::setup::Evaluation;
-use super::sums::Sums;
-use super::tally::Tally;
 use super::target::Target;
+use crate::metrics::broken_limits;
 use crate::rewards::Rewards;
 use crate::statistics::Z95;
+use crate::support::is_off;
+use crate::tally::Tally;
+use crate::verdict::{Verdict, assumption};
 use crate::{Error, Rate, Result};
 
-const NO_TIMES: &str = " Without times in both the model and the log, it cannot be told whether the model was trained on some of these events.";
+const NO_TIMES: &str = " Without times in both the model and the log, a few events that the model was trained on could go unnoticed.";
 const DIRECT: &str = "the direct estimate is a reward model's guess, with no interval; it is wrong wherever the log's policy \
     seldom showed an arm, or chose by something that the features do not hold";
 
@@ -42,24 +45,25 @@ impl Evaluation<'_> {
         log: &Log,
         progress: impl Fn(f64) -> bool + Sync,
     ) -> Result<EvaluationResult> {
-        self.finish(self.sums(log, progress)?)
+        self.finish(self.partial(log, progress)?)
     }
 
-    /// The result for the events of these [`sums`](Self::sums).
-    pub fn finish(&self, mut sums: Sums) -> Result<EvaluationResult> {
-        for side in &mut sums.sides {
+    /// The result for the events of these merged [parts](Self::partial).
+    pub fn finish(&self, mut partial: PartialEvaluation) -> Result<EvaluationResult> {
+        for side in &mut partial.sides {
             side.support
-                .acquit(|arm| sums.arms.get(arm).is_some_and(|counts| counts[0] > 0.0));
+                .acquit(|arm| partial.arms.get(arm).is_some_and(|counts| counts[0] > 0.0));
         }
-        let (warnings, obstacle) = self.warnings(&sums)?;
-        let (first, rewards, [policy, against]) = (&sums.slots[0], &sums.rewards, self.names());
-        let direct = sums
+        let (warnings, obstacle) = self.warnings(&partial)?;
+        let (first, rewards, [policy, against]) =
+            (&partial.slots[0], &partial.rewards, self.names());
+        let direct = partial
             .sides
             .each_ref()
             .map(|side| side.direct / first.trials());
         let is_against_the_log = matches!(self.against, Target::Logged);
         let weighted = |rate| {
-            if sums.has_propensities {
+            if partial.has_propensities {
                 rate
             } else {
                 Rate::bare(f64::NAN)
@@ -70,32 +74,27 @@ impl Evaluation<'_> {
             mut baseline,
             mut difference,
         } = contrast(first, rewards);
-        if !sums.has_propensities {
+        if !partial.has_propensities {
             if !is_against_the_log {
                 baseline = Rate::bare(direct[1]);
             }
             difference = Rate::bare(direct[0] - baseline.value);
         }
-        let verdict = match obstacle {
-            None if difference.low > 0.0 => Verdict::Better,
-            None if difference.high < 0.0 => Verdict::Worse,
-            _ => Verdict::Undecided,
-        };
-        let slots = sums
+        let ranking = (partial.slots.len() > 1)
+            .then(|| contrast(&partial.ranking, &rewards.over_slots(partial.slots.len())));
+        let judged = ranking.map_or(difference, |ranking| ranking.difference);
+        let verdict = Verdict::of(judged, obstacle.as_deref());
+        let slots = partial
             .slots
             .iter()
             .enumerate()
-            .filter(|_| sums.slots.len() > 1);
-        let is_blind = matches!(self.target, Target::Model(model) if sums.is_untimed || model.totals().period.is_none());
+            .filter(|_| partial.slots.len() > 1);
+        let is_blind = matches!(self.target, Target::Model(model) if partial.is_untimed || model.totals().period.is_none());
         let mut result = EvaluationResult {
             policy,
             against,
-            outcome: if rewards.are_amounts {
-                pgts::Outcome::Amount
-            } else {
-                pgts::Outcome::Rate
-            },
-            events: sums.events.round() as usize,
+            outcome: rewards.outcome(),
+            events: partial.events.round() as usize,
             ips: weighted(first.ips(rewards)),
             snips: weighted(estimate),
             dr: weighted(first.doubly_robust(rewards)),
@@ -104,7 +103,7 @@ impl Evaluation<'_> {
             difference,
             verdict,
             conclusion: String::new(),
-            events_needed: events_needed(difference, sums.events)
+            events_needed: events_needed(judged, partial.events)
                 .filter(|_| verdict == Verdict::Undecided && obstacle.is_none()),
             clustered: first.effective_units().is_some(),
             direct: self.is_direct.then_some(direct[0]),
@@ -114,69 +113,81 @@ impl Evaluation<'_> {
                     contrast: contrast(tally, rewards),
                 })
                 .collect(),
-            ranking: (sums.slots.len() > 1)
-                .then(|| contrast(&sums.ranking, &rewards.over_slots(sums.slots.len()))),
-            prediction: sums.prediction.finish(),
+            ranking,
+            metrics: if partial.has_propensities {
+                partial.metrics.finish(&partial.log, partial.slots.len())
+            } else {
+                Vec::new()
+            },
+            prediction: partial.prediction.finish(),
             effective_sample_size: first.effective_size(0),
-            mean_weight: sums.sides[0].support.mean_weight(),
-            unsupported: sums.sides[0].support.unsupported(),
-            log: sums.log.clone(),
+            mean_weight: partial.sides[0].support.mean_weight(),
+            unsupported: partial.sides[0].support.unsupported(),
+            log: partial.log.clone(),
             warnings,
-            name: sums.name.clone(),
+            name: partial.name.clone(),
             note: if is_blind { NO_TIMES } else { "" },
             rewards: *rewards,
             is_against_the_log,
+            has_rankings: partial.has_rankings,
         };
-        result.conclusion = conclusion(&result, obstacle.as_deref());
+        let assumed = assumption(&partial.log, partial.looks_uniform);
+        result.conclusion = conclusion(&result, obstacle.as_deref(), &assumed);
         Ok(result)
     }
 
     /// The warnings, and what among them rules out a verdict.
-    fn warnings(&self, sums: &Sums) -> Result<(Vec<String>, Option<String>)> {
-        let mut warnings: Vec<_> = sums.warnings.iter().cloned().collect();
+    fn warnings(&self, partial: &PartialEvaluation) -> Result<(Vec<String>, Option<String>)> {
+        let mut warnings: Vec<_> = partial.warnings.iter().cloned().collect();
         let mut obstacle =
-            (!sums.has_propensities).then(|| "the log has no propensities".to_owned());
-        if sums.left_out > 0.0 {
+            (!partial.has_propensities).then(|| "the log has no propensities".to_owned());
+        if partial.left_out > 0.0 {
             warnings.push(format!(
                 "left out {} with no propensity",
-                counted(sums.left_out as usize, "event")
+                counted(partial.left_out as usize, "event")
             ));
         }
-        if sums.has_rankings && sums.slots.len() == 1 {
+        if partial.has_rankings && partial.slots.len() == 1 {
             warnings.push("only the first slot of each ranking is used: the others need propensities, and two policies that rank".into());
+            if self.target.ranks() && self.against.ranks() {
+                obstacle = obstacle.or(Some("the later slots have no propensities".into()));
+            }
         }
         warnings.extend(self.is_direct.then(|| DIRECT.into()));
-        warnings.extend(sums.rewards.warnings());
-        if sums.rewards.has_values && !sums.rewards.are_amounts {
+        warnings.extend(partial.rewards.warnings());
+        if partial.rewards.has_values && !partial.rewards.are_amounts {
             obstacle = obstacle.or(Some("rates leave out the arms' values".into()));
         }
-        if let Some(units) = sums.slots[0]
+        if let Some(units) = partial.slots[0]
             .effective_units()
             .filter(|&units| units < LEAST_EFFECTIVE_UNITS)
         {
             let units = counted(units.round() as usize, "unit");
-            warnings.push(format!("a few units have most of the events, which weigh as much as {units} would; the intervals are rough"));
+            warnings.push(format!("a few units have most of the events, which weigh as much as {units} would; the intervals are rough. If a column named `unit` is not the visitor, rename it"));
         }
         for (at, (target, name)) in [self.target, self.against]
             .into_iter()
             .zip(self.names())
             .enumerate()
         {
-            let side = &sums.sides[at];
-            if sums.has_propensities && (at == 0 || !matches!(target, Target::Logged)) {
-                warnings.extend(about_size(sums, at, &name));
+            let side = &partial.sides[at];
+            if partial.has_propensities && (at == 0 || !matches!(target, Target::Logged)) {
+                warnings.extend(about_size(partial, at, &name));
                 if let Some(warning) = side.support.warning(
                     &name,
                     "IPS counts those arms as earning nothing, and the other estimates guess",
-                    sums.slots[0].weight_variance(at),
+                    partial.slots[0].weight_variance(at),
                 ) {
+                    warnings.push(warning);
+                    obstacle = Some(format!("the log does not support {name}"));
+                } else if let Some(warning) = about_later_slots(partial, at, &name) {
                     warnings.push(warning);
                     obstacle = Some(format!("the log does not support {name}"));
                 }
             }
             match target {
-                Target::Always(arm) if side.as_logged == sums.events => {
-                    let arms = pgts_data::text::listed(sums.arms.keys());
+                Target::Always(arm) if side.as_logged == partial.events => {
+                    let arms = pgts_data::text::listed(partial.arms.keys());
                     return Err(Error::Setting(format!(
                         "arm {} is never on offer; the log's arms are {arms}",
                         quoted(arm)
@@ -190,7 +201,7 @@ impl Evaluation<'_> {
                     ));
                 }
                 Target::Model(model) => {
-                    if let Some(warning) = about_training(model, &name, sums, side.in_training) {
+                    if let Some(warning) = about_training(model, &name, partial, side) {
                         warnings.push(warning);
                         obstacle = Some(format!("{name} may have been trained on these events"));
                     }
@@ -198,7 +209,7 @@ impl Evaluation<'_> {
                     warnings.extend(
                         Known::of(&model.totals())
                             .iter()
-                            .flat_map(|known| side.unknown.warnings(known, &name, sums.events)),
+                            .flat_map(|known| side.unknown.warnings(known, &name, partial.events)),
                     );
                 }
                 _ => {}
@@ -229,67 +240,78 @@ fn events_needed(difference: Rate, events: f64) -> Option<u64> {
     (needed < MOST_EVENTS_NEEDED).then(|| ((needed / step).ceil() * step) as u64)
 }
 
-fn conclusion(result: &EvaluationResult, obstacle: Option<&str>) -> String {
-    let EvaluationResult {
-        policy,
-        against,
-        rewards,
-        difference,
+fn conclusion(result: &EvaluationResult, obstacle: Option<&str>, assumed: &str) -> String {
+    let Contrast {
+        estimate,
         baseline,
-        ..
-    } = result;
-    let (noun, own, theirs) = (
-        rewards.noun(),
-        rewards.show(result.snips.value),
-        rewards.show(baseline.value),
-    );
-    let figures = format!(
-        "Its {noun} is {own} against {theirs}, a difference of {} (95% interval: {}).",
-        rewards.show_difference(difference.value),
-        rewards.show_difference_interval(*difference)
-    );
+        difference,
+    } = result.judged();
     let needed = result.events_needed.map_or_else(String::new, |events| {
         format!(
             " If that difference is real, about {} events in all would show it.",
             grouped(events as usize)
         )
     });
-    match (result.verdict, obstacle) {
-        (Verdict::Better, _) => format!("Better: {policy} earns more than {against}. {figures}"),
-        (Verdict::Worse, _) => format!("Worse: {policy} earns less than {against}. {figures}"),
-        (_, Some(obstacle)) => format!(
-            "Undecided: {obstacle}, so these figures cannot show whether {policy} is better than {against}."
-        ),
-        _ => format!("Undecided: this log cannot tell {policy} from {against}. {figures}{needed}"),
-    }
+    let figures = result
+        .rewards
+        .compared(&result.noun(), [estimate, baseline], difference);
+    let broken = broken_limits(&result.metrics);
+    let names = [&result.policy, &result.against].map(String::as_str);
+    result.verdict.in_words(
+        names,
+        obstacle,
+        &format!("{figures}{broken}{needed}{assumed}"),
+    )
 }
 
-fn about_size(sums: &Sums, side: usize, name: &str) -> Option<String> {
+fn about_size(partial: &PartialEvaluation, side: usize, name: &str) -> Option<String> {
     let (size, mean) = (
-        sums.slots[0].effective_size(side),
-        sums.slots[0].snips(side, &sums.rewards).value,
+        partial.slots[0].effective_size(side),
+        partial.slots[0].snips(side, &partial.rewards).value,
     );
-    let is_modest = size < MODEST_EFFECTIVE_EVENTS && size < MODEST_SHARE * sums.events;
-    (size < LEAST_EFFECTIVE_EVENTS || is_modest || sums.rewards.count_behind(mean, size) < LEAST_EFFECTIVE_REWARDS).then(|| {
+    let is_modest = size < MODEST_EFFECTIVE_EVENTS && size < MODEST_SHARE * partial.events;
+    (size < LEAST_EFFECTIVE_EVENTS || is_modest || partial.rewards.count_behind(mean, size) < LEAST_EFFECTIVE_REWARDS).then(|| {
         format!(
             "the effective sample is small: {} weigh as much as {} would, with a total reward of {}; the intervals for {name} are rough",
-            counted(sums.events as usize, "event"),
+            counted(partial.events as usize, "event"),
             grouped(size.round() as usize),
             significant(if size > 0.0 { size * mean } else { 0.0 })
         )
     })
 }
 
-fn about_training(model: &Bandit, name: &str, sums: &Sums, in_training: f64) -> Option<String> {
-    let totals = model.totals();
+fn about_later_slots(partial: &PartialEvaluation, side: usize, name: &str) -> Option<String> {
+    let weights = partial
+        .slots
+        .iter()
+        .map(|slot| (slot.mean_weight(side), slot.weight_variance(side)));
+    let (at, (mean, _)) = weights
+        .enumerate()
+        .skip(1)
+        .find(|(_, (mean, variance))| is_off(*mean, *variance))?;
+    Some(format!(
+        "in slot {} the importance weights average {}, not 1: {name} puts arms there that the log never does (no support), \
+         or the propensities are wrong",
+        at + 1,
+        significant(mean)
+    ))
+}
+
+fn about_training(
+    model: &Bandit,
+    name: &str,
+    partial: &PartialEvaluation,
+    side: &Side,
+) -> Option<String> {
+    let (totals, in_training) = (model.totals(), side.in_training);
     let same = |a: f64, b: f64| (a - b).abs() <= 1e-9 * a.max(b);
     let is_this_log = totals.trials > 0.0
         && same(
             totals.trials,
-            sums.arms.values().map(|counts| counts[1]).sum(),
+            partial.arms.values().map(|counts| counts[1]).sum(),
         )
         && totals.arms.iter().all(|arm| {
-            let logged = sums.arms.get(&arm.arm);
+            let logged = partial.arms.get(&arm.arm);
             logged.is_some_and(|&[_, trials, successes]| {
                 same(trials, arm.trials) && same(successes, arm.successes)
             })
@@ -303,7 +325,11 @@ fn about_training(model: &Bandit, name: &str, sums: &Sums, in_training: f64) -> 
             counted(in_training as usize, "event"),
             spelt(first),
             spelt(last),
-            sums.since
+            partial.since
+        )),
+        _ if side.overlap.is_found() => Some(format!(
+            "the log shows the same arms in the same contexts as {name} was taught, far more often than its propensities explain; \
+             if the model learnt these events, the estimates flatter it; evaluate it on later ones"
         )),
         _ => None,
     }

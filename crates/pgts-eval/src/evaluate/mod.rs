@@ -15,21 +15,22 @@
 //! ```
 
 mod finish;
+mod overlap;
 mod page;
+mod partial;
 mod pass;
 mod prediction;
 mod result;
 mod reward_model;
 mod setup;
-mod sums;
-mod tally;
 mod target;
 
 pub use page::{report, table, warnings};
+pub use partial::PartialEvaluation;
 pub use prediction::Prediction;
-pub use result::{Contrast, EvaluationResult, SlotContrast, Verdict};
+pub use result::{Contrast, EvaluationResult, SlotContrast};
 pub use setup::Evaluation;
-pub use sums::Sums;
 pub use target::Target;
 
 pub use crate::calibration::CalibrationBin;
+pub use crate::verdict::Verdict;

@@ -3,8 +3,8 @@
 use pgts_data::text::{counted, grouped, significant};
 use pgts_report::{Cell, Grid, Report};
 
-use super::result::{Contrast, EvaluationResult, Verdict};
-use crate::{Rate, calibration};
+use super::result::{Contrast, EvaluationResult};
+use crate::{Rate, calibration, metrics};
 
 const ESTIMATES: &str = "IPS weighs each reward by the policy's probability of the shown arm over the log's, SNIPS divides that \
     by the mean weight, and the doubly robust estimate corrects a reward model by it. ";
@@ -55,8 +55,17 @@ impl EvaluationResult {
                 self.rewards.show_interval(rate).into(),
             ]
         };
+        let scope = if self.has_rankings {
+            " in the first slot"
+        } else {
+            ""
+        };
         Grid::new(
-            ["estimate", self.rewards.noun(), "95% interval"],
+            [
+                "estimate",
+                &format!("{}{scope}", self.rewards.noun()),
+                "95% interval",
+            ],
             rates.map(row),
         )
     }
@@ -98,6 +107,14 @@ impl EvaluationResult {
         ))
     }
 
+    /// Each metric, if the log has metrics.
+    pub fn metrics_table(&self) -> Option<Grid> {
+        metrics::table(
+            &self.metrics,
+            [&titled(&self.policy), &titled(&self.against)],
+        )
+    }
+
     /// A sentence on how well a trained model predicted the log.
     pub fn prediction_summary(&self) -> Option<String> {
         let prediction = self.prediction.as_ref()?;
@@ -125,19 +142,19 @@ impl EvaluationResult {
     }
 
     fn contrast_cells(&self, has_needs: bool) -> Vec<Cell> {
-        let verdict = match self.verdict {
-            Verdict::Better => "better",
-            Verdict::Worse => "worse",
-            Verdict::Undecided => "undecided",
-        };
+        let Contrast {
+            estimate,
+            difference,
+            ..
+        } = self.judged();
         let is_guess = self.snips.value.is_nan();
         let cells = [
             titled(&self.policy),
             self.rewards
-                .show(self.direct.filter(|_| is_guess).unwrap_or(self.snips.value)),
-            self.rewards.show_difference(self.difference.value),
-            self.rewards.show_difference_interval(self.difference),
-            verdict.into(),
+                .show(self.direct.filter(|_| is_guess).unwrap_or(estimate.value)),
+            self.rewards.show_difference(difference.value),
+            self.rewards.show_difference_interval(difference),
+            self.verdict.word().into(),
         ];
         let needed = self.events_needed.map(|events| grouped(events as usize));
         let needed = has_needs.then(|| needed.unwrap_or_default());
@@ -145,13 +162,12 @@ impl EvaluationResult {
     }
 }
 
-fn contrast_header(results: &[EvaluationResult]) -> Vec<&'static str> {
-    let noun = results
-        .first()
-        .map_or("estimate", |first| first.rewards.noun());
-    let mut header = vec!["policy", noun, "difference", "95% interval", "verdict"];
-    header.extend(has_needs(results).then_some("events needed"));
-    header
+fn contrast_header(results: &[EvaluationResult]) -> Vec<String> {
+    let nouns: indexmap::IndexSet<_> = results.iter().map(EvaluationResult::noun).collect();
+    let noun = Vec::from_iter(nouns).join(", or ");
+    let header = ["policy", &noun, "difference", "95% interval", "verdict"].into_iter();
+    let needs = has_needs(results).then_some("events needed");
+    header.chain(needs).map(String::from).collect()
 }
 
 fn has_needs(results: &[EvaluationResult]) -> bool {
@@ -182,13 +198,14 @@ pub fn warnings(results: &[EvaluationResult]) -> Vec<String> {
 fn drawn_table(results: &[EvaluationResult]) -> Grid {
     let ends = results
         .iter()
-        .flat_map(|result| [result.difference.low, result.difference.high]);
+        .map(|result| result.judged().difference)
+        .flat_map(|difference| [difference.low, difference.high]);
     let reach = ends
         .filter(|end| end.is_finite())
         .fold(0.0, |reach, end| end.abs().max(reach));
     let has_needs = has_needs(results);
     let row = |result: &EvaluationResult| {
-        let Rate { value, low, high } = result.difference;
+        let Rate { value, low, high } = result.judged().difference;
         let mut cells = result.contrast_cells(has_needs);
         let is_drawn = reach > 0.0 && (value + low + high).is_finite();
         cells.insert(
@@ -202,7 +219,7 @@ fn drawn_table(results: &[EvaluationResult]) -> Grid {
         cells
     };
     let mut header = contrast_header(results);
-    header.insert(4, "");
+    header.insert(4, String::new());
     Grid::new(header, results.iter().map(row))
 }
 
@@ -219,7 +236,7 @@ pub fn report(results: &[EvaluationResult]) -> Report {
         ("Events", grouped(first.events)),
         ("Arms", grouped(first.log.arms)),
         (
-            if first.rewards.are_amounts {
+            if !first.rewards.are_rates() {
                 "The log's mean amount"
             } else {
                 "The log's own rate"
@@ -270,6 +287,13 @@ pub fn report(results: &[EvaluationResult]) -> Report {
             },
             result.table(),
         );
+        if let Some(metrics) = result.metrics_table() {
+            report = report.section(
+                format!("Metrics for {name}"),
+                "The mean of each for one decision.",
+                metrics,
+            );
+        }
         if let Some(slots) = result.slots_table() {
             report = report.section(
                 format!("Slots for {name}"),

@@ -1,17 +1,18 @@
 //! One pass over a log, from its events to the sums.
 
 use foldhash::HashSet;
-use pgts_data::logs::{Event, Log};
+use pgts::serving::{Recall, Snapshot};
+use pgts_data::logs::{Event, Log, Slot};
 use pgts_data::skew::Known;
 use pgts_data::{Hint, hinted};
 
+use super::partial::PartialEvaluation;
 use super::reward_model::{Predicted, RewardModel, Splitter};
 use super::setup::Evaluation;
-use super::sums::Sums;
-use super::tally::{Tally, Terms};
 use super::target::{Action, Policy, Target};
-use crate::rewards::Part;
+use crate::rewards::{Part, parts, price};
 use crate::support::never_shown;
+use crate::tally::{Tally, Terms};
 use crate::{Error, Result};
 
 /// A policy, with what is known of it if it is a model.
@@ -19,6 +20,8 @@ struct Contender<'a> {
     policy: Policy<'a>,
     known: Option<Known>,
     trained: Option<(f64, f64)>,
+    /// What it was taught, where times cannot show whether that was this log.
+    recall: Option<Recall>,
 }
 
 struct Pass<'a> {
@@ -28,17 +31,22 @@ struct Pass<'a> {
     /// The model whose predictions are scored.
     scored: Option<RewardModel>,
     is_direct: bool,
+    both_rank: bool,
     never_shown: HashSet<&'a str>,
     splitter: Splitter,
-    sums: Sums,
+    partial: PartialEvaluation,
 }
 
 impl<'a> Evaluation<'a> {
-    /// Reads one part of a log. Merge the parts' sums, and give them to [`finish`](Self::finish).
+    /// Reads one part of a log. Merge the parts, and give the whole to [`finish`](Self::finish).
     ///
     /// For a trained model, the result does not depend on how the log was split. For any other
     /// policy, the doubly robust estimate does a little, as each part learns its own reward model.
-    pub fn sums(&self, log: &Log, progress: impl Fn(f64) -> bool + Sync) -> Result<Sums> {
+    pub fn partial(
+        &self,
+        log: &Log,
+        progress: impl Fn(f64) -> bool + Sync,
+    ) -> Result<PartialEvaluation> {
         if log.survey.least_ratio.is_none() && !self.is_direct {
             return Err(log.error(hinted!(
                 "the log has no propensities, so no estimate for another policy can be trusted. If a column holds the shown \
@@ -50,7 +58,8 @@ impl<'a> Evaluation<'a> {
                 Hint::switch("direct"),
             )));
         }
-        let mut sums = Sums::new(log);
+        let scoring = log.options().scoring()?;
+        let mut partial = PartialEvaluation::new(log, &scoring);
         let mut contender = |side: usize, target: Target<'a>| -> Result<_> {
             let policy = Policy::new(target, log, &|_| progress(0.0))?;
             let model = if let Target::Model(model) = target {
@@ -58,24 +67,28 @@ impl<'a> Evaluation<'a> {
             } else {
                 None
             };
-            sums.sides[side].reads_probabilities = matches!(policy, Policy::Probabilities(..));
-            sums.sides[side].missing_features = model.and_then(|model| log.missing_features(model));
-            if self.is_direct && sums.sides[side].reads_probabilities {
+            partial.sides[side].reads_probabilities = matches!(policy, Policy::Probabilities(..));
+            partial.sides[side].missing_features =
+                model.and_then(|model| log.missing_features(model));
+            if self.is_direct && partial.sides[side].reads_probabilities {
                 return Err(Error::Setting(
                     "a direct estimate needs a rule's choices, and not its probabilities".into(),
                 ));
             }
+            let trained = model.and_then(|model| model.totals().period);
+            let is_blind = trained.is_none() || partial.is_untimed;
             Ok(Contender {
                 policy,
+                recall: model.filter(|_| is_blind).map(Recall::of),
                 known: model.and_then(|model| Known::of(&model.totals())),
-                trained: model.and_then(|model| model.totals().period),
+                trained,
             })
         };
         let contenders = [contender(0, self.target)?, contender(1, self.against)?];
+        let goal = |settings: &pgts::Settings| (settings.outcome, settings.metrics, settings.goal);
         let scored = match self.target {
             Target::Model(model)
-                if model.totals().trials > 0.0
-                    && model.settings().outcome == log.options().outcome =>
+                if model.totals().trials > 0.0 && goal(&model.settings()) == goal(&scoring) =>
             {
                 Some(model)
             }
@@ -93,27 +106,28 @@ impl<'a> Evaluation<'a> {
             log,
             contenders,
             model,
-            scored: scored.map(RewardModel::given),
+            scored: scored
+                .filter(|model| Snapshot::of(model).pool.is_plain())
+                .map(RewardModel::given),
             is_direct: self.is_direct,
+            both_rank: self.target.ranks() && self.against.ranks(),
             never_shown: never_shown(&log.survey),
             splitter: Splitter::new(self.seed),
-            sums,
+            partial,
         };
         log.each(
             &|share| progress(done + share * (1.0 - done)),
             |event, origin| pass.add(&event).map_err(|cause| origin.error(cause)),
         )?;
-        Ok(pass.sums)
+        Ok(pass.partial)
     }
 }
 
 impl Pass<'_> {
     fn add(&mut self, event: &Event) -> Result<(), String> {
-        let parts = self
-            .splitter
-            .split(self.sums.rewards.parts(event, &event.shown));
-        if event.shown.propensity.is_none() && self.sums.has_propensities {
-            self.sums.left_out += event.trials;
+        let halves = self.splitter.split(parts(event, &event.shown));
+        if event.shown.propensity.is_none() && self.partial.has_propensities {
+            self.partial.left_out += event.trials;
             return Ok(());
         }
         let [own, rival] = &self.contenders;
@@ -122,8 +136,8 @@ impl Pass<'_> {
             .each_ref()
             .map(|action| action.ratio(event, 0).unwrap_or(0.0));
         let maturity = self.log.maturity(event);
-        self.sums.events += event.trials;
-        self.sums.rewards.add(event);
+        self.partial.events += event.trials;
+        self.partial.rewards.add(event);
         self.add_checks(event, &actions, ratios);
 
         let asked = if self.is_direct {
@@ -137,7 +151,8 @@ impl Pass<'_> {
                 .any(|action| action.probabilities().get(arm) > Some(&0.0))
         };
         let mut chance = 0.0;
-        for (half, Part { reward, count }) in parts {
+        for (half, Part { reward, count }) in halves {
+            let reward = reward - price(event, &event.shown, maturity);
             let predicted = self
                 .model
                 .predict(event, half, is_needed)
@@ -148,10 +163,10 @@ impl Pass<'_> {
             let robust = modelled[0][0] + ratios[0] * (reward - modelled[0][1]);
             let terms = Terms {
                 robust,
-                ..terms(maturity, reward, ratios)
+                ..Terms::new(maturity, reward, ratios)
             };
-            self.sums.slots[0].add(terms, event.weight, count, event.unit.as_deref());
-            for (side, [expected, _]) in self.sums.sides.iter_mut().zip(modelled) {
+            self.partial.slots[0].add(terms, event.weight, count, event.unit.as_deref());
+            for (side, [expected, _]) in self.partial.sides.iter_mut().zip(modelled) {
                 side.direct += event.weight * count * expected;
             }
             chance = predicted.chance;
@@ -163,29 +178,27 @@ impl Pass<'_> {
                     .map_err(|cause| cause.to_string())?
                     .chance;
             }
-            let successes = if self.sums.rewards.are_amounts {
+            let successes = if self.partial.rewards.are_amounts {
                 event.shown.successes
             } else {
                 event.shown.reward
             };
-            self.sums.prediction.add(
+            self.partial.prediction.add(
                 maturity * chance,
                 event.weight * successes,
                 event.weight * event.trials,
             );
         }
-        if self
-            .contenders
-            .iter()
-            .all(|contender| contender.policy.ranks())
-        {
-            self.add_ranking(event, &actions, maturity);
-        }
+        let page = self
+            .both_rank
+            .then(|| self.add_ranking(event, &actions, maturity));
+        let judged = page.flatten().unwrap_or_else(|| vec![ratios]);
+        self.partial.metrics.add(event, &judged, maturity, 1.0);
         Ok(())
     }
 
     fn add_checks(&mut self, event: &Event, actions: &[Action; 2], ratios: [f64; 2]) {
-        for (at, side) in self.sums.sides.iter_mut().enumerate() {
+        for (at, side) in self.partial.sides.iter_mut().enumerate() {
             let (contender, probabilities) = (&self.contenders[at], actions[at].probabilities());
             side.support.add(
                 event,
@@ -203,6 +216,9 @@ impl Pass<'_> {
             {
                 side.in_training += event.trials;
             }
+            if let Some(recall) = &contender.recall {
+                side.overlap.add(recall, event);
+            }
             if matches!(actions[at], Action::AsLogged) {
                 side.as_logged += event.trials;
             }
@@ -210,59 +226,43 @@ impl Pass<'_> {
     }
 
     /// Weighs each slot by itself, which takes its reward to depend on its own arm and place alone.
-    fn add_ranking(&mut self, event: &Event, actions: &[Action; 2], maturity: f64) {
+    /// It gives the slots' ratios, if all have them.
+    fn add_ranking(
+        &mut self,
+        event: &Event,
+        actions: &[Action; 2],
+        maturity: f64,
+    ) -> Option<Vec<[f64; 2]>> {
         let ratios = |slot| {
             Some([
                 actions[0].ratio(event, slot)?,
                 actions[1].ratio(event, slot)?,
             ])
         };
-        let Some(ratios) = (0..=event.later.len())
+        let ratios = (0..=event.later.len())
             .map(ratios)
-            .collect::<Option<Vec<_>>>()
-        else {
-            return;
-        };
-        let Sums {
-            slots,
-            ranking,
-            rewards,
-            ..
-        } = &mut self.sums;
+            .collect::<Option<Vec<_>>>()?;
+        let PartialEvaluation { slots, ranking, .. } = &mut self.partial;
         slots.resize_with(slots.len().max(ratios.len()), Tally::default);
-        let (mut whole, unit) = (
-            Terms {
-                trial: maturity,
-                ..Terms::default()
-            },
-            event.unit.as_deref(),
-        );
-        for (at, (slot, &pair)) in event.slots().zip(&ratios).enumerate() {
-            for Part { reward, count } in rewards.parts(event, slot).into_iter().filter(|_| at > 0)
-            {
-                slots[at].add(terms(maturity, reward, pair), event.weight, count, unit);
-            }
-            let mean = terms(
-                maturity,
-                slot.reward / event.trials.max(f64::MIN_POSITIVE),
-                pair,
-            );
-            for side in 0..2 {
-                whole.ratio[side] += mean.ratio[side] / ratios.len() as f64;
-                whole.weighted[side] += mean.weighted[side];
+        let net = |slot: &Slot| {
+            let price = price(event, slot, maturity);
+            parts(event, slot).map(|part| Part {
+                reward: part.reward - price,
+                ..part
+            })
+        };
+        for ((slot, tally), &pair) in event.slots().zip(slots).zip(&ratios).skip(1) {
+            for Part { reward, count } in net(slot) {
+                tally.add(
+                    Terms::new(maturity, reward, pair),
+                    event.weight,
+                    count,
+                    event.unit.as_deref(),
+                );
             }
         }
-        ranking.add(whole, event.weight, event.trials, unit);
-    }
-}
-
-fn terms(trial: f64, reward: f64, ratios: [f64; 2]) -> Terms {
-    Terms {
-        trial,
-        reward,
-        ratio: ratios.map(|ratio| ratio * trial),
-        weighted: ratios.map(|ratio| ratio * reward),
-        robust: 0.0,
+        ranking.add_page(event, &ratios, maturity, 1.0, net);
+        Some(ratios)
     }
 }
 

@@ -4,8 +4,9 @@ use pgts_data::logs::Summary;
 use serde::Serialize;
 
 use super::prediction::Prediction;
-use crate::Rate;
 use crate::rewards::Rewards;
+use crate::verdict::Verdict;
+use crate::{MetricContrast, Rate};
 
 /// The result of an [`Evaluation`](super::Evaluation). Its figures are about a ranking's first slot,
 /// unless they say otherwise.
@@ -32,7 +33,7 @@ pub struct EvaluationResult {
     pub baseline: Rate,
     /// `snips` less `baseline`, paired event by event.
     pub difference: Rate,
-    /// What the difference shows.
+    /// What the difference shows: that of the whole `ranking`, if there is one.
     pub verdict: Verdict,
     /// The verdict and its reason, in plain words.
     pub conclusion: String,
@@ -47,6 +48,8 @@ pub struct EvaluationResult {
     pub slots: Vec<SlotContrast>,
     /// The reward of all those slots together.
     pub ranking: Option<Contrast>,
+    /// Each metric, if the log has metrics. The other figures are then of their goal.
+    pub metrics: Vec<MetricContrast>,
     /// How well a trained model predicted the log.
     pub prediction: Option<Prediction>,
     /// How many events of the policy's own would be as precise: (Σw)² / Σw².
@@ -67,19 +70,29 @@ pub struct EvaluationResult {
     pub(super) rewards: Rewards,
     #[serde(skip)]
     pub(super) is_against_the_log: bool,
+    #[serde(skip)]
+    pub(super) has_rankings: bool,
 }
 
-/// Whether a policy earns more than the one that it is compared with.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Verdict {
-    /// The difference's whole interval is above 0.
-    Better,
-    /// It is below 0.
-    Worse,
-    /// It holds 0, or the log cannot judge one of the policies.
-    Undecided,
+impl EvaluationResult {
+    /// What the verdict is about: the whole ranking, or else the one slot.
+    pub(super) fn judged(&self) -> Contrast {
+        self.ranking.unwrap_or(Contrast {
+            estimate: self.snips,
+            baseline: self.baseline,
+            difference: self.difference,
+        })
+    }
+
+    /// What one of those figures is called.
+    pub(super) fn noun(&self) -> String {
+        let scope = match (self.ranking, self.has_rankings) {
+            (Some(_), _) => " over all slots",
+            (None, true) => " in the first slot",
+            _ => "",
+        };
+        format!("{}{scope}", self.rewards.noun())
+    }
 }
 
 /// Two policies' self-normalised estimates.

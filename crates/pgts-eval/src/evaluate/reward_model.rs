@@ -8,7 +8,7 @@ use rand_distr::Binomial;
 use rand_xoshiro::Xoshiro256PlusPlus as Stream;
 
 use crate::Result;
-use crate::rewards::{Part, Rewards};
+use crate::rewards::{Part, parts};
 
 /// Only the mean of the draws is used, and its noise adds no bias.
 const DRAWS: usize = 16;
@@ -49,7 +49,7 @@ pub(super) enum RewardModel {
     CrossFitted([Snapshot; 2]),
 }
 
-/// A model's means for the arms that were asked about, and 0 for the rest.
+/// A model's means, less their prices, for the arms that were asked about, and 0 for the rest.
 pub(super) struct Predicted {
     pub means: Vec<f64>,
     /// The shown arm's chance of any reward.
@@ -63,7 +63,8 @@ impl RewardModel {
 
     pub(super) fn fit(log: &Log, seed: u64, progress: Progress<'_>) -> Result<Self> {
         let builder = Bandit::builder().draws(DRAWS).max_rows(MAX_ROWS);
-        let builder = builder.outcome(log.options().outcome).seed(seed);
+        let outcome = log.options().scoring()?.goal_outcome();
+        let builder = builder.outcome(outcome).seed(seed);
         let learnt_from = [builder.clone().build()?, builder.build()?];
         let (mut splitter, mut feeders) =
             (Splitter::new(seed), [Feeder::default(), Feeder::default()]);
@@ -75,17 +76,14 @@ impl RewardModel {
             );
             first.and(second)
         };
-        let rewards = Rewards::of(log);
         log.each(progress, |event, origin| {
             let silence = log.silence(&event, None);
-            for (half, Part { reward, count }) in
-                splitter.split(rewards.parts(&event, &event.shown))
-            {
-                let share = if reward > 0.0 { 1.0 } else { silence };
+            for (half, Part { reward, count }) in splitter.split(parts(&event, &event.shown)) {
+                let share = if reward != 0.0 { 1.0 } else { silence };
                 let trials = (event.weight * count * share).min(pgts::limits::TRIALS);
                 let arm = seen(event.arm());
-                let observation = match rewards.are_amounts {
-                    true => Observation::new(arm, f64::from(reward > 0.0) * trials, trials)
+                let observation = match outcome == Outcome::Amount {
+                    true => Observation::new(arm, f64::from(reward != 0.0) * trials, trials)
                         .total(reward * trials),
                     false => Observation::new(arm, reward * trials, trials),
                 };
@@ -127,13 +125,13 @@ impl RewardModel {
             .iter()
             .zip(rewards.chunks(rewards.len() / needed.len()))
         {
-            predicted.means[arm] = mean(draws);
+            predicted.means[arm] = mean(draws) - event.arms[arm].price().unwrap_or_default();
         }
         predicted.chance = if model.settings().outcome == Outcome::Amount {
             let shown = Request::new(vec![seen(event.arm())]).context(event.context.clone());
             mean(&model.rates(&shown)?)
         } else {
-            predicted.means[event.shown.arm]
+            predicted.means[event.shown.arm] + event.arm().price().unwrap_or_default()
         };
         Ok(predicted)
     }

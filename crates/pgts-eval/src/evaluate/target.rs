@@ -4,7 +4,7 @@ use std::fmt;
 
 use pgts::Bandit;
 use pgts_data::logs::{Event, Log, Progress};
-use pgts_data::text::quoted;
+use pgts_data::text::{quoted, quoted_whole};
 
 use crate::{Error, Result};
 
@@ -30,6 +30,11 @@ pub enum Target<'a> {
 }
 
 impl<'a> Target<'a> {
+    /// Whether it says what goes in a ranking's later slots.
+    pub(super) fn ranks(self) -> bool {
+        matches!(self, Self::Uniform | Self::Model(_) | Self::Logged)
+    }
+
     pub(super) fn column(self) -> Option<&'a str> {
         match self {
             Self::Column(name) | Self::Choices(name) | Self::Probabilities(name) => Some(name),
@@ -44,9 +49,9 @@ impl fmt::Display for Target<'_> {
             Self::Uniform => f.write_str("a uniform choice"),
             Self::Model(_) => f.write_str("the model"),
             Self::Logged => f.write_str("the log's own policy"),
-            Self::Always(arm) => write!(f, "always {}", quoted(arm)),
+            Self::Always(arm) => write!(f, "always {}", quoted_whole(arm)),
             Self::Column(name) | Self::Choices(name) | Self::Probabilities(name) => {
-                write!(f, "the rule in {}", quoted(name))
+                write!(f, "the rule in {}", quoted_whole(name))
             }
         }
     }
@@ -122,11 +127,6 @@ impl<'a> Policy<'a> {
             Target::Column(name) | Target::Choices(name) => Self::Choices(name, place(name)?),
             Target::Probabilities(name) => Self::Probabilities(name, place(name)?),
         })
-    }
-
-    /// Whether it says what goes in a ranking's later slots.
-    pub(super) fn ranks(&self) -> bool {
-        matches!(self, Self::Uniform | Self::Model(..) | Self::Logged)
     }
 
     pub(super) fn act(&self, event: &Event) -> Result<Action, String> {

@@ -1,32 +1,16 @@
-//! The model's predictions for a few arms, draw by draw.
+//! The model's predictions for a few arms, draw by draw, in each of the visitors' contexts.
 
-use std::borrow::Borrow;
-use std::cmp::Ordering;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use indexmap::IndexMap;
-use pgts::serving::{Snapshot, interval};
+use pgts::serving::{KeptRow, Snapshot, Visitor};
 use pgts::{Arm, Features, Request, Value};
-pub(super) use pgts_data::table::categories;
-use rand::SeedableRng;
-use rand::seq::SliceRandom;
-use rand_xoshiro::Xoshiro256PlusPlus as Stream;
+use rayon::prelude::*;
 
-use crate::{Rate, Result};
-
-pub(super) const LEVEL: f64 = 0.95;
-
-/// The posterior mean of some draws, and their central interval.
-pub(super) fn summarise(draws: impl IntoIterator<Item = f64>) -> Rate {
-    let mut draws: Vec<_> = draws.into_iter().collect();
-    draws.sort_by(f64::total_cmp);
-    let (low, high) = interval(&draws, (1.0 - LEVEL) / 2.0);
-    Rate {
-        value: draws.iter().sum::<f64>() / draws.len() as f64,
-        low,
-        high,
-    }
-}
+use super::group::Fit;
+use crate::Result;
 
 /// The first position that holds the largest value.
 pub(super) fn argmax(values: impl IntoIterator<Item = f64>) -> usize {
@@ -37,205 +21,212 @@ pub(super) fn argmax(values: impl IntoIterator<Item = f64>) -> usize {
     best.map_or(0, |(at, _)| at)
 }
 
-/// Each arm's expected reward under each draw, in one context or summed over several.
+pub(super) fn mean(draws: &[f64]) -> f64 {
+    draws.iter().sum::<f64>() / draws.len() as f64
+}
+
+/// An arm under study.
 #[derive(Clone)]
-pub(super) struct Draws {
-    count: usize,
-    values: Vec<f64>,
+pub(super) struct Subject {
+    pub arm: Arm,
+    pub trials: f64,
+    /// What is taken off its expected reward.
+    pub price: f64,
 }
 
-impl Draws {
-    pub(super) fn new(arms: usize, values: Vec<f64>) -> Self {
-        Self {
-            count: values.len() / arms,
-            values,
-        }
-    }
-
-    /// The mean of at least one.
-    pub(super) fn mean_of<D: Borrow<Self>>(all: impl IntoIterator<Item = D>) -> Self {
-        Self::weighted_mean(all, |_, _| 1.0)
-    }
-
-    /// The mean over all the visitors, of whom these contexts are a sample. Each draw takes a random
-    /// half of them, whose mean varies as much as that of a new sample would.
-    pub(super) fn mean_of_sample<D: Borrow<Self>>(all: &[D]) -> Self {
-        let (count, mut stream) = (all[0].borrow().count, Stream::seed_from_u64(1));
-        // With an odd number, one context is in both halves.
-        let mut weights: Vec<f64> = (1..=all.len())
-            .map(|nth| match (2 * nth).cmp(&(all.len() + 1)) {
-                Ordering::Less => 0.0,
-                Ordering::Equal => 1.0,
-                Ordering::Greater => 2.0,
-            })
-            .collect();
-        let halves: Vec<_> = (0..count.div_ceil(2))
-            .map(|_| {
-                weights.shuffle(&mut stream);
-                weights.clone()
-            })
-            .collect();
-        // The next draw takes the other half, so that the mean of all the draws stays.
-        Self::weighted_mean(all.iter().map(Borrow::<Self>::borrow), |at, draw| {
-            let weight = halves[draw / 2][at];
-            if draw % 2 == 0 { weight } else { 2.0 - weight }
-        })
-    }
-
-    /// `weight` takes an item's place and a draw's, and has a mean of 1 over the items.
-    fn weighted_mean<D: Borrow<Self>>(
-        all: impl IntoIterator<Item = D>,
-        weight: impl Fn(usize, usize) -> f64,
-    ) -> Self {
-        let mut all = all.into_iter().peekable();
-        let (mut sum, mut items) = (all.peek().expect("there is a context").borrow().clone(), 0);
-        sum.values.fill(0.0);
-        for more in all {
-            let weights: Vec<_> = (0..sum.count).map(|draw| weight(items, draw)).collect();
-            let terms = more.borrow().values.iter().zip(weights.iter().cycle());
-            for (sum, (value, weight)) in sum.values.iter_mut().zip(terms) {
-                *sum += weight * value;
-            }
-            items += 1;
-        }
-        sum.values.iter_mut().for_each(|sum| *sum /= items as f64);
-        sum
-    }
-
-    pub(super) fn count(&self) -> usize {
-        self.count
-    }
-
-    pub(super) fn of(&self, arm: usize) -> &[f64] {
-        &self.values[arm * self.count..][..self.count]
-    }
-
-    pub(super) fn means(&self) -> impl Iterator<Item = f64> {
-        self.values
-            .chunks(self.count)
-            .map(|draws| draws.iter().sum::<f64>() / self.count as f64)
-    }
-
-    pub(super) fn best(&self) -> usize {
-        argmax(self.means())
-    }
-
-    /// By how much one arm beats another, under each draw.
-    pub(super) fn lead(&self, arm: usize, other: usize) -> impl Iterator<Item = f64> {
-        self.of(arm)
-            .iter()
-            .zip(self.of(other))
-            .map(|(own, other)| own - other)
-    }
+/// One metric's own pool.
+pub(super) struct Metric {
+    pub name: String,
+    pub pool: Snapshot,
+    /// What its limit takes off the goal for each unit of it.
+    pub charge: f64,
 }
 
+/// What a bandit decides by.
+pub(super) struct Pools {
+    pub goal: Snapshot,
+    /// None for a bandit with one plain reward.
+    pub metrics: Vec<Metric>,
+}
+
+/// A kept row, against which the predictions are checked.
+pub(super) struct Check<'a> {
+    pub context: &'a Features,
+    pub arm: usize,
+    pub fit: Fit,
+}
+
+/// A group's *members* are numbered through the visitors and then on through the checks.
 pub(super) struct Beliefs<'a> {
-    pool: &'a Snapshot,
-    pub arms: Arc<[Arm]>,
-    /// Each arm's share of these arms' trials.
-    pub weights: Vec<f64>,
-    pub contexts: &'a [Features],
-    /// For each context as it was seen.
-    pub draws: Vec<Draws>,
+    pools: &'a Pools,
+    offer: Arc<[Arm]>,
+    pub arms: &'a [Subject],
+    pub visitors: &'a [Visitor],
+    pub checks: Vec<Check<'a>>,
+    /// How many draws there are.
+    pub count: usize,
+    /// For each visitor, each arm's reward less its price and the limits' under each draw, arm after arm.
+    pub draws: Vec<Vec<f64>>,
+    /// For each visitor, each arm's mean of those.
+    pub means: Vec<Vec<f64>>,
 }
 
 impl<'a> Beliefs<'a> {
     pub(super) fn new(
-        pool: &'a Snapshot,
-        arms: &[(Arm, f64)],
-        contexts: &'a [Features],
+        pools: &'a Pools,
+        arms: &'a [Subject],
+        visitors: &'a [Visitor],
+        rows: &'a [KeptRow],
     ) -> Result<Self> {
-        let trials: f64 = arms.iter().map(|arm| arm.1).sum();
-        let mut beliefs = Self {
-            pool,
-            arms: arms.iter().map(|arm| arm.0.clone()).collect(),
-            weights: arms
-                .iter()
-                .map(|arm| {
-                    if trials > 0.0 {
-                        arm.1 / trials
-                    } else {
-                        1.0 / arms.len() as f64
-                    }
-                })
-                .collect(),
-            contexts,
-            draws: Vec::new(),
+        let pool = &pools.goal;
+        let places: HashMap<_, _> = arms.iter().map(|one| one.arm.id()).zip(0..).collect();
+        let check = |row: &'a KeptRow| {
+            let arm: usize = *places.get(&*row.arm)?;
+            let request = Request::new(vec![arms[arm].arm.clone()]).context(row.context.clone());
+            let rate = mean(&pool.rates(&request).ok()?);
+            let fit = Fit {
+                trials: row.trials,
+                observed: row.successes,
+                expected: rate * row.trials,
+            };
+            Some(Check {
+                context: &row.context,
+                arm,
+                fit,
+            })
         };
-        beliefs.draws = contexts
-            .iter()
-            .map(|context| beliefs.predict(context.clone()))
-            .collect::<Result<_>>()?;
+        let mut beliefs = Self {
+            pools,
+            offer: arms.iter().map(|one| one.arm.clone()).collect(),
+            arms,
+            visitors,
+            checks: rows.par_iter().filter_map(check).collect(),
+            count: pool.settings().draws,
+            draws: Vec::new(),
+            means: Vec::new(),
+        };
+        let draws = visitors
+            .par_iter()
+            .map(|one| beliefs.predict(one.context.clone()));
+        beliefs.draws = draws.collect::<Result<_>>()?;
+        let means = |draws: &Vec<f64>| draws.chunks(beliefs.count).map(mean).collect();
+        beliefs.means = beliefs.draws.iter().map(means).collect();
         Ok(beliefs)
     }
 
-    pub(super) fn predict(&self, context: Features) -> Result<Draws> {
-        let request = Request::new(self.arms.clone()).context(context);
-        Ok(Draws::new(self.arms.len(), self.pool.rewards(&request)?))
+    /// What `draws` holds, for any context.
+    pub(super) fn predict(&self, context: Features) -> Result<Vec<f64>> {
+        let request = Request::new(self.offer.clone()).context(context);
+        let mut draws = self.pools.goal.rewards(&request)?;
+        for metric in self
+            .pools
+            .metrics
+            .iter()
+            .filter(|metric| metric.charge != 0.0)
+        {
+            let spent = draws.iter_mut().zip(metric.pool.rewards(&request)?);
+            spent.for_each(|(draw, spent)| *draw -= metric.charge * spent);
+        }
+        for (draws, arm) in draws.chunks_mut(self.count).zip(self.arms) {
+            draws.iter_mut().for_each(|draw| *draw -= arm.price);
+        }
+        Ok(draws)
     }
 
-    /// Each arm's share of the contexts in which it is the best.
-    pub(super) fn shares(&self) -> Vec<f64> {
-        let mut shares = vec![0.0; self.arms.len()];
-        self.draws
-            .iter()
-            .for_each(|draws| shares[draws.best()] += 1.0 / self.draws.len() as f64);
-        shares
+    pub(super) fn best_for(&self, visitor: usize) -> usize {
+        argmax(self.means[visitor].iter().copied())
     }
 
-    /// A feature's value in each context.
-    pub(super) fn column(&self, feature: &str) -> impl Iterator<Item = &'a Value> + Clone {
-        self.contexts
-            .iter()
-            .map(move |context| context.get(feature).unwrap_or(&Value::Absent))
+    /// Each arm's mean, over these members, of the draws that `predict` gives.
+    fn average(
+        &self,
+        members: &[usize],
+        predict: impl Fn(&Request) -> Result<Vec<f64>, pgts::Error>,
+    ) -> Result<Vec<f64>> {
+        let (mut sums, mut share) = (vec![0.0; self.arms.len()], 0.0);
+        for visitor in self.sorted(members).0.iter().map(|&at| &self.visitors[at]) {
+            let request = Request::new(self.offer.clone()).context(visitor.context.clone());
+            for (sum, draws) in sums.iter_mut().zip(predict(&request)?.chunks(self.count)) {
+                *sum += visitor.share * mean(draws);
+            }
+            share += visitor.share;
+        }
+        Ok(sums.into_iter().map(|sum| sum / share).collect())
     }
 
-    /// The features that differ between contexts, those that most contexts have first.
-    pub(super) fn features(&self) -> Vec<&'a str> {
-        let names = self
-            .contexts
-            .iter()
-            .flat_map(|context| context.iter().map(|(name, _)| name));
-        let varies = |name: &&str| {
-            self.column(name)
-                .zip(self.column(name).skip(1))
-                .any(|(a, b)| a != b)
-        };
-        commonest(names)
-            .into_iter()
-            .map(|(name, _)| name)
-            .filter(varies)
+    /// Each arm's mean chance of any reward.
+    pub(super) fn chances(&self) -> Result<Vec<f64>> {
+        self.average(&self.everybody(), |request| self.pools.goal.rates(request))
+    }
+
+    /// For each arm, each metric's mean over these members.
+    pub(super) fn metrics(&self, members: &[usize]) -> Result<Vec<BTreeMap<String, f64>>> {
+        let mut arms = vec![BTreeMap::new(); self.arms.len()];
+        for Metric { name, pool, .. } in &self.pools.metrics {
+            for (arm, mean) in arms
+                .iter_mut()
+                .zip(self.average(members, |request| pool.rewards(request))?)
+            {
+                arm.insert(name.clone(), mean);
+            }
+        }
+        Ok(arms)
+    }
+
+    pub(super) fn id(&self, arm: usize) -> String {
+        self.arms[arm].arm.id().into()
+    }
+
+    pub(super) fn everybody(&self) -> Vec<usize> {
+        (0..self.visitors.len() + self.checks.len()).collect()
+    }
+
+    /// Some members, which must be in order, as visitors and checks.
+    pub(super) fn sorted<'m>(&self, members: &'m [usize]) -> (&'m [usize], &'m [usize]) {
+        members.split_at(members.partition_point(|&at| at < self.visitors.len()))
+    }
+
+    /// Each arm's share of these visitors, for whom it is the best.
+    pub(super) fn wins(&self, members: &[usize]) -> Vec<f64> {
+        let mut wins = vec![0.0; self.arms.len()];
+        for &at in self.sorted(members).0 {
+            wins[self.best_for(at)] += self.visitors[at].share;
+        }
+        let total: f64 = wins.iter().sum();
+        wins.into_iter().map(|share| share / total).collect()
+    }
+
+    /// A feature's value for each member.
+    pub(super) fn column(&self, feature: &str) -> Vec<&'a Value> {
+        let visitors = self.visitors.iter().map(|visitor| &visitor.context);
+        let contexts = visitors.chain(self.checks.iter().map(|check| check.context));
+        contexts
+            .map(|context| context.get(feature).unwrap_or(&Value::Absent))
             .collect()
     }
-}
 
-/// Each item with its count, commonest first.
-pub(super) fn commonest<'a>(items: impl Iterator<Item = &'a str>) -> Vec<(&'a str, usize)> {
-    let mut counts = IndexMap::<_, usize>::new();
-    items.for_each(|item| *counts.entry(item).or_default() += 1);
-    let mut counts: Vec<_> = counts.into_iter().collect();
-    counts.sort_by(|a, b| b.1.cmp(&a.1).then(a.0.cmp(b.0)));
-    counts
-}
-
-pub(super) fn number(value: &Value) -> Option<f64> {
-    if let Value::Number(number) = value {
-        Some(*number)
-    } else {
-        None
+    /// The features that differ between visitors, those that most visitors have first.
+    pub(super) fn features(&self) -> Vec<&'a str> {
+        let names = self.visitors.iter().flat_map(|visitor| {
+            visitor
+                .context
+                .iter()
+                .map(|(name, _)| (name, visitor.share))
+        });
+        let varies = |name: &&str| {
+            let first = self.visitors[0].context.get(name);
+            self.visitors
+                .iter()
+                .any(|visitor| visitor.context.get(name) != first)
+        };
+        commonest(names).into_iter().filter(varies).collect()
     }
 }
 
-/// The distinct numbers at these quantiles. Each is one that was seen.
-pub(super) fn landmarks<'a>(
-    values: impl Iterator<Item = &'a Value>,
-    shares: impl Iterator<Item = f64>,
-) -> Vec<f64> {
-    let mut sorted: Vec<_> = values.filter_map(number).collect();
-    sorted.sort_by(f64::total_cmp);
-    let mut found: Vec<_> = shares
-        .filter_map(|share| sorted.get((share * sorted.len() as f64) as usize).copied())
-        .collect();
-    found.dedup();
-    found
+/// The distinct items, by their total weight.
+pub(super) fn commonest<'a>(items: impl Iterator<Item = (&'a str, f64)>) -> Vec<&'a str> {
+    let mut totals = IndexMap::<_, f64>::new();
+    items.for_each(|(item, weight)| *totals.entry(item).or_default() += weight);
+    totals.sort_by(|a, first, b, second| second.total_cmp(first).then(a.cmp(b)));
+    totals.into_keys().collect()
 }

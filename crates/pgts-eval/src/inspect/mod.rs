@@ -1,11 +1,14 @@
 //! What a bandit has learnt: which arm is best, for whom, and which features decide that.
 //!
 //! Coefficients that are only identified together each look like nothing. So every figure here is a
-//! contrast between predictions, on a sample of the contexts that the bandit really saw.
+//! mean of predictions over contexts that the bandit really saw, or a contrast between such means.
 
 mod arms;
 mod beliefs;
+mod conclusion;
 mod curves;
+mod group;
+mod grouping;
 mod importance;
 mod motion;
 mod page;
@@ -13,7 +16,8 @@ mod result;
 mod segments;
 
 pub use arms::ArmRate;
-pub use curves::{ArmCurve, Curve, Effect, Level};
+pub use curves::{ArmCurve, Curve, Effect};
+pub use grouping::Level;
 pub use importance::Importance;
-pub use result::Inspection;
+pub use result::{Inspection, Inspector};
 pub use segments::Segment;

@@ -1,7 +1,7 @@
 //! How the world has moved, in words and as a chart of the arms' levels.
 
 use indexmap::IndexMap;
-use pgts_data::text::{grouped, listed, percent};
+use pgts_data::text::{grouped, listed};
 use pgts_report::{Axis, Chart, Report, Series};
 
 use super::Inspection;
@@ -27,7 +27,7 @@ impl Inspection {
         let changes: Vec<String> = (changes.into_iter())
             .map(|(name, change)| (name.to_owned(), change))
             .chain(tastes)
-            .filter(|(_, change)| *change >= 0.01)
+            .filter(|(_, change)| *change >= pgts::Motion::NOTABLE)
             .map(|(name, change)| format!("{} in {name}", relative(change)))
             .collect();
         let pace = (!changes.is_empty()).then(|| {
@@ -76,8 +76,8 @@ impl Inspection {
         let line = |(nth, (arm, points))| Series::line(arm, nth, points);
         let across = if first.is_some() { "Days" } else { "Trials" };
         let chart = Chart::new(
-            &Axis::linear(across, super::curves::plain),
-            &Axis::linear("Chance of a reward", percent),
+            &Axis::numbers(across),
+            &Axis::percent("Chance of a reward"),
             paths
                 .into_iter()
                 .take(CHARTED_ARMS)

@@ -1,11 +1,12 @@
 //! An inspection's tables and report.
 
+use std::collections::BTreeMap;
+
 use pgts::{Coefficient, Outcome, Settings, Span};
 use pgts_data::logs::{FeatureType, spelt};
-use pgts_data::text::{counted, grouped, listed, quoted, significant};
+use pgts_data::text::{counted, grouped, percent, significant};
 use pgts_report::{Axis, Body, Cell, Chart, Grid, Report, Series};
 
-use super::curves::plain;
 use super::{ArmCurve, ArmRate, Curve, Effect, Importance, Inspection, Level, Segment};
 use crate::Rate;
 use crate::rewards::Rewards;
@@ -13,14 +14,65 @@ use crate::rewards::Rewards;
 const REPORTED_ARMS: usize = 200;
 const REPORTED_FEATURES: usize = 30;
 const REPORTED_CURVES: usize = 8;
+const FEWEST_CHARTED: usize = 3;
 
-fn whole_percent(share: f64) -> String {
-    format!("{:.0}%", 100.0 * share)
+/// A share that is neither none nor all never reads as either.
+pub(super) fn whole_percent(share: f64) -> String {
+    match share {
+        1e-9..0.005 => "<1%".into(),
+        0.995..0.999_999 => ">99%".into(),
+        _ if share.is_nan() => "n/a".into(),
+        _ => format!("{:.0}%", 100.0 * share),
+    }
 }
 
 impl Inspection {
-    fn rewards(&self) -> Rewards {
-        Rewards::new(self.outcome)
+    /// For the figures, which are after any prices.
+    pub(super) fn rewards(&self) -> Rewards {
+        self.gross().priced(self.has_prices())
+    }
+
+    /// Each metric's name and its mean, in the order of the settings.
+    fn metric_cells<'a>(
+        &'a self,
+        means: &'a BTreeMap<String, f64>,
+    ) -> impl Iterator<Item = (String, String)> {
+        let cell = |(name, outcome): (&str, Outcome)| {
+            Some((name.into(), Rewards::new(outcome).show(*means.get(name)?)))
+        };
+        self.settings.metrics().filter_map(cell)
+    }
+
+    /// The headings after those that every table of arms or segments has.
+    fn more_headings(&self) -> impl Iterator<Item = String> {
+        let metrics = self
+            .arms
+            .iter()
+            .take(1)
+            .flat_map(|arm| self.metric_cells(&arm.metrics));
+        let control = self
+            .control
+            .iter()
+            .map(|control| format!("lead over {control}"));
+        control.chain(metrics.map(|(name, _)| name))
+    }
+
+    /// For what was observed.
+    fn gross(&self) -> Rewards {
+        Rewards::new(self.outcome).typically(self.total / self.successes)
+    }
+
+    /// A lead and its interval, if there is one.
+    fn lead_cell(&self, lead: Option<Rate>) -> Option<String> {
+        let (lead, rewards) = (lead?, self.rewards());
+        Some(match lead.low == lead.high {
+            true => "0".into(),
+            false => format!(
+                "{} ({})",
+                rewards.show_difference(lead.value),
+                rewards.show_difference_interval(lead)
+            ),
+        })
     }
 
     /// A few sentences on what was learnt from, and with which settings.
@@ -46,8 +98,8 @@ impl Inspection {
             "{} of {} at a {} of {}{period}. {} The pool is version {}, with {draws} draws, exploration {exploration}, floor {floor} and {half_life}. {}",
             counted(self.trials.round() as usize, "trial"),
             counted(self.arms.len(), "arm"),
-            self.rewards().noun(),
-            self.rewards().show(self.total / self.trials),
+            self.gross().noun(),
+            self.gross().show(self.total / self.trials),
             FeatureType::describe(&self.context_features, &self.arm_features),
             self.model_version,
             if self.folded {
@@ -58,32 +110,6 @@ impl Inspection {
         )
     }
 
-    /// The features that clearly change which arm wins.
-    fn deciding(&self) -> impl Iterator<Item = &String> {
-        let clear = self.importance.iter().filter(|one| one.worth.low > 0.0);
-        clear.map(|one| &one.feature)
-    }
-
-    /// Which arm is best, and what decides that, in plain words.
-    pub fn conclusion(&self) -> String {
-        let Some(best) = self.arms.first() else {
-            return "The model has learnt nothing yet.".into();
-        };
-        let single = format!(
-            "If everybody got one arm, the best would be {}, with a {} of {}. The chance that no other is better is {}.",
-            quoted(&best.arm),
-            self.rewards().noun(),
-            self.rewards().show(best.value),
-            whole_percent(best.chance_best)
-        );
-        let clear: Vec<_> = self.deciding().take(5).collect();
-        match (self.importance.len(), clear.len()) {
-            (0, _) => single,
-            (_, 0) => format!("{single} No feature clearly changes which arm wins."),
-            _ => format!("{single} Which arm wins depends on {}.", listed(clear)),
-        }
-    }
-
     /// The `most` best arms.
     pub fn arms_table(&self, most: usize) -> Grid {
         let (rewards, has_context) = (self.rewards(), !self.importance.is_empty());
@@ -91,7 +117,7 @@ impl Inspection {
             let cells = [
                 arm.arm.clone(),
                 grouped(arm.trials.round() as usize),
-                rewards.show(arm.total / arm.trials),
+                self.gross().show(arm.total / arm.trials),
                 rewards.show(arm.value),
                 rewards.show_interval(Rate {
                     value: arm.value,
@@ -101,7 +127,13 @@ impl Inspection {
                 whole_percent(arm.chance_best),
             ];
             let share = has_context.then(|| arm.share.map_or_else(String::new, whole_percent));
-            cells.into_iter().chain(share).map(Cell::from).collect()
+            cells
+                .into_iter()
+                .chain(share)
+                .chain(self.lead_cell(arm.over_control))
+                .chain(self.metric_cells(&arm.metrics).map(|cell| cell.1))
+                .map(Cell::from)
+                .collect()
         };
         let header = [
             "arm",
@@ -112,7 +144,11 @@ impl Inspection {
             "chance best",
         ];
         Grid::new(
-            header.into_iter().chain(has_context.then_some("best for")),
+            header
+                .into_iter()
+                .chain(has_context.then_some("best for"))
+                .map(String::from)
+                .chain(self.more_headings()),
             self.arms.iter().take(most).map(row),
         )
     }
@@ -126,13 +162,29 @@ impl Inspection {
         let (rewards, top) = (
             self.rewards(),
             self.importance
-                .first()
-                .map_or(0.0, |first| first.worth.value),
+                .iter()
+                .map(|one| one.worth.value)
+                .fold(0.0, f64::max),
         );
         let row = |one: &Importance| {
             let effect = one.effect.as_ref().map(|Effect { from, to, ratio }| {
-                let Rate { value, low, high } = ratio;
-                format!("×{value:.2} ({low:.2} to {high:.2}) from {from} to {to}")
+                let [value, low, high] = [ratio.value, ratio.low, ratio.high].map(significant);
+                let curves = self
+                    .curves
+                    .iter()
+                    .filter(|curve| curve.feature == one.feature);
+                let groups = curves.flat_map(|curve| curve.values.iter().zip(&curve.groups));
+                let words = |level| {
+                    groups
+                        .clone()
+                        .find(|group| group.0 == level)
+                        .map_or("", |group| group.1)
+                };
+                format!(
+                    "×{value} ({low} to {high}) from {} to {}",
+                    words(from),
+                    words(to)
+                )
             });
             let bar = is_drawn.then(|| {
                 Cell::bar(if top > 0.0 {
@@ -157,7 +209,7 @@ impl Inspection {
             "worth",
             "95% interval",
             "changes the winner",
-            "moves the arms' mean",
+            "the arms' mean differs",
         ];
         Grid::new(
             ["feature"]
@@ -174,25 +226,35 @@ impl Inspection {
         let row = |segment: &Segment| {
             let cells = [
                 segment.description.clone(),
-                whole_percent(segment.share),
-                segment.arm.clone(),
+                percent(segment.share),
+                match segment.gain.low > 0.0 {
+                    true => segment.arm.clone(),
+                    false => format!("{} (unsure)", segment.arm),
+                },
                 rewards.show(segment.value),
                 segment.runner_up.clone(),
-                rewards.show_difference(segment.gain.value),
-                rewards.show_difference_interval(segment.gain),
             ];
-            cells.map(Cell::from).into()
+            let leads = [Some(segment.gain), segment.over_control].into_iter();
+            cells
+                .into_iter()
+                .chain(leads.filter_map(|lead| self.lead_cell(lead)))
+                .chain(self.metric_cells(&segment.metrics).map(|cell| cell.1))
+                .map(Cell::from)
+                .collect()
         };
+        let header = [
+            "segment",
+            "share",
+            "best arm",
+            rewards.noun(),
+            "runner-up",
+            "lead (95% interval)",
+        ];
         Grid::new(
-            [
-                "segment",
-                "share",
-                "best arm",
-                rewards.noun(),
-                "runner-up",
-                "lead",
-                "95% interval",
-            ],
+            header
+                .map(String::from)
+                .into_iter()
+                .chain(self.more_headings()),
             self.segments.iter().map(row),
         )
     }
@@ -229,12 +291,12 @@ impl Inspection {
         };
         let facts = vec![
             ("Trials", grouped(self.trials.round() as usize)),
-            (mean, self.rewards().show(self.total / self.trials)),
+            (mean, self.gross().show(self.total / self.trials)),
             ("Arms", grouped(self.arms.len())),
-            ("Contexts sampled", grouped(self.contexts)),
+            ("Contexts used", grouped(self.contexts)),
         ];
         let mut report = Report::new(format!("Model: {name}"), self.description(), facts)
-            .conclusion(self.conclusion())
+            .conclusion(&self.conclusion)
             .warnings(&self.warnings);
         let some = |most: usize, count: usize| {
             if count > most {
@@ -243,10 +305,27 @@ impl Inspection {
                 String::new()
             }
         };
+        if self.segments.len() > 1 {
+            let note = "A summary of the model in a few groups. The bandit itself chooses for each visitor, and also explores.";
+            report = report.section("Who gets what", note, self.segments_table());
+        }
+        if !self.arms.is_empty() {
+            let note = format!(
+                "What was observed depends on who was shown an arm. The estimate beside it is for all visitors alike{}.{}",
+                if self.has_prices() {
+                    ", after prices"
+                } else {
+                    ""
+                },
+                some(REPORTED_ARMS, self.arms.len())
+            );
+            report = report.section("Arms", note, self.arms_table(REPORTED_ARMS));
+        }
+        report = self.with_motion(report);
         if !self.importance.is_empty() {
             let note = format!(
-                "A feature's worth is the reward per decision that would be lost if each visitor were given another's value of it. \
-                 A feature may also move the mean of all arms, which by itself changes no choice.{}",
+                "A feature's worth is the reward per decision that would be lost by choosing for each visitor on another's value of it. \
+                 The mean of all arms may also differ along a feature, which by itself changes no choice.{}",
                 some(REPORTED_FEATURES, self.importance.len())
             );
             report = report.section(
@@ -254,65 +333,78 @@ impl Inspection {
                 note,
                 self.features_grid(REPORTED_FEATURES, true),
             );
-            if !self.segments.is_empty() {
-                let note = "A summary of the model in a few groups. The bandit itself chooses for each context, and so does better.";
-                report = report.section("Who gets what", note, self.segments_table());
-            }
         }
         for curve in self.curves.iter().take(REPORTED_CURVES) {
-            let mut note = String::from(
-                "The leading arms, if every sampled context had this value and kept its other features.",
+            let (note, body) = self.curve_section(
+                curve,
+                if self.has_prices() {
+                    "Mean after prices"
+                } else {
+                    mean
+                },
             );
-            if !self.deciding().any(|feature| *feature == curve.feature) {
-                note += " It does not clearly change which arm wins.";
-            }
-            let numbers = curve.values.iter().map(|level| match level {
-                Level::Number(number) => Some(*number),
-                _ => None,
-            });
-            let body: Body = match numbers.collect::<Option<Vec<_>>>() {
-                Some(numbers) => {
-                    note += " The bands hold 95%.";
-                    self.chart(curve, &numbers, mean).into()
-                }
-                None => self.categories(curve).into(),
-            };
             report = report.section(format!("By {}", curve.feature), note, body);
         }
-        report = self.with_motion(report);
-        if self.arms.is_empty() {
-            return report;
-        }
-        let note = format!(
-            "What was observed depends on who was shown an arm. The estimate beside it is for all sampled contexts alike.{}",
-            some(REPORTED_ARMS, self.arms.len())
-        );
-        report.section("Arms", note, Body::Grid(self.arms_table(REPORTED_ARMS)))
+        report
     }
 
-    fn chart(&self, curve: &Curve, numbers: &[f64], title: &str) -> Chart {
+    /// A chart for a number with several ranges, and otherwise a table.
+    fn curve_section(&self, curve: &Curve, title: &str) -> (String, Body) {
+        let mut note =
+            String::from("What the leading arms would earn from the visitors who have each value.");
+        if !self
+            .importance
+            .iter()
+            .any(|one| one.feature == curve.feature && one.is_clear())
+        {
+            note += " The feature itself does not clearly change which arm wins.";
+        }
+        let numbers = curve.values.iter().map_while(|level| match level {
+            Level::Number(number) => Some(*number),
+            _ => None,
+        });
+        let numbers: Vec<_> = numbers.collect();
+        if numbers.len() < FEWEST_CHARTED {
+            return (note, self.categories(curve).into());
+        }
+        note += " Each point is a range of values, at its median. The bands hold 95%.";
+        if let Some(&share) = curve.shares.get(numbers.len()) {
+            let absent = |arm: &ArmCurve| {
+                format!(
+                    "{} earns {}",
+                    arm.arm,
+                    self.rewards().show(arm.points[numbers.len()].value)
+                )
+            };
+            let arms: Vec<_> = curve.arms.iter().map(absent).collect();
+            note += &format!(
+                " From the {} who have no value, {}.",
+                percent(share),
+                arms.join(", ")
+            );
+        }
         let series = |(nth, arm): (usize, &ArmCurve)| {
+            let points = numbers.iter().zip(&arm.points);
+            let hints = curve.groups.iter().zip(&arm.points);
             Series::band(
                 &arm.arm,
                 nth,
-                numbers
-                    .iter()
-                    .zip(&arm.points)
-                    .map(|(&x, point)| [x, point.value, point.low, point.high]),
+                points.map(|(&x, point)| [x, point.value, point.low, point.high]),
+            )
+            .hinted(
+                hints
+                    .map(|(group, point)| format!("{group}: {}", self.rewards().show(point.value))),
             )
         };
-        let across = Axis::linear(
-            &curve.feature,
-            if numbers.iter().all(|number| number.abs() < 1e4) {
-                plain
-            } else {
-                significant
-            },
-        );
-        Chart::new(
-            &across,
-            &Axis::linear(title, self.rewards().writer()),
-            curve.arms.iter().enumerate().map(series).collect(),
+        let series = curve.arms.iter().enumerate().map(series).collect();
+        (
+            note,
+            Chart::new(
+                &Axis::numbers(&curve.feature),
+                &self.rewards().axis(title),
+                series,
+            )
+            .into(),
         )
     }
 
@@ -324,24 +416,25 @@ impl Inspection {
             .map(|point| point.value);
         let top = means.fold(f64::MIN_POSITIVE, f64::max);
         let row = |(at, level): (usize, &Level)| {
-            let means = curve.arms.iter().map(|arm| {
-                Cell::shaded(
-                    self.rewards().show(arm.points[at].value),
-                    arm.points[at].value / top,
-                )
-            });
-            [level.to_string().into()]
+            let means = curve.arms.iter().map(|arm| arm.points[at].value);
+            let means = means.map(|mean| Cell::shaded(self.rewards().show(mean), mean / top));
+            let name = match level {
+                Level::Number(_) => curve.groups[at].clone(),
+                _ => level.to_string(),
+            };
+            let first = [name, percent(curve.shares[at])].map(Cell::from);
+            first
                 .into_iter()
                 .chain(means)
                 .chain([curve.best[at].as_str().into()])
                 .collect()
         };
-        let header = [&curve.feature]
-            .into_iter()
-            .chain(curve.arms.iter().map(|arm| &arm.arm))
-            .map(String::as_str);
+        let arms = curve.arms.iter().map(|arm| arm.arm.as_str());
         Grid::new(
-            header.chain(["best arm"]),
+            [curve.feature.as_str(), "share"]
+                .into_iter()
+                .chain(arms)
+                .chain(["best arm"]),
             curve.values.iter().enumerate().map(row),
         )
     }

@@ -1,30 +1,44 @@
 //! Reading a bandit.
 
-use pgts::serving::Snapshot;
+use std::collections::BTreeMap;
+
+use pgts::serving::{Snapshot, kept_rows, visitors};
 use pgts::{
-    Arm, ArmTotals, Bandit, Coefficient, Features, KnownFeature, Levels, Motion, Outcome, Settings,
+    Arm, ArmTotals, Bandit, Coefficient, KnownFeature, Levels, LimitStatus, Motion, Outcome,
+    Settings,
 };
 use pgts_data::logs::FeatureType;
-use pgts_data::text::{grouped, percent};
+use pgts_data::text::{grouped, listed, percent, quoted};
 use rayon::prelude::*;
 use serde::Serialize;
 
 use super::arms::{self, ArmRate};
-use super::beliefs::{Beliefs, LEVEL};
+use super::beliefs::{Beliefs, Metric, Pools, Subject};
 use super::curves::{Curve, curve};
-use super::importance::{Importance, importance};
+use super::group::{Group, LEVEL};
+use super::importance::{Importance, Swaps};
 use super::segments::{Segment, segments};
-use crate::Result;
+use crate::{Error, Rate, Result};
 
-/// The most arms that are compared context by context: the busiest.
+/// The most arms that are compared visitor by visitor: the busiest.
 const COMPARED_ARMS: usize = 100;
 const DRAWN_ARMS: usize = 5;
-/// The most features that are ranked: those that most contexts have.
+/// The most features that are ranked: those that most visitors have.
 const RANKED_FEATURES: usize = 200;
-/// Segments are made from the most important, if they have this share of the first one's worth.
 const SPLIT_FEATURES: usize = 10;
-const LEAST_WORTH: f64 = 0.02;
-const FEW_CONTEXTS: usize = 30;
+/// Visitors times arms times draws: how many scores may be held at once, and made for all arms.
+const HELD_SCORES: usize = 1 << 23;
+const ALL_SCORES: usize = 1 << 27;
+const FEW_VISITORS: usize = 30;
+const MOST_CHECKS: usize = 100_000;
+
+/// What to ask of a bandit, beyond what [`Inspection::of`] does.
+#[derive(Debug, Clone, Default)]
+#[must_use]
+pub struct Inspector {
+    control: Option<String>,
+    prices: BTreeMap<String, f64>,
+}
 
 /// A bandit's totals, settings, arms, features and segments.
 #[derive(Debug, Clone, Serialize)]
@@ -52,14 +66,24 @@ pub struct Inspection {
     pub arm_features: Vec<FeatureType>,
     /// How many real contexts the figures are averaged over.
     pub contexts: usize,
+    /// Which arm is best, for whom and by how much, in plain words.
+    pub conclusion: String,
+    /// The arm that the others are set against, if one was named.
+    pub control: Option<String>,
+    /// What has been taken off these arms' expected rewards.
+    pub prices: BTreeMap<String, f64>,
+    /// How each limit stands. Its price, for each unit of its metric, is taken off the figures too.
+    pub limits: Vec<LimitStatus>,
     /// The arms, highest expected reward first.
     pub arms: Vec<ArmRate>,
     /// The features of the context, by how much they decide which arm wins.
     pub importance: Vec<Importance>,
     /// Their curves, in the same order. A vector has none.
     pub curves: Vec<Curve>,
-    /// Groups of contexts with their best arm. One group means that no simple split is credible.
+    /// Groups of visitors with their best arm. One group means that no simple split is credible.
     pub segments: Vec<Segment>,
+    /// What giving each segment its arm earns over the control or, with none, over the best single arm.
+    pub gain: Option<Rate>,
     /// How fast things change.
     pub motion: Motion,
     /// The busiest arms' levels over time.
@@ -70,20 +94,105 @@ pub struct Inspection {
     pub warnings: Vec<String>,
 }
 
-impl Inspection {
-    /// Reads the bandit's pool, its totals and its sample of contexts, on the current `rayon` pool.
-    pub fn of(bandit: &Bandit) -> Result<Self> {
-        let (totals, state, settings) = (bandit.totals(), bandit.diagnostics(), bandit.settings());
-        let (pool, mut contexts) = (Snapshot::of(bandit), bandit.sample_contexts());
+impl Inspector {
+    /// With no control and no prices.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Also sets every arm and segment against this arm, such as sending nothing.
+    pub fn control(self, arm: impl Into<String>) -> Self {
+        Self {
+            control: Some(arm.into()),
+            ..self
+        }
+    }
+
+    /// Takes known costs off these arms' expected rewards, as a decision's prices do.
+    pub fn prices(self, prices: impl IntoIterator<Item = (String, f64)>) -> Self {
+        Self {
+            prices: prices.into_iter().collect(),
+            ..self
+        }
+    }
+
+    /// The arms that have had trials: the control first, and then the busiest.
+    fn subjects(&self, bandit: &Bandit, totals: &mut Vec<ArmTotals>) -> Result<Vec<Subject>> {
+        let known = bandit.known_arms();
+        let known: foldhash::HashMap<&str, &Arm> =
+            known.iter().map(|arm| (arm.id(), arm)).collect();
+        totals.retain(|arm| known.contains_key(&*arm.arm));
+        let is_other = |arm: &ArmTotals| Some(&arm.arm) != self.control.as_ref();
+        totals.sort_by(|a, b| {
+            is_other(a)
+                .cmp(&is_other(b))
+                .then(b.trials.total_cmp(&a.trials))
+        });
+        let ids: indexmap::IndexSet<_> = totals.iter().map(|arm| &arm.arm).collect();
+        if let Some(arm) = self
+            .control
+            .iter()
+            .chain(self.prices.keys())
+            .find(|arm| !ids.contains(arm))
+        {
+            let (arm, ids) = (quoted(arm), listed(ids));
+            return Err(Error::Setting(format!(
+                "the model has no arm {arm}; its arms are {ids}"
+            )));
+        }
+        if let Some((arm, price)) = self.prices.iter().find(|(_, price)| !price.is_finite()) {
+            return Err(Error::Setting(format!(
+                "the price of arm {} is {price}",
+                quoted(arm)
+            )));
+        }
+        let subject = |arm: &ArmTotals| Subject {
+            arm: known[&*arm.arm].clone(),
+            trials: arm.trials,
+            price: self.prices.get(&arm.arm).copied().unwrap_or_default(),
+        };
+        Ok(totals.iter().map(subject).collect())
+    }
+
+    /// Reads the bandit's pool, its totals and its visitors, on the current `rayon` pool.
+    pub fn run(&self, bandit: &Bandit) -> Result<Inspection> {
+        let (mut totals, state, settings) =
+            (bandit.totals(), bandit.diagnostics(), bandit.settings());
+        let (pool, arms) = (
+            Snapshot::of(bandit),
+            self.subjects(bandit, &mut totals.arms)?,
+        );
+        let metric = |(name, _): (&str, Outcome)| {
+            let status = state.limits.iter().find(|status| status.metric == name);
+            Ok(Metric {
+                name: name.into(),
+                pool: pool.of_metric(name)?,
+                charge: status.map_or(0.0, |status| status.limit.sign() * status.price),
+            })
+        };
+        let metrics = settings
+            .metrics()
+            .filter(|_| !settings.has_one_reward())
+            .map(metric);
+        let pools = Pools {
+            metrics: metrics.collect::<Result<_>>()?,
+            goal: pool,
+        };
+        let scores = arms.len().max(1) * settings.draws;
+        let most =
+            (HELD_SCORES / scores.min(COMPARED_ARMS * settings.draws)).min(ALL_SCORES / scores);
+        let visitors = visitors(bandit, most.max(FEW_VISITORS));
+        let rows = if settings.outcome == Outcome::Rate && settings.has_one_reward() {
+            kept_rows(bandit, MOST_CHECKS)
+        } else {
+            Vec::new()
+        };
         let types = |features: &[KnownFeature]| {
+            let kind =
+                |known: &KnownFeature| known.categories.as_ref().map_or("number", |_| "category");
             features
                 .iter()
-                .map(|known| {
-                    FeatureType::new(
-                        &known.name,
-                        known.categories.as_ref().map_or("number", |_| "category"),
-                    )
-                })
+                .map(|known| FeatureType::new(&known.name, kind(known)))
                 .collect()
         };
         let failure = state
@@ -95,61 +204,85 @@ impl Inspection {
                 percent(state.acceptance)
             )
         });
-        let few = (contexts.len() < FEW_CONTEXTS && !totals.context_features.is_empty())
-            .then(|| format!("the model holds only {} of the contexts that it saw, so averages over them are rough", contexts.len()));
-        let count = contexts.len();
-        if contexts.is_empty() {
-            contexts.push(Features::new());
-        }
-
-        let counts: foldhash::HashMap<_, _> = totals
-            .arms
-            .iter()
-            .map(|arm| (arm.arm.as_str(), arm))
-            .collect();
-        let with_totals = |arm: Arm| counts.get(arm.id()).map(|&totals| (arm, totals));
-        let mut known: Vec<(Arm, &ArmTotals)> = bandit
-            .known_arms()
-            .into_iter()
-            .filter_map(with_totals)
-            .collect();
-        known.sort_by(|a, b| b.1.trials.total_cmp(&a.1.trials));
-        let mut inspection = Self {
+        let mut inspection = Inspection {
             trials: totals.trials,
             successes: totals.successes,
             total: totals.total,
-            outcome: settings.outcome,
+            outcome: settings.goal_outcome(),
             period: totals.period,
             model_version: state.model_version,
             folded: state.folded,
             settings,
             context_features: types(&totals.context_features),
             arm_features: types(&totals.arm_features),
-            contexts: count,
-            arms: arms::rates(&pool, settings.outcome, &known, &contexts)?,
+            contexts: visitors.len(),
+            conclusion: String::new(),
+            control: self.control.clone(),
+            prices: self.prices.clone(),
+            limits: state.limits,
+            arms: Vec::new(),
             importance: Vec::new(),
             curves: Vec::new(),
             segments: Vec::new(),
+            gain: None,
             motion: state.motion,
             levels: bandit.levels(),
             coefficients: bandit.coefficients(LEVEL)?,
-            warnings: [failure, stuck, few].into_iter().flatten().collect(),
+            warnings: [failure, stuck].into_iter().flatten().collect(),
         };
-        if !known.is_empty() {
-            let busiest: Vec<_> = known
-                .iter()
-                .take(COMPARED_ARMS)
-                .map(|(arm, totals)| (arm.clone(), totals.trials))
-                .collect();
-            inspection.compare(&Beliefs::new(&pool, &busiest, &contexts)?)?;
+        let mut batches = arms
+            .chunks(COMPARED_ARMS)
+            .map(|some| Beliefs::new(&pools, some, &visitors, &rows));
+        if let Some(busiest) = batches.next().transpose()? {
+            let (mut everybody, mut chances) = (
+                Group::of(&busiest, &busiest.everybody()),
+                busiest.chances()?,
+            );
+            let mut metrics = busiest.metrics(&busiest.everybody())?;
+            for beliefs in batches {
+                let beliefs = beliefs?;
+                everybody.join(Group::of(&beliefs, &beliefs.everybody()));
+                chances.extend(beliefs.chances()?);
+                metrics.extend(beliefs.metrics(&beliefs.everybody())?);
+            }
+            let control = self.control.as_ref().map(|_| 0);
+            inspection.arms = arms::rates(&totals.arms, &everybody, &chances, &metrics, control);
+            if inspection.has_contrast() {
+                inspection.compare(&busiest, control)?;
+            } else {
+                inspection
+                    .arms
+                    .iter_mut()
+                    .for_each(|arm| arm.chance_best = f64::NAN);
+            }
         }
         inspection.arms.sort_by(|a, b| b.value.total_cmp(&a.value));
+        inspection.conclusion = inspection.conclude();
         Ok(inspection)
+    }
+}
+
+impl Inspection {
+    /// What a bandit has learnt, with no control and no prices. See [`Inspector`].
+    pub fn of(bandit: &Bandit) -> Result<Self> {
+        Inspector::new().run(bandit)
+    }
+
+    /// Whether the rewards differ at all. If not, only the prior could rank the arms.
+    pub(super) fn has_contrast(&self) -> bool {
+        match self.outcome {
+            Outcome::Rate => 0.0 < self.successes && self.successes < self.trials,
+            _ => self.successes > 0.0 || self.total != 0.0,
+        }
+    }
+
+    pub(super) fn has_prices(&self) -> bool {
+        !self.prices.is_empty() || self.limits.iter().any(|status| status.price != 0.0)
     }
 
     /// The arms must still be in the order of `beliefs`.
-    fn compare(&mut self, beliefs: &Beliefs<'_>) -> Result<()> {
-        let (shares, mut features) = (beliefs.shares(), beliefs.features());
+    fn compare(&mut self, beliefs: &Beliefs<'_>, control: Option<usize>) -> Result<()> {
+        let (shares, mut features) = (beliefs.wins(&beliefs.everybody()), beliefs.features());
         self.arms
             .iter_mut()
             .zip(&shares)
@@ -168,32 +301,40 @@ impl Inspection {
             features.truncate(RANKED_FEATURES);
         }
         let mut drawn: Vec<_> = (0..shares.len()).collect();
+        let merit = |arm: usize| (Some(arm) == control, shares[arm], self.arms[arm].value);
         drawn.sort_by(|&a, &b| {
-            shares[b]
-                .total_cmp(&shares[a])
-                .then(self.arms[b].value.total_cmp(&self.arms[a].value))
+            let (a, b) = (merit(a), merit(b));
+            b.0.cmp(&a.0)
+                .then(b.1.total_cmp(&a.1))
+                .then(b.2.total_cmp(&a.2))
         });
         drawn.truncate(DRAWN_ARMS);
+        let swaps = Swaps::new(beliefs, features.len());
         let study = |&feature| {
-            let (curve, effect) = curve(beliefs, feature, &drawn)?.unzip();
-            Ok((feature, importance(beliefs, feature, effect)?, curve))
+            let (curve, effect) = curve(beliefs, feature, &drawn).unzip();
+            Ok((
+                feature,
+                swaps.importance(beliefs, feature, effect.flatten())?,
+                curve,
+            ))
         };
         let mut studies = features.par_iter().map(study).collect::<Result<Vec<_>>>()?;
         let ratio = |one: &Importance| one.effect.as_ref().map_or(1.0, |effect| effect.ratio.value);
         studies.sort_by(|(_, a, _), (_, b, _)| {
-            b.worth
-                .value
-                .total_cmp(&a.worth.value)
+            let by_worth = b.worth.value.total_cmp(&a.worth.value);
+            b.is_clear()
+                .cmp(&a.is_clear())
+                .then(by_worth)
                 .then(ratio(b).total_cmp(&ratio(a)))
         });
-        if shares.len() > 1 {
-            let leading: Vec<_> = studies
-                .iter()
-                .take(SPLIT_FEATURES)
-                .filter(|study| study.1.worth.value >= LEAST_WORTH * studies[0].1.worth.value)
-                .map(|study| study.0)
-                .collect();
-            self.segments = segments(beliefs, &leading);
+        // Among more arms than are compared, "everybody" might be given another than the best.
+        let clear = studies
+            .iter()
+            .filter(|study| study.1.is_clear())
+            .take(SPLIT_FEATURES);
+        let clear: Vec<_> = clear.map(|study| study.0).collect();
+        if shares.len() > 1 && (shares.len() == self.arms.len() || !clear.is_empty()) {
+            (self.segments, self.gain) = segments(beliefs, &clear, control)?;
         }
         for (_, importance, curve) in studies {
             self.importance.push(importance);

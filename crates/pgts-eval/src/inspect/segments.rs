@@ -1,287 +1,362 @@
-//! Groups of contexts that want different arms: a small decision tree on the model's predictions.
+//! Groups of visitors that want different arms: a small decision tree on the model's predictions.
 
-use indexmap::IndexSet;
-use pgts::Value;
+use std::collections::BTreeMap;
+
+use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
-use super::beliefs::{Beliefs, Draws, argmax, categories, commonest, landmarks, number, summarise};
-use super::curves::plain;
-use crate::Rate;
+use super::beliefs::{Beliefs, argmax};
+use super::group::{Figure, Group};
+use super::grouping::{Grouping, Kind};
+use crate::{Rate, Result};
 
 const MAX_SEGMENTS: usize = 8;
-const LEAST_SHARE: f64 = 0.05;
-const CATEGORIES: usize = 20;
-const THRESHOLDS: usize = 20;
+const CATEGORIES: usize = 250;
+/// Numbers are cut at this many even quantiles, and at the ends for small groups.
+const QUANTILES: u8 = 64;
+const TAILS: [f64; 4] = [0.002, 0.006, 0.994, 0.998];
 /// The share of draws under which a split must earn more.
 const LEAST_CONFIDENCE: f64 = 0.9;
-/// A split must earn this share of all that choosing by context does. Smaller ones fit the sample.
+/// A split must earn this share of all that choosing by context does. Smaller ones fit the noise.
 const LEAST_GAIN: f64 = 0.04;
+/// A category joins others in a segment if it gains at least this share of what they typically do.
+const LEAST_LIKENESS: f64 = 0.25;
 /// Features that matter only together gain nothing from one split. So two at once are tried among
-/// this many, and are taken if they earn this many times what one does.
-const PAIRED_FEATURES: usize = 3;
+/// this many groupings, on this many visitors, and are taken if they earn this many times what one does.
+const PAIRED_GROUPINGS: usize = 3;
+const PAIRED_VISITORS: usize = 2_000;
 const PAIRED_GAIN: f64 = 3.0;
 
-/// Contexts that can be described in a few words, and the arm that is best for them together.
+/// Visitors who can be described in a few words, and the arm that is best for them together.
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct Segment {
     /// Such as `device = ios and age ≤ 35`, or `everybody`.
     pub description: String,
-    /// Its share of the sampled contexts.
+    /// Its share of the visitors.
     pub share: f64,
     /// Its best arm.
     pub arm: String,
     /// That arm's expected reward there.
     pub value: f64,
+    /// The share of its visitors for whom that arm is also the best one by one.
+    pub agreement: f64,
     /// Its second best arm.
     pub runner_up: String,
     /// The best arm's lead over that one.
     pub gain: Rate,
+    /// The best arm's lead over the control, if one was named.
+    pub over_control: Option<Rate>,
+    /// The mean of each metric under its best arm, if the bandit has metrics.
+    pub metrics: BTreeMap<String, f64>,
+    /// The features that its description names.
+    #[serde(skip)]
+    pub(super) features: Vec<String>,
 }
 
-#[derive(Clone, Copy)]
-enum Test<'a> {
-    AtMost(f64),
-    Is(&'a str),
-    Has(&'a str),
-    Absent,
-}
-
-/// A feature, a test of it, and the answer that a segment's contexts give.
-type Condition<'a> = (&'a str, Test<'a>, bool);
-
-impl Test<'_> {
-    fn holds(self, value: &Value) -> bool {
-        match self {
-            Self::AtMost(bound) => number(value).is_some_and(|number| number <= bound),
-            Self::Is(name) | Self::Has(name) => categories(value).any(|category| category == name),
-            Self::Absent => *value == Value::Absent,
-        }
-    }
-
-    /// Whether a context that gives this answer to this test must give that answer to that one.
-    fn implies(self, answer: bool, (other, theirs): (Self, bool)) -> bool {
-        match (self, other) {
-            // A later split of a segment is always the tighter one.
-            (Self::AtMost(_), Self::AtMost(_)) => answer == theirs,
-            (Self::Is(_), Self::Is(_) | Self::Absent) => answer && !theirs,
-            _ => false,
-        }
-    }
-}
-
-struct Leaf<'a> {
-    conditions: Vec<Condition<'a>>,
+#[derive(Clone)]
+struct Leaf {
+    /// For some groupings, the levels that its members may have.
+    conditions: IndexMap<usize, Vec<bool>>,
     members: Vec<usize>,
 }
 
+/// A grouping, and the levels that go to the first side.
+type Cut = (usize, Vec<bool>);
+
 struct Tree<'a> {
     beliefs: &'a Beliefs<'a>,
-    features: &'a [&'a str],
-    /// Each context's posterior mean for each arm.
-    means: Vec<Vec<f64>>,
+    groupings: Vec<Grouping<'a>>,
 }
 
-impl<'a> Tree<'a> {
-    fn draws(&self, members: &[usize]) -> Draws {
-        let all: Vec<_> = members.iter().map(|&at| &self.beliefs.draws[at]).collect();
-        Draws::mean_of_sample(&all)
+fn highest(values: impl Iterator<Item = f64>) -> f64 {
+    values.fold(f64::NEG_INFINITY, f64::max)
+}
+
+fn add(sums: &mut [f64], factor: f64, more: &[f64]) {
+    sums.iter_mut()
+        .zip(more)
+        .for_each(|(sum, more)| *sum += factor * more);
+}
+
+/// The first of the options that gain most.
+fn most_gainful<T>(options: impl Iterator<Item = (f64, T)>) -> Option<(f64, T)> {
+    options.min_by(|a, b| b.0.total_cmp(&a.0))
+}
+
+impl Tree<'_> {
+    /// What each arm would earn from these members, for each visitor of all.
+    fn totals(&self, members: &[usize]) -> Vec<f64> {
+        let mut totals = vec![0.0; self.beliefs.arms.len()];
+        for &at in self.beliefs.sorted(members).0 {
+            add(
+                &mut totals,
+                self.beliefs.visitors[at].share,
+                &self.beliefs.means[at],
+            );
+        }
+        totals
     }
 
-    /// The total reward of these contexts under their best single arm.
     fn reward(&self, members: &[usize]) -> f64 {
-        let total = |arm: usize| members.iter().map(|&at| self.means[at][arm]).sum();
-        (0..self.beliefs.arms.len()).map(total).fold(0.0, f64::max)
+        highest(self.totals(members).into_iter())
     }
 
-    /// Every way to split a leaf in two by one of these features.
-    fn halves(&self, leaf: &Leaf<'a>, features: &[&'a str]) -> Vec<Vec<Leaf<'a>>> {
-        let mut found = Vec::new();
-        for &feature in features {
-            let column: Vec<_> = self.beliefs.column(feature).collect();
-            for test in tests(leaf.members.iter().map(|&at| column[at])) {
-                let (yes, no): (Vec<_>, Vec<_>) =
-                    leaf.members.iter().partition(|&&at| test.holds(column[at]));
-                if yes.len().min(no.len()) as f64 >= LEAST_SHARE * column.len() as f64 {
-                    found.push(vec![
-                        leaf.child((feature, test, true), yes),
-                        leaf.child((feature, test, false), no),
-                    ]);
-                }
-            }
+    /// What choosing for each of these visitors earns over their best single arm.
+    fn at_stake(&self, members: &[usize]) -> f64 {
+        let each = self.beliefs.sorted(members).0.chunks(1);
+        each.map(|one| self.reward(one)).sum::<f64>() - self.reward(members)
+    }
+
+    /// The levels of one grouping that are best split off from the rest, and what that gains.
+    fn cut(&self, grouping: &Grouping<'_>, members: &[usize]) -> Option<(f64, Vec<bool>)> {
+        let (levels, arms) = (grouping.levels.len(), self.beliefs.arms.len());
+        let (mut sums, mut shares) = (vec![vec![0.0; arms]; levels], vec![0.0; levels]);
+        for &at in self.beliefs.sorted(members).0 {
+            let (level, share) = (
+                usize::from(grouping.codes[at]?),
+                self.beliefs.visitors[at].share,
+            );
+            add(&mut sums[level], share, &self.beliefs.means[at]);
+            shares[level] += share;
         }
-        found
-    }
-
-    /// The first of the ways that earn most, and what it adds.
-    fn best(&self, leaf: &Leaf<'_>, ways: Vec<Vec<Leaf<'a>>>) -> Option<(f64, Vec<Leaf<'a>>)> {
-        let before = self.reward(&leaf.members);
-        let with_gain = |children: Vec<Leaf<'a>>| {
-            let after: f64 = children.iter().map(|one| self.reward(&one.members)).sum();
-            (after - before, children)
+        let mut totals = vec![0.0; arms];
+        sums.iter().for_each(|level| add(&mut totals, 1.0, level));
+        let usual = argmax(totals.iter().copied());
+        let gain = |side: &[f64]| {
+            let rest = totals.iter().zip(side).map(|(total, side)| total - side);
+            highest(side.iter().copied()) + highest(rest) - totals[usual]
         };
-        let gainful = ways
-            .into_iter()
-            .map(with_gain)
-            .filter(|way| way.0 > 1e-9 * before);
-        gainful.min_by(|a, b| b.0.total_cmp(&a.0))
-    }
-
-    /// The best split, if it is credible, and what it adds.
-    fn split(&self, leaf: &Leaf<'a>, has_room_for_four: bool) -> Option<(f64, Vec<Leaf<'a>>)> {
-        let once = self.best(leaf, self.halves(leaf, self.features));
-        let paired = &self.features[..self.features.len().min(PAIRED_FEATURES)];
-        let split_again = |half: Leaf<'a>| {
-            let best = self.best(&half, self.halves(&half, paired));
-            best.map_or_else(|| vec![half], |best| best.1)
-        };
-        let twice = has_room_for_four.then(|| {
-            let firsts = self.halves(leaf, paired).into_iter();
-            let ways = firsts.map(|halves| halves.into_iter().flat_map(&split_again).collect());
-            self.best(leaf, ways.collect())
-        });
-        let needed = PAIRED_GAIN * once.as_ref().map_or(0.0, |once| once.0);
-        let best = twice.flatten().filter(|twice| twice.0 > needed).or(once);
-        best.filter(|best| self.is_credible(leaf, &best.1))
-    }
-
-    fn is_credible(&self, leaf: &Leaf<'_>, children: &[Leaf<'_>]) -> bool {
-        let before = self.draws(&leaf.members).best();
-        let mut gains = vec![0.0; self.beliefs.draws[0].count()];
-        for child in children {
-            let draws = self.draws(&child.members);
-            for (gain, lead) in gains.iter_mut().zip(draws.lead(draws.best(), before)) {
-                *gain += lead * child.members.len() as f64;
-            }
-        }
-        gains.iter().filter(|&&gain| gain > 0.0).count() as f64
-            >= LEAST_CONFIDENCE * gains.len() as f64
-    }
-
-    /// The one category that a segment's conditions leave to this feature, among all the contexts.
-    fn only_category(&self, leaf: &Leaf<'_>, feature: &str) -> Option<&'a str> {
-        let tests = leaf.conditions.iter().filter(|one| one.0 == feature);
-        let is_left = |value: &&Value| tests.clone().all(|one| one.1.holds(value) == one.2);
-        let mut left = self.beliefs.column(feature).filter(is_left);
-        let first = left.next()?;
-        categories(first)
-            .next()
-            .filter(|_| left.all(|value| value == first))
-    }
-
-    fn describe(&self, leaf: &Leaf<'_>) -> Segment {
-        let draws = self.draws(&leaf.members);
-        let (best, means) = (draws.best(), draws.means().collect::<Vec<_>>());
-        let second = argmax(
-            means
-                .iter()
-                .enumerate()
-                .map(|(arm, &mean)| if arm == best { f64::NEG_INFINITY } else { mean }),
-        );
-        let words = |&(feature, test, answer): &Condition<'_>| {
-            let lacks_it = |&at: &usize| {
-                self.beliefs.contexts[at]
-                    .get(feature)
-                    .and_then(number)
-                    .is_none()
+        let Kind::Numbers { bounds, .. } = &grouping.kind else {
+            // For each rival, the categories in which it clearly beats the usual arm.
+            let for_rival = |rival: usize| {
+                let leads = sums
+                    .iter()
+                    .map(|level| (level[rival] - level[usual]).max(0.0));
+                let leads = leads
+                    .zip(&shares)
+                    .map(|(lead, share)| (lead, lead / share.max(f64::MIN_POSITIVE)));
+                let typical = leads.clone().map(|(lead, each)| lead * each).sum::<f64>()
+                    / leads.clone().map(|(lead, _)| lead).sum::<f64>();
+                let joins = |each: f64| each >= LEAST_LIKENESS * typical;
+                let gain = leads
+                    .clone()
+                    .filter(|lead| joins(lead.1))
+                    .map(|lead| lead.0)
+                    .sum();
+                (gain, leads.map(|lead| joins(lead.1)).collect())
             };
-            match (test, answer) {
-                (Test::AtMost(bound), true) => format!("{feature} ≤ {}", plain(bound)),
-                (Test::AtMost(bound), false) if leaf.members.iter().any(lacks_it) => {
-                    format!("{feature} > {} or absent", plain(bound))
-                }
-                (Test::AtMost(bound), false) => format!("{feature} > {}", plain(bound)),
-                (Test::Is(name), true) => format!("{feature} = {name}"),
-                (Test::Is(name), false) => match self.only_category(leaf, feature) {
-                    Some(other) => format!("{feature} = {other}"),
-                    None => format!("{feature} ≠ {name}"),
-                },
-                (Test::Has(name), _) => {
-                    format!("{feature} {} {name}", if answer { "has" } else { "lacks" })
-                }
-                (Test::Absent, _) => {
-                    format!("{feature} is {}", if answer { "absent" } else { "given" })
-                }
-            }
+            return most_gainful((0..arms).map(for_rival));
         };
-        let words: IndexSet<_> = leaf.conditions.iter().map(words).collect();
-        let words = Vec::from_iter(words);
-        Segment {
+        // The lowest numbers, with or without the visitors who have none.
+        let (mut options, absent) = (Vec::new(), bounds.len() + 1);
+        for has_absent in [false, true].into_iter().take(1 + levels - absent) {
+            let mut side = if has_absent {
+                sums[absent].clone()
+            } else {
+                vec![0.0; arms]
+            };
+            for (last, level) in sums[..absent].iter().enumerate() {
+                add(&mut side, 1.0, level);
+                options.push((gain(&side), (last, has_absent)));
+            }
+        }
+        let (gain, (last, has_absent)) = most_gainful(options.into_iter())?;
+        Some((
+            gain,
+            (0..levels)
+                .map(|at| at <= last || (at == absent && has_absent))
+                .collect(),
+        ))
+    }
+
+    /// The best cut by any of the first `groupings`, if it gains more than `least`.
+    fn best_cut(&self, members: &[usize], groupings: usize, least: f64) -> Option<(f64, Cut)> {
+        let cuts = self
+            .groupings
+            .iter()
+            .take(groupings)
+            .enumerate()
+            .filter_map(|(at, grouping)| {
+                let (gain, taken) = self.cut(grouping, members)?;
+                Some((gain, (at, taken)))
+            });
+        most_gainful(cuts).filter(|cut| cut.0 > least)
+    }
+
+    /// Both sides of a cut, unless one has no visitor.
+    fn halves(&self, leaf: &Leaf, (at, taken): &Cut) -> Option<[Leaf; 2]> {
+        let halves = [true, false].map(|side| {
+            let mut conditions = leaf.conditions.clone();
+            let allowed = conditions
+                .entry(*at)
+                .or_insert_with(|| vec![true; taken.len()]);
+            allowed
+                .iter_mut()
+                .zip(taken)
+                .for_each(|(allowed, &taken)| *allowed &= taken == side);
+            let members = self.groupings[*at].among(&leaf.members, allowed);
+            Leaf {
+                conditions,
+                members,
+            }
+        });
+        let has_visitor = |half: &Leaf| !self.beliefs.sorted(&half.members).0.is_empty();
+        halves.iter().all(has_visitor).then_some(halves)
+    }
+
+    /// Splits by this cut, and then each half by its best one, where that gains more than `least`.
+    fn quarters(&self, leaf: &Leaf, first: &Cut, least: f64) -> Option<(f64, Vec<Leaf>)> {
+        let again = |half: Leaf| {
+            let cut = self.best_cut(&half.members, PAIRED_GROUPINGS, least);
+            cut.and_then(|cut| self.halves(&half, &cut.1))
+                .map_or(vec![half], Vec::from)
+        };
+        let children: Vec<_> = self
+            .halves(leaf, first)?
+            .into_iter()
+            .flat_map(again)
+            .collect();
+        let after: f64 = children
+            .iter()
+            .map(|child| self.reward(&child.members))
+            .sum();
+        Some((after - self.reward(&leaf.members), children))
+    }
+
+    /// The first cut of the two that together gain most.
+    fn first_of_two(&self, leaf: &Leaf) -> Option<Cut> {
+        let visitors = self.beliefs.sorted(&leaf.members).0;
+        // An odd step does not fall in with rows that alternate.
+        let some = visitors
+            .iter()
+            .step_by(visitors.len().div_ceil(PAIRED_VISITORS) | 1);
+        let some = Leaf {
+            conditions: IndexMap::new(),
+            members: some.copied().collect(),
+        };
+        let firsts = self
+            .groupings
+            .iter()
+            .take(PAIRED_GROUPINGS)
+            .enumerate()
+            .flat_map(|(at, grouping)| {
+                let levels = grouping.levels.len();
+                (0..levels.min(QUANTILES.into())).map(move |level| match grouping.kind {
+                    Kind::Numbers { .. } => (at, (0..levels).map(|other| other <= level).collect()),
+                    _ => (at, grouping.only(level)),
+                })
+            });
+        let tried = firsts.filter_map(|first| Some((self.quarters(&some, &first, 0.0)?.0, first)));
+        most_gainful(tried).map(|best| best.1)
+    }
+
+    /// The best split, if it is credible and gains more than `least`, and what it gains.
+    fn split(&self, leaf: &Leaf, has_room_for_four: bool, least: f64) -> Option<(f64, Vec<Leaf>)> {
+        let once = self.best_cut(&leaf.members, usize::MAX, least);
+        let once = once.and_then(|(gain, cut)| Some((gain, self.halves(leaf, &cut)?.into())));
+        let needed = once.as_ref().map_or(least, |once| PAIRED_GAIN * once.0);
+        let twice = (has_room_for_four && self.at_stake(&leaf.members) > needed)
+            .then(|| self.quarters(leaf, &self.first_of_two(leaf)?, least));
+        let best = twice.flatten().filter(|twice| twice.0 > needed).or(once)?;
+        let gains = self
+            .gain(&best.1, argmax(self.totals(&leaf.members)))?
+            .draws;
+        let gainful = gains.iter().filter(|&&gain| gain > 0.0).count();
+        (gainful as f64 >= LEAST_CONFIDENCE * gains.len() as f64).then_some(best)
+    }
+
+    /// What giving each leaf its best arm earns over giving this arm to all of them.
+    fn gain(&self, leaves: &[Leaf], arm: usize) -> Option<Figure> {
+        let groups = leaves
+            .iter()
+            .map(|leaf| Group::of(self.beliefs, &leaf.members));
+        groups
+            .map(|group| group.lead(group.best(), arm).times(group.share))
+            .reduce(Figure::plus)
+    }
+
+    fn describe(&self, leaf: &Leaf, control: Option<usize>) -> Result<Segment> {
+        let group = Group::of(self.beliefs, &leaf.members);
+        let (best, second) = (group.best(), group.runner_up());
+        let conditions = leaf
+            .conditions
+            .iter()
+            .map(|(&at, taken)| (&self.groupings[at], taken));
+        let words: Vec<_> = conditions
+            .clone()
+            .map(|(grouping, taken)| grouping.describe(taken))
+            .collect();
+        let features: IndexSet<_> = conditions.map(|(grouping, _)| grouping.feature).collect();
+        Ok(Segment {
             description: if words.is_empty() {
                 "everybody".into()
             } else {
                 words.join(" and ")
             },
-            share: leaf.members.len() as f64 / self.means.len() as f64,
-            arm: self.beliefs.arms[best].id().into(),
-            value: means[best],
-            runner_up: self.beliefs.arms[second].id().into(),
-            gain: summarise(draws.lead(best, second)),
-        }
+            share: group.share,
+            arm: self.beliefs.id(best),
+            value: group.reward(best).value,
+            agreement: self.beliefs.wins(&leaf.members)[best],
+            runner_up: self.beliefs.id(second),
+            gain: group.lead(best, second).summary(),
+            over_control: control.map(|control| group.lead(best, control).summary()),
+            metrics: self.beliefs.metrics(&leaf.members)?.swap_remove(best),
+            features: features.into_iter().map(String::from).collect(),
+        })
     }
 }
 
-impl<'a> Leaf<'a> {
-    fn child(&self, condition: Condition<'a>, members: Vec<usize>) -> Self {
-        let (feature, test, answer) = condition;
-        let needed = self.conditions.iter().filter(|earlier| {
-            earlier.0 != feature || !test.implies(answer, (earlier.1, earlier.2))
-        });
-        Self {
-            conditions: needed.copied().chain([condition]).collect(),
-            members,
-        }
-    }
-}
-
-fn tests<'a>(values: impl Iterator<Item = &'a Value> + Clone) -> impl Iterator<Item = Test<'a>> {
-    let bounds = landmarks(
-        values.clone(),
-        (1..THRESHOLDS).map(|nth| nth as f64 / THRESHOLDS as f64),
-    );
-    let test = if values.clone().any(|value| matches!(value, Value::List(_))) {
-        Test::Has
-    } else {
-        Test::Is
-    };
-    let names = commonest(values.flat_map(categories))
-        .into_iter()
-        .take(CATEGORIES);
-    bounds
-        .into_iter()
-        .map(Test::AtMost)
-        .chain(names.map(move |(name, _)| test(name)))
-        .chain([Test::Absent])
-}
-
-/// Splits on these features while that pays. The largest segment comes first.
-pub(super) fn segments(beliefs: &Beliefs<'_>, features: &[&str]) -> Vec<Segment> {
+/// Splits on these features while that pays. It gives the segments, the largest first, and what
+/// following them earns over the control or else over the best single arm.
+pub(super) fn segments<'a>(
+    beliefs: &'a Beliefs<'a>,
+    features: &[&'a str],
+    control: Option<usize>,
+) -> Result<(Vec<Segment>, Option<Rate>)> {
+    let even = (1..QUANTILES).map(|nth| f64::from(nth) / f64::from(QUANTILES));
+    let quantiles: Vec<_> = even.chain(TAILS).collect();
+    let groupings = features
+        .iter()
+        .flat_map(|feature| Grouping::of(beliefs, feature, &quantiles, CATEGORIES));
     let tree = Tree {
         beliefs,
-        features,
-        means: beliefs
-            .draws
-            .iter()
-            .map(|draws| draws.means().collect())
-            .collect(),
+        groupings: groupings.collect(),
     };
-    let all: Vec<_> = (0..tree.means.len()).collect();
-    let at_stake = all.iter().map(|&at| tree.reward(&[at])).sum::<f64>() - tree.reward(&all);
-    let mut leaves = vec![Leaf {
-        conditions: Vec::new(),
-        members: all,
-    }];
-    while leaves.len() < MAX_SEGMENTS {
-        let splits = leaves.iter().enumerate().filter_map(|(at, leaf)| {
-            Some((at, tree.split(leaf, leaves.len() + 3 <= MAX_SEGMENTS)?))
+    let root = Leaf {
+        conditions: IndexMap::new(),
+        members: beliefs.everybody(),
+    };
+    let (least, single) = (
+        LEAST_GAIN * tree.at_stake(&root.members),
+        argmax(tree.totals(&root.members)),
+    );
+    // Each leaf with its best split. The one that gains most is made first.
+    let mut leaves = vec![(tree.split(&root, true, least), root)];
+    loop {
+        let room = MAX_SEGMENTS + 1 - leaves.len();
+        let splits = leaves.iter().enumerate().filter_map(|(at, (split, _))| {
+            split
+                .as_ref()
+                .filter(|split| split.1.len() <= room)
+                .map(|split| (split.0, at))
         });
-        match splits.max_by(|a, b| a.1.0.total_cmp(&b.1.0)) {
-            Some((at, (gain, children))) if gain > LEAST_GAIN * at_stake => {
-                drop(leaves.splice(at..=at, children))
-            }
-            _ => break,
-        }
+        let Some((_, children)) = most_gainful(splits).and_then(|(_, at)| leaves.remove(at).0)
+        else {
+            break;
+        };
+        let has_room_for_four = room >= children.len() + 3;
+        leaves.extend(
+            children
+                .into_iter()
+                .map(|child| (tree.split(&child, has_room_for_four, least), child)),
+        );
     }
-    leaves.sort_by_key(|leaf| std::cmp::Reverse(leaf.members.len()));
-    leaves.iter().map(|leaf| tree.describe(leaf)).collect()
+    let leaves: Vec<_> = leaves.into_iter().map(|(_, leaf)| leaf).collect();
+    let segments = leaves.iter().map(|leaf| tree.describe(leaf, control));
+    let mut segments = segments.collect::<Result<Vec<_>>>()?;
+    segments.sort_by(|a, b| b.share.total_cmp(&a.share));
+    let against = control.or((leaves.len() > 1).then_some(single));
+    let gain = against.and_then(|arm| tree.gain(&leaves, arm));
+    Ok((segments, gain.map(Figure::summary)))
 }

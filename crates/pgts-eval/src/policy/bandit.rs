@@ -22,7 +22,11 @@ pub(super) struct BanditPlayer {
 
 enum Notice {
     Shown(Decision),
-    Reward { id: String, value: f64, time: f64 },
+    Reward {
+        id: String,
+        value: pgts::Reward,
+        time: f64,
+    },
 }
 
 fn microseconds(time: f64) -> i64 {
@@ -64,18 +68,28 @@ impl Player for BanditPlayer {
 
     fn keep(&mut self, event: &Event, _: usize, reward: Reward) -> Result<()> {
         let decision = self.last.take().expect("a choice came first");
+        let metrics = event
+            .shown
+            .metrics
+            .iter()
+            .map(|of| (of.metric.clone(), of.total));
+        let value: pgts::Reward = if event.has_metrics {
+            metrics.collect()
+        } else {
+            reward.value.into()
+        };
         match event.time.filter(|_| self.has_window) {
             Some(time) => {
                 let id = decision.id().to_string();
                 self.tell_at(time, Notice::Shown(decision));
-                if reward.value > 0.0 {
-                    let (value, time) = (reward.value, reward.time.unwrap_or(time));
+                if value.iter().any(|(_, value)| value != 0.0) {
+                    let time = reward.time.unwrap_or(time);
                     self.tell_at(time, Notice::Reward { id, value, time });
                 }
             }
             None => self
                 .held
-                .extend(decision.observations(decision.arm(), reward.value)?),
+                .extend(decision.observations_of(decision.arm(), &value)?),
         }
         Ok(())
     }
@@ -89,7 +103,7 @@ impl Player for BanditPlayer {
             match first.remove() {
                 Notice::Shown(decision) => self.bandit.shown(&decision)?,
                 Notice::Reward { id, value, time } => {
-                    self.bandit.reward(&id, value, Some(time))?;
+                    self.bandit.reward_metrics(&id, None, &value, Some(time))?;
                 }
             }
         }

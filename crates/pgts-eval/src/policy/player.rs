@@ -1,7 +1,7 @@
 //! What is asked of a policy at play, in a simulated world or on a log.
 
-use pgts::Outcome;
 use pgts::paper::{Algorithm, Theta};
+use pgts::{Outcome, Settings};
 use pgts_data::logs::{Event, Survey};
 use pgts_data::table::Encoding;
 use rand::{RngExt, SeedableRng};
@@ -19,7 +19,8 @@ pub(crate) struct Task<'a> {
     pub encodings: [Encoding; 2],
     /// Their θ, unless their settings name one.
     pub theta: Theta,
-    pub outcome: Outcome,
+    /// Its outcome, metrics, goal and limits are those of the rewards.
+    pub scoring: Settings,
     /// How long a reward may take, if the log says when each one came.
     pub window: Option<f64>,
 }
@@ -36,21 +37,26 @@ impl<'a> Task<'a> {
                 Theta::Shared
             },
             encodings,
-            outcome: Outcome::Rate,
+            scoring: Settings::default(),
             window: None,
         }
     }
 
     pub(crate) fn player(&self, spec: &PolicySpec, seed: u64) -> Result<Box<dyn Player + 'a>> {
         Ok(match &spec.engine {
-            Engine::Paper(_) if self.outcome == Outcome::Amount => {
-                let cause = "it learns only rates; for amounts, use pg-ts-pool";
+            Engine::Paper(_)
+                if self.scoring.goal_outcome() == Outcome::Amount
+                    || !self.scoring.limits.is_empty() =>
+            {
+                let cause = "it learns only rates; for amounts and limits, use pg-ts-pool";
                 return Err(Error::Setting(cause.into()));
             }
             Engine::Paper(settings) => Box::new(PaperPlayer::new(settings, self, seed)?),
             Engine::Pool(settings) => {
                 let mut settings = *settings;
-                (settings.outcome, settings.reward_window) = (self.outcome, self.window);
+                (settings.outcome, settings.reward_window) = (self.scoring.outcome, self.window);
+                (settings.metrics, settings.goal, settings.limits) =
+                    (self.scoring.metrics, self.scoring.goal, self.scoring.limits);
                 Box::new(BanditPlayer::new(settings, seed)?)
             }
         })

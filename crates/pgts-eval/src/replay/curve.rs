@@ -1,6 +1,11 @@
 //! Rewards through the course of a log.
 
+use super::turns::Turn;
+use crate::metrics::MetricTallies;
+use crate::policy::Task;
 use crate::rate::Mean;
+use crate::rewards::price;
+use crate::tally::{Tally, Terms};
 
 /// How many equal parts of the log a curve has.
 const PARTS: usize = 100;
@@ -50,24 +55,37 @@ impl Curve {
 
 pub(super) struct Trace {
     pub curve: Curve,
+    /// What the kept events change in the tally of a policy that keeps none.
+    pub tally: Tally,
+    pub metrics: MetricTallies,
     pub kept: usize,
     pub rewarded: usize,
     pub seconds: f64,
 }
 
 impl Trace {
-    pub(super) fn new(events: f64) -> Self {
+    pub(super) fn new(task: &Task<'_>) -> Self {
         Self {
-            curve: Curve::new(events),
+            curve: Curve::new(task.survey.trials),
+            metrics: MetricTallies::new(&task.scoring),
+            tally: Tally::default(),
             kept: 0,
             rewarded: 0,
             seconds: 0.0,
         }
     }
 
-    pub(super) fn keep(&mut self, index: usize, reward: f64, weight: f64, maturity: f64) {
-        self.curve.add(index, reward, weight, maturity);
-        self.rewarded += usize::from(reward > 0.0);
+    pub(super) fn keep(&mut self, turn: &Turn, reward: f64) {
+        let (event, maturity) = (&turn.event, turn.maturity);
+        self.rewarded += usize::from(reward != 0.0);
+        let reward = reward - price(event, &event.shown, maturity);
+        self.curve.add(turn.index, reward, turn.weight, maturity);
+        for (ratio, count) in [(turn.weight / event.weight, 1.0), (0.0, -1.0)] {
+            let terms = Terms::new(maturity, reward, [ratio, 1.0]);
+            self.tally
+                .add(terms, event.weight, count, event.unit.as_deref());
+            self.metrics.add(event, &[[ratio, 1.0]], maturity, count);
+        }
         self.kept += 1;
     }
 }

@@ -13,3 +13,5 @@ mod turns;
 
 pub use result::{ReplayResult, ReplayedPolicy};
 pub use setup::Replay;
+
+pub use crate::verdict::Verdict;

@@ -3,16 +3,19 @@
 use pgts::Span;
 use pgts_data::Hint;
 use pgts_data::logs::{Log, Summary};
-use pgts_data::text::{counted, listed};
+use pgts_data::text::{counted, listed, quoted_whole};
 use serde::Serialize;
 
 use super::curve::{Curve, Trace};
 use super::setup::Replay;
-use crate::Rate;
+use crate::metrics::{MetricTallies, broken_limits};
 use crate::policy::PolicySpec;
 use crate::rate::Mean;
 use crate::rewards::Rewards;
 use crate::support::Support;
+use crate::tally::Tally;
+use crate::verdict::{Verdict, assumption};
+use crate::{MetricContrast, Rate};
 
 /// A policy that has kept fewer events has hardly begun to learn.
 const FEW_KEPT: usize = 100;
@@ -50,13 +53,19 @@ pub struct ReplayResult {
     #[serde(skip)]
     pub(super) uniform_curve: Curve,
     #[serde(skip)]
+    pub(super) logged_curve: Curve,
+    #[serde(skip)]
     pub(super) rewards: Rewards,
 }
 
 /// What all of a log's events show, whichever are kept.
 pub(super) struct Background {
     pub uniform: Curve,
-    pub logged: Mean,
+    pub logged: Curve,
+    /// A uniform choice, and a policy that keeps no event, each against the log's own.
+    pub tallies: [Tally; 2],
+    /// The second of those, for each metric.
+    pub metrics: MetricTallies,
     pub support: Support,
     pub rewards: Rewards,
 }
@@ -77,6 +86,14 @@ pub struct ReplayedPolicy {
     pub high: f64,
     /// The rate as a multiple of a uniform choice's.
     pub relative: Rate,
+    /// Its rate less that of the log's own policy, paired event by event.
+    pub difference: Rate,
+    /// What that difference shows.
+    pub verdict: Verdict,
+    /// The verdict and its reason, in plain words.
+    pub conclusion: String,
+    /// Each metric beside the log's own, if the log has metrics. The other figures are then of their goal.
+    pub metrics: Vec<MetricContrast>,
     /// The time spent choosing and learning.
     pub seconds: f64,
     #[serde(skip)]
@@ -85,8 +102,13 @@ pub struct ReplayedPolicy {
 
 /// A rate over the uniform one. The kept events are among those behind that, so their errors go
 /// together, and to leave out its error makes the interval a little wide, not narrow.
-pub(super) fn relative(own: Mean, uniform: Mean, rewards: &Rewards) -> Rate {
-    let (Rate { value, low, high }, base) = (rewards.estimate(own), uniform.value());
+pub(super) fn relative(Rate { value, low, high }: Rate, uniform: Mean) -> Rate {
+    // A multiple of a loss would rank the policies backwards.
+    let base = if uniform.value() > 0.0 {
+        uniform.value()
+    } else {
+        f64::NAN
+    };
     Rate {
         value: value / base,
         low: low / base,
@@ -101,6 +123,8 @@ impl ReplayResult {
         Background {
             uniform,
             logged,
+            tallies: [of_uniform, of_none],
+            metrics,
             support,
             rewards,
         }: Background,
@@ -108,11 +132,21 @@ impl ReplayResult {
         mut warnings: Vec<String>,
     ) -> Self {
         // Replay thins the log to a uniform one, so that is the policy that needs support.
-        warnings.extend(support.warning(
+        let unsupported = support.warning(
             "a uniform choice, on which replay rests,",
             "every rate here is then biased towards what the log's own policy chose",
-            0.0,
-        ));
+            of_uniform.weight_variance(0),
+        );
+        let obstacle = match (&unsupported, rewards.has_values && !rewards.are_amounts) {
+            (Some(_), _) => Some("the log did not try every arm"),
+            (_, has_values) => has_values.then_some("rates leave out the arms' values"),
+        };
+        warnings.extend(unsupported);
+        let mut summary = log.summary().clone();
+        if log.survey.least_ratio.is_none() {
+            summary.assumed_uniform = summary.events;
+        }
+        let assumed = assumption(&summary, log.survey.looks_uniform());
         warnings.extend(rewards.warnings());
         let starved = replay
             .policies
@@ -127,14 +161,35 @@ impl ReplayResult {
             });
         }
         let policy = |(spec, trace): (&PolicySpec, Trace)| {
-            let Rate { value, low, high } = rewards.estimate(trace.curve.total());
+            let mut tally = of_none.clone();
+            tally.merge(&trace.tally);
+            let (own, difference) = (tally.snips(0, &rewards), tally.difference(&rewards));
+            let mut own_metrics = metrics.clone();
+            own_metrics.merge(&trace.metrics);
+            let metrics = own_metrics.finish(&summary, 1);
+            let is_starved = trace.rewarded < FEW_REWARDED || trace.kept < FEW_KEPT;
+            let obstacle = obstacle.or(is_starved.then_some("too few events or rewards were kept"));
+            let (verdict, Rate { value, low, high }) = (Verdict::of(difference, obstacle), own);
+            let noun = format!(
+                "{} over its first {}",
+                rewards.noun(),
+                counted(trace.kept, "visit")
+            );
+            let figures = rewards.compared(&noun, [own, tally.logged(&rewards)], difference)
+                + &broken_limits(&metrics)
+                + &assumed;
+            let names = [&quoted_whole(&spec.to_string()), "the log's own policy"];
             ReplayedPolicy {
                 name: spec.to_string(),
+                difference,
+                verdict,
+                metrics,
+                conclusion: verdict.in_words(names, obstacle, &figures),
                 kept: trace.kept,
                 reward_rate: value,
                 low,
                 high,
-                relative: relative(trace.curve.total(), uniform.total(), &rewards),
+                relative: relative(own, uniform.total()),
                 seconds: trace.seconds,
                 curve: trace.curve,
             }
@@ -163,14 +218,15 @@ impl ReplayResult {
         Self {
             events: log.summary().events,
             policies,
-            uniform: rewards.estimate(uniform.total()),
-            logged: rewards.estimate(logged),
-            outcome: log.options().outcome,
+            uniform: of_uniform.snips(0, &rewards),
+            logged: of_uniform.logged(&rewards),
+            logged_curve: logged,
+            outcome: rewards.outcome(),
             unsupported: support.unsupported(),
             mean_weight: support.mean_weight(),
             rewards,
             seed: replay.seed,
-            log: log.summary().clone(),
+            log: summary,
             warnings,
             name: log.name(),
             batch: replay.batch,

@@ -1,6 +1,6 @@
 //! Reads a log once, and lets every policy play each stretch of it.
 
-use pgts::Span;
+use pgts::{ByMetric, Settings, Span};
 use pgts_data::logs::{Event, Log, Origin, Survey};
 use pgts_data::text::{counted, grouped};
 use pgts_data::{Hint, Place, hinted};
@@ -13,16 +13,35 @@ use super::result::{Background, ReplayResult};
 use super::setup::Replay;
 use super::shuffle::Shuffler;
 use super::turns::{Contestant, Turn, play};
+use crate::metrics::{MetricTallies, for_each_decision, unused_prices};
 use crate::news::News;
 use crate::policy::{PolicySpec, Task};
-use crate::rate::Mean;
-use crate::rewards::Rewards;
+use crate::rewards::{Rewards, price};
 use crate::support::{Support, never_shown};
+use crate::tally::Terms;
 use crate::{Error, Result};
 
 const MAX_EVENTS: f64 = 1e10;
 /// A stretch ends when its events have this many arms and features between them.
 const STRETCH: usize = 100_000;
+
+/// The log's goal and limits. A policy sees only the events that it keeps, so a total for each
+/// period would never bind: it gets the same budget for each decision instead.
+fn scoring(log: &Log) -> Result<Settings> {
+    let mut scoring = log.options().scoring()?;
+    let limits = scoring
+        .limits
+        .iter()
+        .map(|(metric, limit)| Some((metric, for_each_decision(limit, log.summary())?)));
+    let limits = limits.collect::<Option<Vec<_>>>().ok_or_else(|| {
+        Error::Options(hinted!(
+            "a limit for each period needs the events' times; a table needs {}",
+            Hint::option("time")
+        ))
+    })?;
+    scoring.limits = ByMetric::new(limits)?;
+    Ok(scoring)
+}
 
 impl Replay {
     /// Replays the log.
@@ -41,7 +60,7 @@ impl Replay {
         let warnings = self.check(log)?;
         let mut seeder = Stream::seed_from_u64(self.seed);
         let task = Task {
-            outcome: log.options().outcome,
+            scoring: scoring(log)?,
             window: log.reward_window(),
             ..Task::new(survey)
         };
@@ -50,14 +69,16 @@ impl Replay {
             Stream::from_rng(&mut seeder),
             Shuffler::new(
                 Stream::from_rng(&mut seeder),
-                task.outcome == pgts::Outcome::Amount,
+                task.scoring.outcome == pgts::Outcome::Amount,
             ),
         );
         let mut all = Background {
             uniform: Curve::new(survey.trials),
-            logged: Mean::default(),
+            logged: Curve::new(survey.trials),
+            tallies: Default::default(),
             support: Support::default(),
-            rewards: Rewards::of(log),
+            rewards: Rewards::new(task.scoring.goal_outcome()),
+            metrics: MetricTallies::new(&task.scoring),
         };
         let never_shown = never_shown(survey);
         let (mut stretch, mut size, mut index) = (Vec::new(), 0, 0);
@@ -72,10 +93,20 @@ impl Replay {
                 .least_ratio
                 .unwrap_or(1.0)
                 .max(self.min_propensity / event.uniform());
-            let (reward, maturity) = (event.shown.reward, log.maturity(&event));
+            let maturity = log.maturity(&event);
+            let reward = event.shown.reward - price(&event, &event.shown, maturity);
+            all.metrics.add(&event, &[[0.0, 1.0]], maturity, 1.0);
             all.uniform.add(index, reward, ratio.recip(), maturity);
             all.uniform.reach(index, event.time);
-            all.logged.add_partial(reward, event.weight, maturity);
+            all.logged.add(index, reward, event.weight, maturity);
+            for (tally, ratio) in all
+                .tallies
+                .iter_mut()
+                .zip([event.uniform() / propensity, 0.0])
+            {
+                let terms = Terms::new(maturity, reward, [ratio, 1.0]);
+                tally.add(terms, event.weight, 1.0, event.unit.as_deref());
+            }
             let chances = std::iter::repeat_n(event.uniform(), event.arms.len());
             all.support
                 .add(&event, event.uniform() / propensity, chances, &never_shown);
@@ -100,7 +131,7 @@ impl Replay {
             }
             Ok(())
         };
-        let mut rewards = Rewards::of(log);
+        let mut rewards = Rewards::new(task.scoring.goal_outcome());
         log.each(&|_| true, |event, origin| {
             rewards.add(&event);
             match survey.has_counts {
@@ -182,6 +213,7 @@ impl Replay {
             )));
         }
         let mut warnings = log.caveats();
+        warnings.extend(unused_prices(log));
         if survey.has_rankings {
             warnings.push("only the first slot of each ranking is used".into());
         }

@@ -40,6 +40,11 @@ impl Shuffler {
                 row.trials
             )));
         }
+        if row.has_metrics && row.trials != 1.0 {
+            return Err(origin.error(
+                "counts of metrics cannot be replayed, as they do not say which came together",
+            ));
+        }
         if self.rows.last().is_some_and(|last| last.0.time != row.time) {
             self.finish(emit)?;
         }
@@ -86,7 +91,7 @@ impl Shuffler {
                 row.trials -= 1.0;
                 shown.successes = (rewarded - success).clamp(0.0, row.trials);
                 shown.reward = if self.are_amounts {
-                    (shown.reward - reward).max(0.0)
+                    shown.reward - reward
                 } else {
                     shown.successes
                 };

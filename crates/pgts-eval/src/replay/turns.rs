@@ -43,7 +43,7 @@ impl<'a> Contestant<'a> {
             player: UniformPlayer::of(spec, seed)
                 .map_or_else(|| task.player(spec, seed), Ok)
                 .map_err(|cause| Error::Setting(format!("{spec}: {cause}")))?,
-            trace: Trace::new(task.survey.trials),
+            trace: Trace::new(task),
             batch,
             start: task.survey.period.unwrap_or_default().0,
             window: task.window.unwrap_or(f64::INFINITY),
@@ -88,8 +88,7 @@ impl<'a> Contestant<'a> {
                     },
                 )
                 .map_err(|cause| origin.error(cause))?;
-            self.trace
-                .keep(turn.index, reward, turn.weight, turn.maturity);
+            self.trace.keep(turn, reward);
             self.held += 1;
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! Off-policy evaluation: of a whole log, or as sums over its parts.
 
 use pgts::Bandit;
-use pgts_eval::evaluate::{Evaluation, EvaluationResult, Sums, Target};
+use pgts_eval::evaluate::{Evaluation, EvaluationResult, PartialEvaluation, Target};
 use pyo3::prelude::*;
 
 use super::reading::Part;
@@ -87,7 +87,7 @@ pub fn evaluation_sums(py: Python<'_>, reading: Reading, question: Question) -> 
         question.ask(|evaluation| {
             evaluation.prepare(&mut log.options);
             log.with_part(caller, |log| {
-                Ok(evaluation.sums(log, |_| caller.is_waiting())?.to_bytes())
+                Ok(evaluation.partial(log, |_| caller.is_waiting())?.to_bytes())
             })
         })
     })
@@ -95,14 +95,18 @@ pub fn evaluation_sums(py: Python<'_>, reading: Reading, question: Question) -> 
 
 #[pyfunction]
 pub fn merge_sums(first: &[u8], second: &[u8]) -> PyResult<Vec<u8>> {
-    let mut sums = Sums::from_bytes(first).map_err(Raise::raise)?;
-    let merged = Sums::from_bytes(second).and_then(|more| sums.merge(more));
+    let mut sums = PartialEvaluation::from_bytes(first).map_err(Raise::raise)?;
+    let merged = PartialEvaluation::from_bytes(second).and_then(|more| sums.merge(more));
     merged.map(|()| sums.to_bytes()).map_err(Raise::raise)
 }
 
 #[pyfunction]
 pub fn finish_evaluation(py: Python<'_>, sums: Vec<u8>, question: Question) -> PyResult<Shown> {
     run(py, 1, move |_| {
-        question.ask(|evaluation| evaluation.finish(Sums::from_bytes(&sums)?).map(show))
+        question.ask(|evaluation| {
+            evaluation
+                .finish(PartialEvaluation::from_bytes(&sums)?)
+                .map(show)
+        })
     })
 }

@@ -7,7 +7,7 @@ pub mod summary;
 
 use pgts::Bandit;
 use pgts_data::logs::parse_span;
-use pgts_eval::inspect::Inspection;
+use pgts_eval::inspect::Inspector;
 use pgts_eval::replay::Replay;
 use pgts_report::Grid;
 use pyo3::prelude::*;
@@ -59,7 +59,12 @@ pub fn replay(
         let found = replay.run_with_progress(&log.open(caller)?, |_| caller.is_waiting())?;
         Ok(shown(
             &found,
-            found.description(),
+            found
+                .policies
+                .iter()
+                .fold(found.description(), |text, one| {
+                    text + " " + &one.conclusion
+                }),
             &found.table(),
             found.report(),
         ))
@@ -86,13 +91,21 @@ pub fn train(
 }
 
 #[pyfunction]
-pub fn inspect(py: Python<'_>, model: Vec<u8>) -> PyResult<Shown> {
+pub fn inspect(
+    py: Python<'_>,
+    model: Vec<u8>,
+    control: Option<String>,
+    prices: Vec<(String, f64)>,
+) -> PyResult<Shown> {
     run(py, 0, move |_| {
-        let found = Inspection::of(&Bandit::resume_from_bytes(&model)?)?;
+        let inspector = control.iter().fold(Inspector::new(), Inspector::control);
+        let found = inspector
+            .prices(prices)
+            .run(&Bandit::resume_from_bytes(&model)?)?;
         let table = found.arms_table(usize::MAX);
         Ok(shown(
             &found,
-            found.description(),
+            format!("{} {}", found.conclusion, found.description()),
             &table,
             found.report("the model"),
         ))

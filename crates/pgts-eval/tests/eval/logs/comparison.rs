@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use pgts_data::logs::Log;
 use pgts_eval::Rate;
-use pgts_eval::evaluate::{Evaluation, EvaluationResult, Sums, Target, Verdict};
+use pgts_eval::evaluate::{Evaluation, EvaluationResult, PartialEvaluation, Target, Verdict};
 use rand::{RngExt, SeedableRng};
 
 use super::{Stream, World, assert_warns, cases, holds, open, options, trained};
@@ -352,9 +352,9 @@ fn the_parts_of_a_log_add_up_to_the_whole() {
         let (file, mut options) = (file(text), options("unit=who"));
         evaluation.prepare(&mut options);
         let sums = evaluation
-            .sums(&Log::open([file.path()], &options).unwrap(), |_| true)
+            .partial(&Log::open([file.path()], &options).unwrap(), |_| true)
             .unwrap();
-        Sums::from_bytes(&sums.to_bytes()).unwrap()
+        PartialEvaluation::from_bytes(&sums.to_bytes()).unwrap()
     };
     let text = shop(3_000, 2);
     let mut lines = text.lines();
@@ -380,5 +380,8 @@ fn the_parts_of_a_log_add_up_to_the_whole() {
         )
     });
     assert_eq!(merged, whole);
-    assert_refused(Sums::from_bytes(b"{}"), "not an evaluation's sums");
+    assert_refused(
+        PartialEvaluation::from_bytes(b"{}"),
+        "not an evaluation's sums",
+    );
 }

@@ -73,7 +73,7 @@ fn inspection_names_the_effects_that_were_planted() {
         "{slopes:?}"
     );
     // The mean over both ages, which is not the rate at the mean age. For `a`, the model has a
-    // standard error of 0.0045 and the sample of contexts 0.0061, so the interval is about 0.03 wide.
+    // standard error of 0.0045, so the interval is about 0.02 wide.
     for (arm, (id, rate)) in found.arms.iter().zip([("a", 0.2800), ("b", 0.1192)]) {
         assert!(
             arm.arm == id
@@ -132,9 +132,9 @@ fn features_rank_by_what_they_decide_and_not_by_what_they_move() {
         "{rest:?}"
     );
     assert!(
-        found.conclusion().ends_with("depends on `device`, `age`."),
+        found.conclusion.contains("depends on `device`, `age`."),
         "{}",
-        found.conclusion()
+        found.conclusion
     );
 
     let member = rest.iter().find(|one| one.feature == "member").unwrap();
@@ -174,7 +174,7 @@ fn features_rank_by_what_they_decide_and_not_by_what_they_move() {
 fn no_feature_is_named_where_all_arms_are_alike() {
     let named = (0..5).filter(|&seed| {
         !visitors(false, seed)
-            .conclusion()
+            .conclusion
             .contains("No feature clearly")
     });
     assert!(named.count() <= 1);
@@ -214,6 +214,6 @@ fn features_that_matter_only_together_get_segments_and_leave_the_arms_level() {
         );
         sure += usize::from(found.arms[0].chance_best > 0.99);
     }
-    // The luck of 256 contexts is four times the model's own doubt. Left out, it decides most runs.
+    // The luck of who came is as large as the model's own doubt, and must count too.
     assert!(sure <= 1, "{sure}");
 }

@@ -3,11 +3,13 @@
 mod comparison;
 mod coverage;
 mod evaluate;
+mod figures;
 mod fuzz;
 mod inspect;
 mod outcomes;
 mod replay;
 mod samples;
+mod verdicts;
 
 use rand_xoshiro::Xoshiro256PlusPlus as Stream;
 

@@ -232,7 +232,7 @@ fn the_logs_own_rate_is_given_and_a_log_without_rewards_says_so() {
         result
             .report()
             .to_string()
-            .contains("No policy kept an event with a reward")
+            .contains("No event had a reward")
     );
 }
 

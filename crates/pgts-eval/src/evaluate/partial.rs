@@ -7,10 +7,12 @@ use pgts_data::logs::{Log, Summary};
 use pgts_data::skew::Unknown;
 use serde::{Deserialize, Serialize};
 
+use super::overlap::Overlap;
 use super::prediction::PredictionSums;
-use super::tally::Tally;
+use crate::metrics::{MetricTallies, unused_prices};
 use crate::rewards::Rewards;
 use crate::support::Support;
+use crate::tally::Tally;
 use crate::{Error, Result};
 
 /// An evaluation of one part of a log. The parts' sums add up to the whole log's, in any order, and
@@ -18,7 +20,7 @@ use crate::{Error, Result};
 ///
 /// The bytes are for moving between processes of one release, and not for storing.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Sums {
+pub struct PartialEvaluation {
     pub(super) name: String,
     /// The option `since`, as the caller spells it.
     pub(super) since: String,
@@ -32,11 +34,14 @@ pub struct Sums {
     pub(super) has_propensities: bool,
     pub(super) has_rankings: bool,
     pub(super) is_untimed: bool,
+    /// Whether the arms were shown as evenly as a uniform choice would show them.
+    pub(super) looks_uniform: bool,
     pub(super) rewards: Rewards,
     /// The first slot, and then the later ones.
     pub(super) slots: Vec<Tally>,
     /// All of a ranking's slots together.
     pub(super) ranking: Tally,
+    pub(super) metrics: MetricTallies,
     pub(super) prediction: PredictionSums,
     /// The policy, and its rival.
     pub(super) sides: [Side; 2],
@@ -50,6 +55,8 @@ pub(super) struct Side {
     pub direct: f64,
     /// Events from the period that a model was trained on.
     pub in_training: f64,
+    /// Where times cannot tell that, what the events themselves say.
+    pub overlap: Overlap,
     /// Events on which the policy does as the log did.
     pub as_logged: f64,
     pub missing_features: Option<String>,
@@ -57,15 +64,20 @@ pub(super) struct Side {
     pub reads_probabilities: bool,
 }
 
-impl Sums {
-    pub(super) fn new(log: &Log) -> Self {
+impl PartialEvaluation {
+    pub(super) fn new(log: &Log, scoring: &pgts::Settings) -> Self {
         let survey = &log.survey;
         let arms = survey.arms.iter();
         Self {
             name: log.name(),
             since: log.options().wording.0(Hint::option("since")),
             log: log.summary().clone(),
-            warnings: log.warnings().iter().cloned().collect(),
+            warnings: log
+                .warnings()
+                .iter()
+                .cloned()
+                .chain(unused_prices(log))
+                .collect(),
             arms: arms
                 .map(|(id, arm)| (id.to_string(), [arm.shown, arm.trials, arm.successes]))
                 .collect(),
@@ -74,7 +86,9 @@ impl Sums {
             has_propensities: survey.least_ratio.is_some(),
             has_rankings: survey.has_rankings,
             is_untimed: survey.untimed > 0.0,
-            rewards: Rewards::of(log),
+            looks_uniform: survey.looks_uniform(),
+            rewards: Rewards::new(scoring.goal_outcome()),
+            metrics: MetricTallies::new(scoring),
             slots: vec![Tally::default()],
             ranking: Tally::default(),
             prediction: PredictionSums::default(),
@@ -84,11 +98,14 @@ impl Sums {
 
     /// Adds the sums of another part of the log, from the same evaluation.
     pub fn merge(&mut self, other: Self) -> Result<()> {
-        let readings = |sums: &Self| {
+        let readings = |partial: &Self| {
             (
-                sums.has_propensities,
-                sums.rewards.are_amounts,
-                sums.sides.each_ref().map(|side| side.reads_probabilities),
+                partial.has_propensities,
+                partial.rewards.are_amounts,
+                partial
+                    .sides
+                    .each_ref()
+                    .map(|side| side.reads_probabilities),
             )
         };
         if readings(self) != readings(&other) {
@@ -112,6 +129,7 @@ impl Sums {
         self.left_out += other.left_out;
         self.has_rankings |= other.has_rankings;
         self.is_untimed |= other.is_untimed;
+        self.looks_uniform &= other.looks_uniform;
         self.rewards.merge(&other.rewards);
         self.slots
             .resize_with(self.slots.len().max(other.slots.len()), Tally::default);
@@ -120,12 +138,14 @@ impl Sums {
             .zip(&other.slots)
             .for_each(|(tally, more)| tally.merge(more));
         self.ranking.merge(&other.ranking);
+        self.metrics.merge(&other.metrics);
         self.prediction.merge(other.prediction);
         for (side, more) in self.sides.iter_mut().zip(other.sides) {
             side.support.merge(more.support);
             side.unknown.merge(more.unknown);
             side.direct += more.direct;
             side.in_training += more.in_training;
+            side.overlap.merge(more.overlap);
             side.as_logged += more.as_logged;
             // A feature is missing only if every part lacks it.
             side.missing_features
@@ -134,7 +154,7 @@ impl Sums {
         Ok(())
     }
 
-    /// The sums, for [`from_bytes`](Self::from_bytes) in another process.
+    /// The bytes for [`from_bytes`](Self::from_bytes) in another process.
     pub fn to_bytes(&self) -> Vec<u8> {
         serde_json::to_vec(self).expect("sums hold only text and numbers")
     }
@@ -145,7 +165,7 @@ impl Sums {
             Error::Setting(format!("these are not an evaluation's sums: {cause}"))
         };
         match serde_json::from_slice::<Self>(bytes) {
-            Ok(sums) if sums.slots.is_empty() => Err(refuse(&"they have no slot")),
+            Ok(partial) if partial.slots.is_empty() => Err(refuse(&"they have no slot")),
             read => read.map_err(|cause| refuse(&cause)),
         }
     }

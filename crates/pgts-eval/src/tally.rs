@@ -6,10 +6,11 @@
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hasher};
 
+use pgts_data::logs::{Event, Slot};
 use serde::{Deserialize, Serialize};
 
 use crate::rate::Rate;
-use crate::rewards::{Rewards, Spread};
+use crate::rewards::{Part, Rewards, Spread};
 use crate::statistics::{Z95, student_95};
 
 /// Units are hashed into this many groups. A group of whole units is as independent of the rest as
@@ -19,7 +20,7 @@ const CLUSTERS: u64 = 4096;
 /// What one event adds, with r its reward, and ρ a policy's probability of the shown arm over the
 /// log's. Where there are two, the first is the policy's and the second its rival's.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Terms {
+pub(crate) struct Terms {
     /// 1, or less while its reward may still come.
     pub trial: f64,
     pub reward: f64,
@@ -31,6 +32,19 @@ pub(super) struct Terms {
     pub robust: f64,
 }
 
+impl Terms {
+    /// For an event with this reward and these two values of ρ, and no model.
+    pub(crate) fn new(trial: f64, reward: f64, ratios: [f64; 2]) -> Self {
+        Self {
+            trial,
+            reward,
+            ratio: ratios.map(|ratio| ratio * trial),
+            weighted: ratios.map(|ratio| ratio * reward),
+            robust: 0.0,
+        }
+    }
+}
+
 type Vector = [f64; 7];
 const TRIAL: usize = 0;
 const REWARD: usize = 1;
@@ -39,7 +53,7 @@ const WEIGHTED: [usize; 2] = [4, 5];
 const ROBUST: usize = 6;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(super) struct Tally {
+pub(crate) struct Tally {
     sums: Vector,
     products: [Vector; 7],
     /// The products of the events that have no unit, and the sums of those that have.
@@ -61,7 +75,8 @@ fn dot(a: &Vector, b: &Vector) -> f64 {
 
 impl Tally {
     /// Adds `count` events, each of which stands for `weight` in a log that was thinned.
-    pub(super) fn add(&mut self, terms: Terms, weight: f64, count: f64, unit: Option<&str>) {
+    /// A negative count takes events out.
+    pub(crate) fn add(&mut self, terms: Terms, weight: f64, count: f64, unit: Option<&str>) {
         let Terms {
             trial,
             reward,
@@ -98,7 +113,52 @@ impl Tally {
         *squares += count * gap * gap;
     }
 
-    pub(super) fn merge(&mut self, other: &Self) {
+    /// Adds the sum over an event's first slots, each weighed by its own `ratios`, or with a `sign`
+    /// of -1 takes it out. `parts` gives a slot's rewards.
+    pub(crate) fn add_page(
+        &mut self,
+        event: &Event,
+        ratios: &[[f64; 2]],
+        maturity: f64,
+        sign: f64,
+        parts: impl Fn(&Slot) -> [Part; 2],
+    ) {
+        let (mut page, unit) = (
+            Terms {
+                trial: maturity,
+                ..Terms::default()
+            },
+            event.unit.as_deref(),
+        );
+        for (slot, &pair) in event.slots().zip(ratios) {
+            let parts = parts(slot);
+            let mean = parts
+                .iter()
+                .map(|part| part.reward * part.count)
+                .sum::<f64>()
+                / event.trials;
+            // A row of counts enters by its mean. These terms cancel in every sum, and give back
+            // the variance among its trials.
+            for Part { reward, count } in parts.into_iter().filter(|_| event.trials != 1.0) {
+                for gap in [reward - mean, mean - reward] {
+                    self.add(
+                        Terms::new(0.0, gap, pair),
+                        event.weight,
+                        sign * count / 2.0,
+                        unit,
+                    );
+                }
+            }
+            let own = Terms::new(maturity, mean, pair);
+            for side in 0..2 {
+                page.ratio[side] += own.ratio[side] / ratios.len() as f64;
+                page.weighted[side] += own.weighted[side];
+            }
+        }
+        self.add(page, event.weight, sign * event.trials, unit);
+    }
+
+    pub(crate) fn merge(&mut self, other: &Self) {
         add_to(&mut self.sums, 1.0, &other.sums);
         for at in 0..self.products.len() {
             add_to(&mut self.products[at], 1.0, &other.products[at]);
@@ -112,12 +172,12 @@ impl Tally {
             .for_each(|(sum, more)| *sum += more);
     }
 
-    pub(super) fn trials(&self) -> f64 {
+    pub(crate) fn trials(&self) -> f64 {
         self.sums[TRIAL]
     }
 
     /// Kish's: how many events of this side's own would be as precise.
-    pub(super) fn effective_size(&self, side: usize) -> f64 {
+    pub(crate) fn effective_size(&self, side: usize) -> f64 {
         self.size_of(RATIO[side])
     }
 
@@ -129,7 +189,7 @@ impl Tally {
     }
 
     /// How many units of equal traffic would be as precise, if any event has a unit.
-    pub(super) fn effective_units(&self) -> Option<f64> {
+    pub(crate) fn effective_units(&self) -> Option<f64> {
         let squares: f64 = self
             .clusters
             .values()
@@ -167,8 +227,12 @@ impl Tally {
         }
     }
 
+    pub(crate) fn mean_weight(&self, side: usize) -> f64 {
+        self.ratio(RATIO[side], TRIAL).0
+    }
+
     /// The variance of one side's mean weight.
-    pub(super) fn weight_variance(&self, side: usize) -> f64 {
+    pub(crate) fn weight_variance(&self, side: usize) -> f64 {
         self.spread(&self.ratio(RATIO[side], TRIAL).1).variance
     }
 
@@ -177,15 +241,15 @@ impl Tally {
         rewards.interval(value, self.spread(&slopes), size)
     }
 
-    pub(super) fn logged(&self, rewards: &Rewards) -> Rate {
+    pub(crate) fn logged(&self, rewards: &Rewards) -> Rate {
         self.estimate(REWARD, TRIAL, self.size_of(TRIAL), rewards)
     }
 
-    pub(super) fn ips(&self, rewards: &Rewards) -> Rate {
+    pub(crate) fn ips(&self, rewards: &Rewards) -> Rate {
         self.estimate(WEIGHTED[0], TRIAL, self.effective_size(0), rewards)
     }
 
-    pub(super) fn snips(&self, side: usize, rewards: &Rewards) -> Rate {
+    pub(crate) fn snips(&self, side: usize, rewards: &Rewards) -> Rate {
         self.estimate(
             WEIGHTED[side],
             RATIO[side],
@@ -194,12 +258,12 @@ impl Tally {
         )
     }
 
-    pub(super) fn doubly_robust(&self, rewards: &Rewards) -> Rate {
+    pub(crate) fn doubly_robust(&self, rewards: &Rewards) -> Rate {
         self.estimate(ROBUST, TRIAL, self.effective_size(0), rewards)
     }
 
     /// The policy's self-normalised estimate less its rival's, on the same events.
-    pub(super) fn difference(&self, rewards: &Rewards) -> Rate {
+    pub(crate) fn difference(&self, rewards: &Rewards) -> Rate {
         let [(own, mut slopes), (rival, others)] =
             [0, 1].map(|side| self.ratio(WEIGHTED[side], RATIO[side]));
         add_to(&mut slopes, -1.0, &others);
@@ -212,9 +276,13 @@ impl Tally {
             };
         }
         // A reward that is missing where one side weighs more, or one too many where the other does.
-        let (above, below) = (rewards.room_above(own.min(rival)), own.max(rival).min(most));
+        let (above, below) = (
+            rewards.room_above(own.min(rival)),
+            rewards.room_below(own.max(rival)),
+        );
         let step = |side: usize, room: f64| match self.gaps[side] {
-            [0.0, _] => 0.0,
+            // Events that were taken out may leave a rounding error.
+            [..1e-6, _] => 0.0,
             [sum, squares] => room * squares / sum / self.trials(),
         };
         Rate {
