@@ -9,29 +9,48 @@ import { changeSettings, spelt, stored, storedIn } from "./settings.js";
 const LISTED_CHANGES = 10;
 
 /** A time as a `datetime-local` input holds it. */
-const localTime = (seconds) => new Date(seconds * 1000 - new Date(seconds * 1000).getTimezoneOffset() * 60000).toISOString().slice(0, 19);
+const localTime = (seconds) =>
+  new Date(seconds * 1000 - new Date(seconds * 1000).getTimezoneOffset() * 60000).toISOString().slice(0, 19);
 
 // Each gives its fields, and a `plan`, which turns their values into a description and, if they are complete, a request.
 // Each of a plan's `losses` is a function that says what would be destroyed, if anything.
 export const ACTIONS = {
   pause: () => ({
     title: "Pause learning",
-    plan: () => ({ route: "/pause", says: "The model stays as it is, and goes on deciding. Decisions and rewards are stored, and are learnt when you resume." }),
+    plan: () => ({
+      route: "/pause",
+      says: "The model stays as it is, and goes on deciding. Decisions and rewards are stored, and are learnt when you resume.",
+    }),
   }),
   resume: () => ({
     title: "Resume learning",
-    plan: () => ({ route: "/resume", says: "All that was stored during the pause is learnt, unless you retract it first." }),
+    plan: () => ({
+      route: "/resume",
+      says: "All that was stored during the pause is learnt, unless you retract it first.",
+    }),
   }),
   retract: (bandit) => ({
     title: "Retract a range",
-    fields: [["From", "since", bandit.time - 3600], ["Until", "until", bandit.time]].map(([label, name, seconds]) =>
-      field(`${label} (your local time)`, element("input", { name, type: "datetime-local", step: 1, value: localTime(seconds) })),
+    fields: [
+      ["From", "since", bandit.time - 3600],
+      ["Until", "until", bandit.time],
+    ].map(([label, name, seconds]) =>
+      field(
+        `${label} (your local time)`,
+        element("input", { name, type: "datetime-local", step: 1, value: localTime(seconds) }),
+      ),
     ),
     plan(values) {
       const [since, until] = [values.since, values.until].map((text) => new Date(text).getTime() / 1000);
       if (!(since < until)) return { says: "The range must end after it starts." };
-      const loss = async () => `The range holds ${stored(await storedIn(bandit.name, { since, until }))}. This cannot be undone.`;
-      return { route: "/retractions", body: { since, until }, says: `All from ${moment(since)} to ${moment(until)} is unlearnt, and leaves the export.`, losses: [loss] };
+      const loss = async () =>
+        `The range holds ${stored(await storedIn(bandit.name, { since, until }))}. This cannot be undone.`;
+      return {
+        route: "/retractions",
+        body: { since, until },
+        says: `All from ${moment(since)} to ${moment(until)} is unlearnt, and leaves the export.`,
+        losses: [loss],
+      };
     },
   }),
   async rollback({ name, learned }) {
@@ -39,12 +58,27 @@ export const ACTIONS = {
     const about = (one) => `${moment(one.time)} (${one.cause}, ${counted(one.learned, "trial")})`;
     return {
       title: "Roll back",
-      fields: [field("Checkpoint", element("select", { name: "id" }, checkpoints.map((one) => element("option", { value: one.id }, about(one)))))],
+      fields: [
+        field(
+          "Checkpoint",
+          element(
+            "select",
+            { name: "id" },
+            checkpoints.map((one) => element("option", { value: one.id }, about(one))),
+          ),
+        ),
+      ],
       plan({ id }) {
         const chosen = checkpoints.find((one) => `${one.id}` === id);
         if (!chosen) return { says: "There is no checkpoint to go back to." };
-        const loss = () => `The model has learnt ${counted(learned, "trial")}, and is left with ${count(chosen.learned)}. The rest stay in the log, but are not learnt again.`;
-        return { route: "/rollback", body: { checkpoint: chosen.id }, says: `The model goes back to ${about(chosen)}.`, losses: [loss] };
+        const loss = () =>
+          `The model has learnt ${counted(learned, "trial")}, and is left with ${count(chosen.learned)}. The rest stay in the log, but are not learnt again.`;
+        return {
+          route: "/rollback",
+          body: { checkpoint: chosen.id },
+          says: `The model goes back to ${about(chosen)}.`,
+          losses: [loss],
+        };
       },
     };
   },
@@ -114,7 +148,15 @@ export function showActions(bandit, audit) {
   byId("actions").hidden = !audit;
   byId("pause").hidden = bandit.paused;
   byId("resume").hidden = !bandit.paused;
-  const details = (detail) => Object.entries(detail ?? {}).map(([name, value]) => `${name}: ${["since", "until"].includes(name) && typeof value === "number" ? moment(value) : spelt(value)}`).join(", ");
-  const rows = (audit?.changes ?? []).slice(0, LISTED_CHANGES).map(({ time, action, detail, key }) => [moment(time), action, details(detail), key]);
+  const details = (detail) =>
+    Object.entries(detail ?? {})
+      .map(
+        ([name, value]) =>
+          `${name}: ${["since", "until"].includes(name) && typeof value === "number" ? moment(value) : spelt(value)}`,
+      )
+      .join(", ");
+  const rows = (audit?.changes ?? [])
+    .slice(0, LISTED_CHANGES)
+    .map(({ time, action, detail, key }) => [moment(time), action, details(detail), key]);
   show("changes", rows.length > 0 && grid(["Latest changes", "Action", "Details", "Key"], rows));
 }

@@ -6,15 +6,21 @@ import { amount, count, counted, moment, percent, quoted, sentence } from "./for
 const LISTED_REASONS = 8;
 
 function earned(earnings, namesArms = false) {
-  const spell = ({ arm, metric, value }) => [metric, Number(value.toPrecision(12)), namesArms && `for ${quoted(arm)}`].filter((word) => word || word === 0).join(" ");
+  const spell = ({ arm, metric, value }) =>
+    [metric, Number(value.toPrecision(12)), namesArms && `for ${quoted(arm)}`]
+      .filter((word) => word || word === 0)
+      .join(" ");
   return earnings.map(spell).join(", ") || "none";
 }
 
 function howChosen({ arm, choice: { by, chance, favourite, favourite_chance: favouriteChance } }) {
-  if (by === "holdout") return `This visitor was held out, so your baseline chose ${quoted(arm)}. The model had no say.`;
-  if (by === "other") return `The model did not choose ${quoted(arm)}. Another system did, or a client that had no model yet.`;
+  if (by === "holdout")
+    return `This visitor was held out, so your baseline chose ${quoted(arm)}. The model had no say.`;
+  if (by === "other")
+    return `The model did not choose ${quoted(arm)}. Another system did, or a client that had no model yet.`;
   if (chance == null) return `The bandit chose ${quoted(arm)}. Whether it was exploring was not recorded.`;
-  if (favourite != null) return `The bandit was exploring: it gave ${quoted(arm)} a chance of ${percent(chance)}, and ${quoted(favourite)} ${percent(favouriteChance)}.`;
+  if (favourite != null)
+    return `The bandit was exploring: it gave ${quoted(arm)} a chance of ${percent(chance)}, and ${quoted(favourite)} ${percent(favouriteChance)}.`;
   if (chance > 0.5) return `The bandit preferred ${quoted(arm)}, and gave it a chance of ${percent(chance)}.`;
   return `The bandit had no clear favourite. It gave ${quoted(arm)} a chance of ${percent(chance)}, and no other arm more.`;
 }
@@ -26,23 +32,52 @@ function reasons(arm, { runner_up: rival, lead, base, contributions }, isRatio) 
   const rest = parts.slice(LISTED_REASONS);
   const rows = [
     ["The arms, for a typical visitor", base],
-    ...parts.slice(0, LISTED_REASONS).map((part) => [part.of_context ? part.feature : `The arms' ${part.feature}`, part.lead]),
+    ...parts
+      .slice(0, LISTED_REASONS)
+      .map((part) => [part.of_context ? part.feature : `The arms' ${part.feature}`, part.lead]),
     ...(rest.length ? [[counted(rest.length, "other feature"), rest.reduce((sum, part) => sum + part.lead, 0)]] : []),
   ];
   const bar = intervalBars(rows.map(([, value]) => ({ value, low: 0, high: 0 })));
-  const standing = lead < 0 ? `ranks ${quoted(arm)} behind ${quoted(rival)}, with` : `gives ${quoted(arm)}, against the next best arm ${quoted(rival)},`;
+  const standing =
+    lead < 0
+      ? `ranks ${quoted(arm)} behind ${quoted(rival)}, with`
+      : `gives ${quoted(arm)}, against the next best arm ${quoted(rival)},`;
   return [
-    paragraph("note", `Today's model, which may differ from the one that decided, ${standing} ${factor(lead)} times the ${isRatio ? "expected reward" : "odds"}. These factors multiply to that.`),
-    grid(["Reason", "Factor", ""], rows.map(([name, value]) => [name, `×${factor(value)}`, bar({ value, low: 0, high: value })])),
+    paragraph(
+      "note",
+      `Today's model, which may differ from the one that decided, ${standing} ${factor(lead)} times the ${isRatio ? "expected reward" : "odds"}. These factors multiply to that.`,
+    ),
+    grid(
+      ["Reason", "Factor", ""],
+      rows.map(([name, value]) => [name, `×${factor(value)}`, bar({ value, low: 0, high: value })]),
+    ),
   ];
 }
 
 export function showDecision({ settings }, decision, isAdmin) {
   byId("lookup").hidden = !isAdmin;
-  if (!decision || decision instanceof Error) return show("decision", decision && paragraph("empty", sentence(decision.message)));
-  const { time, arm, propensity, group, status, earnings, ranking, model_version: version, context, arms, explanation } = decision;
+  if (!decision || decision instanceof Error)
+    return show("decision", decision && paragraph("empty", sentence(decision.message)));
+  const {
+    time,
+    arm,
+    propensity,
+    group,
+    status,
+    earnings,
+    ranking,
+    model_version: version,
+    context,
+    arms,
+    explanation,
+  } = decision;
   const isRatio = settings.outcome === "amount" || arms.some((one) => one.value != null);
-  const slot = (place, at) => [`${at + 1}`, place.arm, percent(place.propensity), earned(earnings.filter((one) => one.arm === place.arm))];
+  const slot = (place, at) => [
+    `${at + 1}`,
+    place.arm,
+    percent(place.propensity),
+    earned(earnings.filter((one) => one.arm === place.arm)),
+  ];
   const isRanking = ranking.length > 1;
   show(
     "decision",

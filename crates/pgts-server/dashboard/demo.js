@@ -26,18 +26,31 @@ export function showEmpty(bandit, bandits) {
   byId("empty").hidden = sizeOf(bandit) > 0;
   if (!isUnused) {
     offered = null;
-    return show("empty", element("h2", {}, "A trained model is ready"), paragraph("note", `It has learnt from ${counted(bandit.learned, "trial")}, and has made no decision on this server yet.`));
+    return show(
+      "empty",
+      element("h2", {}, "A trained model is ready"),
+      paragraph(
+        "note",
+        `It has learnt from ${counted(bandit.learned, "trial")}, and has made no decision on this server yet.`,
+      ),
+    );
   }
   followDemo(bandit.name, demo);
   const title = element("h2", {}, "No traffic yet");
   // The demo refuses any other server.
-  if (!/^http:\/\/(localhost|127\.[\d.]+|\[::1\])(:\d+)?$/.test(location.origin)) return show("empty", title, paragraph("note", "Send decisions to this bandit, and they show here."));
+  if (!/^http:\/\/(localhost|127\.[\d.]+|\[::1\])(:\d+)?$/.test(location.origin))
+    return show("empty", title, paragraph("note", "Send decisions to this bandit, and they show here."));
   const link = demo && sizeOf(demo) > 0 ? element("a", { href: `#${DEMO}` }, DEMO) : quoted(DEMO);
   const key = sessionStorage.getItem("key") ? ", with your key in PGTS_API_KEY" : "";
   show(
     "empty",
     title,
-    paragraph("note", `Send decisions to this bandit, or run this command${key}. It sends simulated visitors to the bandit `, link, ", and this page follows them there."),
+    paragraph(
+      "note",
+      `Send decisions to this bandit, or run this command${key}. It sends simulated visitors to the bandit `,
+      link,
+      ", and this page follows them there.",
+    ),
     element("pre", {}, `pgts demo --server ${location.origin}`),
   );
 }

@@ -9,11 +9,18 @@ function filled(node, attributes, children) {
 }
 
 export const element = (tag, attributes, ...children) => filled(document.createElement(tag), attributes, children);
-const shape = (tag, attributes, ...children) => filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+const shape = (tag, attributes, ...children) =>
+  filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 export const paragraph = (kind, ...children) => element("p", { class: kind }, ...children);
 
 export const facts = (kind, pairs) =>
-  element("dl", { class: kind }, pairs.filter(Boolean).map(([name, ...value]) => element("div", {}, element("dt", {}, name), element("dd", {}, ...value))));
+  element(
+    "dl",
+    { class: kind },
+    pairs
+      .filter(Boolean)
+      .map(([name, ...value]) => element("div", {}, element("dt", {}, name), element("dd", {}, ...value))),
+  );
 
 const LONGEST_FIGURE = 26;
 
@@ -25,18 +32,35 @@ const kindOf = (content) => (content instanceof SVGElement ? "drawn" : widthOf(c
 /** A table, whose rows become cards where it would not fit. */
 export function grid(header, rows) {
   const pixels = (content) => ({ drawn: 130, long: 150 })[kindOf(content)] ?? 9 * widthOf(content);
-  const column = (name, at) => 20 + rows.reduce((most, row) => Math.max(most, pixels(row[at])), Math.max(...name.split(" ").map(pixels)));
+  const column = (name, at) =>
+    20 + rows.reduce((most, row) => Math.max(most, pixels(row[at])), Math.max(...name.split(" ").map(pixels)));
   const leastWidth = header.map(column).reduce((a, b) => a + b);
   const cell = (content, at) => element("td", { "data-label": header[at], class: kindOf(content) }, content);
-  const head = element("thead", {}, element("tr", {}, header.map((name) => element("th", { scope: "col" }, name))));
-  const body = element("tbody", {}, rows.map((row) => element("tr", {}, row.map(cell))));
+  const head = element(
+    "thead",
+    {},
+    element(
+      "tr",
+      {},
+      header.map((name) => element("th", { scope: "col" }, name)),
+    ),
+  );
+  const body = element(
+    "tbody",
+    {},
+    rows.map((row) => element("tr", {}, row.map(cell))),
+  );
   const whole = element("div", { class: "grid" }, element("table", {}, head, body));
   whole.style.fontSize = `${Math.ceil(leastWidth / 50)}px`;
   return whole;
 }
 
 export const shareBar = (fraction) =>
-  shape("svg", { "aria-hidden": true }, shape("rect", { class: "mark", y: "30%", height: "40%", width: `${100 * fraction}%`, rx: 2 }));
+  shape(
+    "svg",
+    { "aria-hidden": true },
+    shape("rect", { class: "mark", y: "30%", height: "40%", width: `${100 * fraction}%`, rx: 2 }),
+  );
 
 /** Draws intervals on one scale, which holds them all and 0. */
 export function intervalBars(intervals) {
@@ -105,9 +129,13 @@ export function show(id, ...children) {
 
 /** Each entry is a colour's class, and what it stands for. */
 export const legend = (entries) =>
-  element("ul", { class: "legend" }, entries.filter(Boolean).map(([kind, text]) => element("li", { class: kind }, element("i", { class: "key" }), text)));
+  element(
+    "ul",
+    { class: "legend" },
+    entries.filter(Boolean).map(([kind, text]) => element("li", { class: kind }, element("i", { class: "key" }), text)),
+  );
 
-const asWarnings = (texts) => texts.filter(Boolean).map((text) => paragraph("warning", text));
+export const asWarnings = (texts) => texts.filter(Boolean).map((text) => paragraph("warning", text));
 export const showWarnings = (id, texts) => show(id, asWarnings(texts));
 
 export const field = (label, control) => element("label", {}, element("span", {}, label), control);

@@ -12,7 +12,8 @@ function movements({ tide, arms, tastes, age }) {
     tide > 0 && `All arms rise and fall together, by about ${relative(tide)} in 10,000 trials.`,
     arms > 0 && `The arms move against each other, by about ${relative(arms)} in 10,000 trials.`,
     Object.keys(tastes).length > 0 && `Which arm suits whom is changing, by ${some(Object.keys(tastes))}.`,
-    Boolean(aged) && `An arm ${aged < 0 ? "loses" : "gains"} about ${relative(aged)} in the ${counted(Math.round(oldest), "trial")} after it is first offered.`,
+    Boolean(aged) &&
+      `An arm ${aged < 0 ? "loses" : "gains"} about ${relative(aged)} in the ${counted(Math.round(oldest), "trial")} after it is first offered.`,
   ].filter(Boolean);
 }
 
@@ -20,13 +21,17 @@ export function showMotion({ diagnostics: { motion }, learned, settings }, { lev
   const found = movements(motion);
   byId("motion").hidden = learned === 0 || settings.model === "linear";
   const title = element("h2", {}, "What has changed?");
-  if (found.length + motion.broken.length === 0) return show("motion", title, paragraph("note", "Nothing so far: the data show no change in any arm's reward."));
+  if (found.length + motion.broken.length === 0)
+    return show("motion", title, paragraph("note", "Nothing so far: the data show no change in any arm's reward."));
   const level = settings.outcome === "amount" ? "chance of any reward" : unitOf(settings).noun;
   show(
     "motion",
     title,
     paragraph("conclusion", [...found, "The bandit follows this by itself."].join(" ")),
-    paragraph("note", `The busiest arms' ${level} for an average visitor, as the bandit saw it at each moment of its life.`),
+    paragraph(
+      "note",
+      `The busiest arms' ${level} for an average visitor, as the bandit saw it at each moment of its life.`,
+    ),
     legend(arms.map((arm, at) => [`c${at}`, arm])),
     drawn(levels),
   );

@@ -1,30 +1,42 @@
 // A bandit's counts, its reward over time, its lift and its delays.
 
-import { byId, drawn, element, facts, grid, legend, paragraph, show } from "./elements.js";
-import { between, change, count, duration, moment, percent, unitOf, UNKNOWN } from "./format.js";
+import { byId, drawn, element, facts, legend, paragraph, show } from "./elements.js";
+import { between, change, count, duration, moment, percent, UNKNOWN, unitOf } from "./format.js";
 
 export function showCounts(bandit, { gain, difference, has_values: hasValues }) {
   const unit = unitOf(bandit.settings, hasValues);
   const [write, estimate, suffix] = gain ? [change, gain, ""] : [unit.gap, difference, unit.gapUnit];
-  const advantage = estimate ? [write(estimate.value) + suffix, element("small", {}, ` ${between(write, estimate)}`)] : [UNKNOWN];
-  show("counts", facts("facts", [
-    ["Decisions", count(bandit.decisions)],
-    ["Last decision", bandit.last_decision == null ? UNKNOWN : `${duration(bandit.time - bandit.last_decision)} ago`],
-    ["Rewards", count(bandit.rewards)],
-    ["Pending", count(bandit.pending)],
-    ["Trials learnt", count(bandit.learned)],
-    ["Estimated gain over a uniform choice", ...advantage],
-  ]));
+  const advantage = estimate
+    ? [write(estimate.value) + suffix, element("small", {}, ` ${between(write, estimate)}`)]
+    : [UNKNOWN];
+  show(
+    "counts",
+    facts("facts", [
+      ["Decisions", count(bandit.decisions)],
+      ["Last decision", bandit.last_decision == null ? UNKNOWN : `${duration(bandit.time - bandit.last_decision)} ago`],
+      ["Rewards", count(bandit.rewards)],
+      ["Pending", count(bandit.pending)],
+      ["Trials learnt", count(bandit.learned)],
+      ["Estimated gain over a uniform choice", ...advantage],
+    ]),
+  );
 }
 
-export function showTraffic({ settings, decisions }, { step, retractions, traffic }, { traffic: chart, has_open_windows: isOpen }) {
+export function showTraffic(
+  { settings, decisions },
+  { step, retractions, traffic },
+  { traffic: chart, has_open_windows: isOpen },
+) {
   const range = ({ since, until }) => ["retracted", `Retracted, and not learnt: ${moment(since)} to ${moment(until)}`];
   const scope = settings.holdout > 0 ? "all visitors, held out or not" : "all decisions";
   byId("traffic").hidden = decisions === 0 && retractions.length === 0;
   show(
     "traffic",
     element("h2", {}, "Is it working?"),
-    paragraph("note", `${unitOf(settings).title} of ${scope}${traffic.length > 0 ? `, in steps of ${duration(step)}` : ""}, with 90% intervals.`),
+    paragraph(
+      "note",
+      `${unitOf(settings).title} of ${scope}${traffic.length > 0 ? `, in steps of ${duration(step)}` : ""}, with 90% intervals.`,
+    ),
     legend([
       isOpen && traffic.length > 0 && ["c0", "Settled"],
       isOpen && ["c9", "So far: these decisions still wait for their rewards"],
@@ -34,34 +46,21 @@ export function showTraffic({ settings, decisions }, { step, retractions, traffi
   );
 }
 
-export function showLift({ settings, decisions }, { difference, verdict, reason, groups, catching_up: isBehind }) {
-  byId("lift").hidden = decisions === 0;
-  const unit = unitOf(settings);
-  const title = element("h2", {}, "Is it better?");
-  if (settings.holdout === 0 && groups.baseline.decisions === 0) {
-    return show("lift", title, paragraph("note", "Set a holdout to send a share of visitors to your present rule. This section then says whether the bandit earns more."));
-  }
-  const answer = { better: "Better: the bandit earns more than the baseline.", worse: "Worse: the bandit earns less than the baseline." }[verdict];
-  const figures = difference.value == null ? "" : ` The difference is ${unit.gap(difference.value)}${unit.gapUnit} a decision (95% interval: ${between(unit.gap, difference)}).`;
-  const row = (name, { decisions, units, mean }) => [name, count(decisions), count(units), unit.mean(mean)];
-  show(
-    "lift",
-    title,
-    paragraph("note", `The holdout is ${percent(settings.holdout)}. This counts all closed decisions, whatever the period, and holds however often you look.${isBehind ? " It is still being counted." : ""}`),
-    paragraph("conclusion", (answer ?? `Undecided: ${reason}.`) + figures),
-    grid(["Group", "Decisions", "Visitors", unit.title], [row("Bandit", groups.bandit), row("Baseline", groups.baseline)]),
-  );
-}
-
 export function showDelays({ diagnostics: { delays }, settings }, chart) {
   byId("delays").hidden = !(delays && chart);
   if (byId("delays").hidden) return;
   const cutOff = settings.reward_window;
-  const missed = delays.missed == null ? "What the window misses is not known until one has passed." : `The window (${cutOff}) is likely to miss ${percent(delays.missed)} of rewards.`;
+  const missed =
+    delays.missed == null
+      ? "What the window misses is not known until one has passed."
+      : `The window (${cutOff}) is likely to miss ${percent(delays.missed)} of rewards.`;
   show(
     "delays",
     element("h2", {}, "Reward delays"),
-    paragraph("note", `The share of rewards that have come by each age. ${cutOff ? missed : "There is no cut-off, so none is missed."}`),
+    paragraph(
+      "note",
+      `The share of rewards that have come by each age. ${cutOff ? missed : "There is no cut-off, so none is missed."}`,
+    ),
     drawn(chart),
   );
 }
@@ -69,24 +68,31 @@ export function showDelays({ diagnostics: { delays }, settings }, chart) {
 export function showState(bandit) {
   const { diagnostics: pool, settings, rewards, late, unmatched, refused } = bandit;
   const measured = (text) => (pool.rows > 0 || pool.folded ? text : UNKNOWN);
-  show("pool", facts("pairs", [
-    ["Kind", settings.model],
-    ["Age", duration(bandit.pool_age)],
-    ["Version", count(bandit.model_version)],
-    ["Trials since the last full refresh", count(pool.pending_trials)],
-    ["Hamiltonian acceptance", measured(percent(pool.acceptance))],
-    ["Draws", count(settings.draws)],
-    ["Rows kept exactly", count(pool.rows) + (pool.folded ? ", and a summary of older ones" : "")],
-  ]));
-  const part = (value) => count(value) + (value > 0 ? ` (${percent(value / (rewards + late + unmatched + refused))})` : "");
-  show("rewards", facts("pairs", [
-    ["Window", settings.reward_window ?? "no cut-off"],
-    ["Accepted", part(rewards)],
-    ["Late", part(late)],
-    ["Unmatched", part(unmatched)],
-    ["Refused", part(refused)],
-    settings.learn_early && ["Learnt while still waiting", count(bandit.learned_early)],
-    ["Events from other systems", count(bandit.events)],
-    ["Retention", settings.retention],
-  ]));
+  show(
+    "pool",
+    facts("pairs", [
+      ["Kind", settings.model],
+      ["Age", duration(bandit.pool_age)],
+      ["Version", count(bandit.model_version)],
+      ["Trials since the last full refresh", count(pool.pending_trials)],
+      ["Hamiltonian acceptance", measured(percent(pool.acceptance))],
+      ["Draws", count(settings.draws)],
+      ["Rows kept exactly", count(pool.rows) + (pool.folded ? ", and a summary of older ones" : "")],
+    ]),
+  );
+  const part = (value) =>
+    count(value) + (value > 0 ? ` (${percent(value / (rewards + late + unmatched + refused))})` : "");
+  show(
+    "rewards",
+    facts("pairs", [
+      ["Window", settings.reward_window ?? "no cut-off"],
+      ["Accepted", part(rewards)],
+      ["Late", part(late)],
+      ["Unmatched", part(unmatched)],
+      ["Refused", part(refused)],
+      settings.learn_early && ["Learnt while still waiting", count(bandit.learned_early)],
+      ["Events from other systems", count(bandit.events)],
+      ["Retention", settings.retention],
+    ]),
+  );
 }

@@ -1,13 +1,15 @@
 // Fetches a bandit's state every few seconds, and shows it.
 
 import { ACTIONS, offer, showActions } from "./actions.js";
-import { MOST_ARMS, showArms, SOME_ARMS } from "./arms.js";
+import { MOST_ARMS, SOME_ARMS, showArms } from "./arms.js";
 import { showDecision } from "./decision.js";
 import { showEmpty, sizeOf } from "./demo.js";
 import { byId, element, patch, show, showWarnings } from "./elements.js";
+import { eventWarnings, listsEvents, showEvents } from "./events.js";
 import { moment, some } from "./format.js";
+import { loadLift, showLift } from "./lift.js";
 import { showMotion } from "./motion.js";
-import { showCounts, showDelays, showLift, showState, showTraffic } from "./overview.js";
+import { showCounts, showDelays, showState, showTraffic } from "./overview.js";
 import { call, moveTo, place, routeOf, TYPING_MS } from "./server.js";
 import { loadTests, showTests } from "./tests.js";
 import { warningsOf } from "./warnings.js";
@@ -22,9 +24,17 @@ let shown = null;
 function showPlace(bandits) {
   const { name, period = DEFAULT_PERIOD, ...rest } = place();
   const names = new Set([...bandits.map((bandit) => bandit.name), name]);
-  patch(byId("bandit"), [...names].map((value) => element("option", { value }, value)));
-  if (![...byId("period").options].some((option) => option.value === period)) byId("period").append(element("option", { value: period }, period));
-  for (const [id, value] of [["bandit", name], ["period", period], ...Object.entries(INPUTS).map(([key, id]) => [id, rest[key] ?? ""])]) {
+  patch(
+    byId("bandit"),
+    [...names].map((value) => element("option", { value }, value)),
+  );
+  if (![...byId("period").options].some((option) => option.value === period))
+    byId("period").append(element("option", { value: period }, period));
+  for (const [id, value] of [
+    ["bandit", name],
+    ["period", period],
+    ...Object.entries(INPUTS).map(([key, id]) => [id, rest[key] ?? ""]),
+  ]) {
     if (byId(id).value !== value) byId(id).value = value;
   }
   show("name", name || "Decision server");
@@ -46,7 +56,9 @@ async function load() {
       byId("data").hidden = true;
       shown = null;
       showWarnings("alarms", []);
-      showWarnings("warnings", [name ? `There is no bandit named “${name}”, or this key may not read it.` : "This key may read no bandit."]);
+      showWarnings("warnings", [
+        name ? `There is no bandit named “${name}”, or this key may not read it.` : "This key may read no bandit.",
+      ]);
     };
   }
   const query = new URLSearchParams({ period, search, arms: arms === "all" ? MOST_ARMS : SOME_ARMS });
@@ -54,10 +66,14 @@ async function load() {
   // One part's failure must not hide the rest, least of all a failure of learning.
   const problems = [];
   const part = (what, promise) => promise.catch((error) => void problems.push({ what, cause: error.message }));
-  const [insight, charts, lift, tests, audit, decision] = await Promise.all([
+  const [insight, charts, events, lift, tests, audit, decision] = await Promise.all([
     part("the arms", call(routeOf(name, `/insight?${query}`))),
-    part("the charts", call(routeOf(name, `/charts?${new URLSearchParams({ period, zone: -new Date().getTimezoneOffset() })}`))),
-    part("the lift", call(routeOf(name, "/lift"))),
+    part(
+      "the charts",
+      call(routeOf(name, `/charts?${new URLSearchParams({ period, zone: -new Date().getTimezoneOffset() })}`)),
+    ),
+    listsEvents(bandit.settings) && part("the events", call(routeOf(name, "/events"))),
+    part("the lift", loadLift(bandit, period)),
     part("the tests", loadTests(name)),
     isAdmin && call(`audit?${new URLSearchParams({ bandit: name })}`).catch(() => ({ changes: [] })),
     isAdmin && id && call(routeOf(name, `/decisions/${encodeURIComponent(id.trim())}`)).catch((error) => error),
@@ -70,7 +86,15 @@ async function load() {
     byId("data").hidden = false;
     byId("data").classList.remove("stale");
     // A part that could not be fetched stays, dimmed, so that the page does not jump.
-    for (const [id, fetched] of Object.entries({ traffic: insight && charts, delays: charts, motion: charts, arms: insight, lift, tests })) {
+    for (const [id, fetched] of Object.entries({
+      traffic: insight && charts,
+      delays: charts,
+      motion: charts,
+      arms: insight,
+      events,
+      lift,
+      tests,
+    })) {
       byId(id).classList.toggle("stale", !fetched);
       if (!fetched && isNew) byId(id).hidden = true;
     }
@@ -78,11 +102,13 @@ async function load() {
       bandit.failure && `Learning has stopped: ${bandit.failure}. Decisions still come from the last good model.`,
       problems.length > 0 && `Cannot update ${some(problems.map(({ what }) => what).sort())}: ${problems[0].cause}.`,
     ]);
-    showWarnings("warnings", warningsOf(bandit, insight));
+    showWarnings("warnings", [...warningsOf(bandit, insight), ...(events ? eventWarnings(events) : [])]);
     showCounts(bandit, insight ?? {});
     showEmpty(bandit, bandits);
     if (insight && charts) showTraffic(bandit, insight, charts);
     if (insight) showArms(bandit, insight);
+    if (events !== undefined) byId("events").hidden = !events;
+    if (events) showEvents(events);
     if (lift) showLift(bandit, lift);
     if (tests) showTests(bandit, tests, insight?.has_context);
     if (charts) showDelays(bandit, charts.delays);
@@ -131,7 +157,8 @@ async function update() {
   if (!byId("unlock").hidden) latest++;
 }
 
-byId("bandit").onchange = (event) => (location.hash = encodeURIComponent(event.target.value) + (place().period ? `?period=${place().period}` : ""));
+byId("bandit").onchange = (event) =>
+  (location.hash = encodeURIComponent(event.target.value) + (place().period ? `?period=${place().period}` : ""));
 byId("period").onchange = (event) => {
   moveTo({ period: event.target.value });
   update();

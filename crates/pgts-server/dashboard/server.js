@@ -8,7 +8,10 @@ export const TYPING_MS = 250;
 /** An error has a `status` if the server itself answered. */
 export async function call(path, { method = "GET", body } = {}) {
   const key = sessionStorage.getItem("key");
-  const headers = { ...(key && { Authorization: `Bearer ${key.replace(/[^!-~]/g, " ")}` }), ...(body && { "Content-Type": "application/json" }) };
+  const headers = {
+    ...(key && { Authorization: `Bearer ${key.replace(/[^!-~]/g, " ")}` }),
+    ...(body && { "Content-Type": "application/json" }),
+  };
   const options = { method, headers, body: body && JSON.stringify(body), signal: AbortSignal.timeout(PATIENCE_MS) };
   const response = await fetch(`v1/${path}`, options).catch(() => null);
   const answer = await response?.json().catch(() => null);

@@ -28,18 +28,27 @@ function expected(schema) {
     number: `a number${range(schema)}`,
     string: "text",
     array: "two numbers, such as [0, 1]",
-    object: schema.additionalProperties?.type === "number" ? 'names with numbers, such as {"name": 1}' : 'JSON, such as {"name": …}',
+    object:
+      schema.additionalProperties?.type === "number"
+        ? 'names with numbers, such as {"name": 1}'
+        : 'JSON, such as {"name": …}',
     null: "empty",
   };
-  return typesOf(schema).map((type) => words[type]).join(", or ");
+  return typesOf(schema)
+    .map((type) => words[type])
+    .join(", or ");
 }
 
 /** Whether a value has a type that a setting takes. The server checks the rest. */
 function fits(value, schema = {}) {
   const checks = {
     integer: () => Number.isSafeInteger(value) && value >= 0,
-    array: () => Array.isArray(value) && value.length === (schema.maxItems ?? value.length) && value.every((item) => fits(item, schema.items)),
-    object: () => value?.constructor === Object && Object.values(value).every((item) => fits(item, schema.additionalProperties)),
+    array: () =>
+      Array.isArray(value) &&
+      value.length === (schema.maxItems ?? value.length) &&
+      value.every((item) => fits(item, schema.items)),
+    object: () =>
+      value?.constructor === Object && Object.values(value).every((item) => fits(item, schema.additionalProperties)),
     null: () => value === null,
   };
   const types = typesOf(schema);
@@ -50,16 +59,21 @@ function settingField(name, value, schema) {
   const choices = schema.type === "boolean" ? ["true", "false"] : schema.enum;
   const [text, about] = [value === null ? "" : spelt(value), { name, "aria-describedby": `about-${name}` }];
   const option = (choice) => element("option", choice === text ? { selected: "" } : {}, choice);
-  const control = choices ? element("select", about, choices.map(option))
-    : typesOf(schema).includes("object") ? element("textarea", { ...about, placeholder: "none", rows: 1 }, text)
-    : element("input", { ...about, value: text, placeholder: "none" });
+  const control = choices
+    ? element("select", about, choices.map(option))
+    : typesOf(schema).includes("object")
+      ? element("textarea", { ...about, placeholder: "none", rows: 1 }, text)
+      : element("input", { ...about, value: text, placeholder: "none" });
   const isNumber = ["integer", "number"].includes(schema.type);
-  const help = [schema.description?.replaceAll("`", ""), isNumber && sentence(expected(schema))].filter(Boolean).join(" ");
+  const help = [schema.description?.replaceAll("`", ""), isNumber && sentence(expected(schema))]
+    .filter(Boolean)
+    .join(" ");
   return element("div", { class: "setting" }, field(name, control), element("small", { id: `about-${name}` }, help));
 }
 
 export const storedIn = (name, query) => call(routeOf(name, `/stored?${new URLSearchParams(query)}`));
-export const stored = ({ count: found, is_cut: isCut }) => `${isCut ? "over " : ""}${count(found)} stored ${found === 1 ? "decision or event" : "decisions and events"}`;
+export const stored = ({ count: found, is_cut: isCut }) =>
+  `${isCut ? "over " : ""}${count(found)} stored ${found === 1 ? "decision or event" : "decisions and events"}`;
 
 /** If a length of time has been cut, what is older than the new one. */
 async function cutOff(name, old, wanted) {
@@ -72,15 +86,27 @@ async function cutOff(name, old, wanted) {
 const LOSSES = {
   async retention({ name, settings }, wanted) {
     const older = await cutOff(name, settings.retention, wanted);
-    return older && `This deletes the log and the checkpoints from before ${moment(older.until)}, which is ${stored(older)}. They can then be neither exported nor retracted. This cannot be undone.`;
+    return (
+      older &&
+      `This deletes the log and the checkpoints from before ${moment(older.until)}, which is ${stored(older)}. They can then be neither exported nor retracted. This cannot be undone.`
+    );
   },
   async reward_window({ name, settings, pending }, wanted) {
     const older = pending > 0 && (await cutOff(name, settings.reward_window, wanted));
-    return older?.count > 0 && `This closes the windows of up to ${counted(Math.min(pending, older.count), "waiting decision")} at once. Rewards that they earn later are not learnt.`;
+    return (
+      older?.count > 0 &&
+      `This closes the windows of up to ${counted(Math.min(pending, older.count), "waiting decision")} at once. Rewards that they earn later are not learnt.`
+    );
   },
-  max_rows: ({ diagnostics: { rows } }, wanted) => wanted < rows && `This folds ${count(rows - wanted)} or more of the model's ${count(rows)} rows into an approximate summary.`,
-  max_coefficients: ({ diagnostics: { coefficients } }, wanted) => wanted < coefficients && `This drops ${count(coefficients - wanted)} or more of the model's ${count(coefficients)} coefficients.`,
-  retire_after: (_, wanted) => wanted !== null && `Every arm that has gone unseen for ${typeof wanted === "number" ? counted(wanted, "event") : wanted} loses its own history, and is new if it comes back.`,
+  max_rows: ({ diagnostics: { rows } }, wanted) =>
+    wanted < rows &&
+    `This folds ${count(rows - wanted)} or more of the model's ${count(rows)} rows into an approximate summary.`,
+  max_coefficients: ({ diagnostics: { coefficients } }, wanted) =>
+    wanted < coefficients &&
+    `This drops ${count(coefficients - wanted)} or more of the model's ${count(coefficients)} coefficients.`,
+  retire_after: (_, wanted) =>
+    wanted !== null &&
+    `Every arm that has gone unseen for ${typeof wanted === "number" ? counted(wanted, "event") : wanted} loses its own history, and is new if it comes back.`,
 };
 
 export async function changeSettings(bandit) {
@@ -90,10 +116,14 @@ export async function changeSettings(bandit) {
     title: "Change settings",
     fields: Object.entries(settings).map(([name, value]) => settingField(name, value, schemas[name])),
     plan(values) {
-      const changes = Object.entries(values).map(([name, text]) => [name, typed(text)]).filter(([name, value]) => spelt(value) !== spelt(settings[name]));
+      const changes = Object.entries(values)
+        .map(([name, text]) => [name, typed(text)])
+        .filter(([name, value]) => spelt(value) !== spelt(settings[name]));
       if (changes.length === 0) return { says: "Nothing has been changed yet." };
       // The server says best what is wrong with a text, such as a length of time.
-      const [wrong] = changes.find(([name, value]) => !typesOf(schemas[name]).includes("string") && !fits(value, schemas[name])) ?? [];
+      const [wrong] =
+        changes.find(([name, value]) => !typesOf(schemas[name]).includes("string") && !fits(value, schemas[name])) ??
+        [];
       const shown = (value) => (value === null ? "none" : spelt(value));
       return {
         route: "",
@@ -101,7 +131,15 @@ export async function changeSettings(bandit) {
         body: Object.fromEntries(changes),
         says: `This changes ${changes.map(([name, value]) => `${name} from ${shown(settings[name])} to ${shown(value)}`).join(", ")}.`,
         mistake: wrong && `${wrong} must be ${expected(schemas[wrong])}.`,
-        losses: wrong ? [] : changes.filter(([name]) => name in LOSSES).map(([name, value]) => () => LOSSES[name](bandit, value)),
+        losses: wrong
+          ? []
+          : changes
+              .filter(([name]) => name in LOSSES)
+              .map(
+                ([name, value]) =>
+                  () =>
+                    LOSSES[name](bandit, value),
+              ),
       };
     },
   };

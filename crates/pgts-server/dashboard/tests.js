@@ -1,7 +1,7 @@
 // Tests, which are sets of arms that were offered together, and their results.
 
-import { byId, element, grid, intervalBars, paragraph, show, steady } from "./elements.js";
-import { beside, between, count, moment, quoted, share, some, unitOf, UNKNOWN } from "./format.js";
+import { asWarnings, byId, element, grid, intervalBars, paragraph, show, steady } from "./elements.js";
+import { beside, between, count, moment, quoted, share, some, UNKNOWN, unitOf } from "./format.js";
 import { call, linkTo, place, routeOf } from "./server.js";
 
 const [LISTED_TESTS, MORE_TESTS, MOST_TESTS, NAMED_ARMS] = [10, 50, 999, 4];
@@ -14,20 +14,30 @@ const listedTests = () => Math.min(Math.max(Number.parseInt(place().listed, 10) 
 /** Lists the tests that match, and compares the arms of the one that is chosen, or is the only one. */
 export async function loadTests(name) {
   const { tests: search = "", test: id } = place();
-  const find = async (query) => (await call(routeOf(name, `/tests?${new URLSearchParams({ search, ...query })}`))).tests;
+  const find = async (query) =>
+    (await call(routeOf(name, `/tests?${new URLSearchParams({ search, ...query })}`))).tests;
   const tests = await find({ limit: listedTests() + 1 });
   // Newer tests may have pushed the chosen one off the list.
   const named = id && (tests.find((test) => test.id === id) ?? (await find({ id }))[0]);
   const chosen = named || (tests.length === 1 ? tests[0] : null);
-  return { tests, chosen, result: chosen && (await call(routeOf(name, "/compare"), { method: "POST", body: { arms: chosen.arms } })) };
+  return {
+    tests,
+    chosen,
+    result: chosen && (await call(routeOf(name, "/compare"), { method: "POST", body: { arms: chosen.arms } })),
+  };
 }
 
 function verdictOf({ winner, can_stop: canStop }, [leader, ...rest]) {
-  if (winner != null) return `${quoted(winner)} has won: it is really better than the others.${canStop ? " You can stop and keep it." : ""}`;
+  if (winner != null)
+    return `${quoted(winner)} has won: it is really better than the others.${canStop ? " You can stop and keep it." : ""}`;
   const untried = [leader, ...rest].filter((arm) => arm.trials === 0).map((arm) => quoted(arm.arm));
-  if (untried.length > rest.length) return "No result yet: none of these arms has a trial. A decision counts once it has waited for its reward.";
+  if (untried.length > rest.length)
+    return "No result yet: none of these arms has a trial. A decision counts once it has waited for its reward.";
   if (untried.length > 0) return `No winner yet: there is no trial of ${some(untried)}. It is worth running on.`;
-  const standing = leader.chance_best >= LEADING ? `No winner yet. ${quoted(leader.arm)} leads, but that may be chance.` : "No winner yet, and no clear leader.";
+  const standing =
+    leader.chance_best >= LEADING
+      ? `No winner yet. ${quoted(leader.arm)} leads, but that may be chance.`
+      : "No winner yet, and no clear leader.";
   return `${standing} ${canStop ? `Little is left to gain, so you can stop and keep ${quoted(leader.arm)}.` : "It is worth running on."}`;
 }
 
@@ -37,13 +47,31 @@ function testResult(result, unit, hasContext) {
   const sorted = arms.toSorted((a, b) => isTried(b) - isTried(a) || a.expected_loss - b.expected_loss);
   const bar = intervalBars(arms.filter(isTried));
   // Until every arm has been tried, the chances and losses only repeat the prior.
-  const standing = (arm) => (arms.every(isTried) ? [share(arm.chance_best), unit.loss(beside(arm.value, arm.expected_loss)) + unit.gapUnit] : [UNKNOWN, UNKNOWN]);
-  const estimate = (arm) => (isTried(arm) ? [unit.mean(arm.value), between(unit.mean, arm), bar(arm)] : [UNKNOWN, UNKNOWN, ""]);
+  const standing = (arm) =>
+    arms.every(isTried)
+      ? [share(arm.chance_best), unit.loss(beside(arm.value, arm.expected_loss)) + unit.gapUnit]
+      : [UNKNOWN, UNKNOWN];
+  const estimate = (arm) =>
+    isTried(arm) ? [unit.mean(arm.value), between(unit.mean, arm), bar(arm)] : [UNKNOWN, UNKNOWN, ""];
   const row = (arm) => [arm.arm, count(arm.trials), ...estimate(arm), ...standing(arm)];
-  const header = ["Arm", "Trials", `Estimated ${unit.noun}`, "95% interval", "", "Chance of being best", "Expected loss if kept"];
+  const header = [
+    "Arm",
+    "Trials",
+    `Estimated ${unit.noun}`,
+    "95% interval",
+    "",
+    "Chance of being best",
+    "Expected loss if kept",
+  ];
   return [
     paragraph("conclusion", verdictOf(result, sorted)),
-    arms.some(isTried) && hasContext && paragraph("note", "That is for one arm shown to everybody. Where requests have a context the bandit chooses for each visitor, which may earn more than any one arm."),
+    ...(arms.some(isTried) ? asWarnings(result.warnings ?? []) : []),
+    arms.some(isTried) &&
+      hasContext &&
+      paragraph(
+        "note",
+        "That is for one arm shown to everybody. Where requests have a context the bandit chooses for each visitor, which may earn more than any one arm.",
+      ),
     arms.some(isTried) && grid(header, sorted.map(row)),
   ];
 }
@@ -58,18 +86,46 @@ export function showTests({ name, settings }, { tests, chosen, result }, hasCont
     const ids = test.arms.map((arm) => arm.id ?? arm);
     const more = ids.length > NAMED_ARMS ? ` and ${ids.length - NAMED_ARMS} more` : "";
     const link = { href: linkTo({ test: test.id }), "aria-current": test.id === chosen?.id };
-    return [element("a", link, ids.slice(0, NAMED_ARMS).join(" · ") + more), count(test.decisions), moment(test.latest)];
+    return [
+      element("a", link, ids.slice(0, NAMED_ARMS).join(" · ") + more),
+      count(test.decisions),
+      moment(test.latest),
+    ];
   };
-  const more = most < MOST_TESTS ? element("a", { href: linkTo({ listed: most + MORE_TESTS }) }, "Show more") : "Search to find an older one.";
+  const more =
+    most < MOST_TESTS
+      ? element("a", { href: linkTo({ listed: most + MORE_TESTS }) }, "Show more")
+      : "Search to find an older one.";
   const isHeld = newest.some((test) => !rows.includes(test));
   byId("tests").hidden = tests.length === 0 && !search;
   show(
     "tests-list",
-    rows.length > 0 ? grid(["Arms", "Decisions", "Last offered"], rows.map(row)) : paragraph("empty", `No test has an arm with ${quoted(search)}.`),
-    tests.length > most && paragraph("note", `These are the last ${count(most)} to start. `, more, isHeld && " Newer ones are held back while you use this list."),
+    rows.length > 0
+      ? grid(["Arms", "Decisions", "Last offered"], rows.map(row))
+      : paragraph("empty", `No test has an arm with ${quoted(search)}.`),
+    tests.length > most &&
+      paragraph(
+        "note",
+        `These are the last ${count(most)} to start. `,
+        more,
+        isHeld && " Newer ones are held back while you use this list.",
+      ),
   );
-  show("test", ...(result ? testResult(result, unitOf(settings, chosen.arms.some((arm) => arm.value != null)), hasContext) : []));
+  show(
+    "test",
+    ...(result
+      ? testResult(
+          result,
+          unitOf(
+            settings,
+            chosen.arms.some((arm) => arm.value != null),
+          ),
+          hasContext,
+        )
+      : []),
+  );
   // Below a long list, the result of a click would be out of sight.
-  if (id !== lastChosen && byId("tests-list").matches(":focus-within")) byId("test").scrollIntoView({ block: "nearest" });
+  if (id !== lastChosen && byId("tests-list").matches(":focus-within"))
+    byId("test").scrollIntoView({ block: "nearest" });
   lastChosen = id;
 }

@@ -25,6 +25,8 @@ const MODULES: &str = concat!(
     include_str!("../../dashboard/warnings.js"),
     include_str!("../../dashboard/overview.js"),
     include_str!("../../dashboard/demo.js"),
+    include_str!("../../dashboard/events.js"),
+    include_str!("../../dashboard/lift.js"),
     include_str!("../../dashboard/motion.js"),
     include_str!("../../dashboard/tests.js"),
     include_str!("../../dashboard/arms.js"),
@@ -34,17 +36,25 @@ const MODULES: &str = concat!(
     include_str!("../../dashboard/page.js"),
 );
 
+fn script() -> String {
+    let mut is_in_import = false;
+    let is_kept = |line: &&str| {
+        let is_import = is_in_import || line.starts_with("import ");
+        is_in_import = is_import && !line.trim_end().ends_with(';');
+        !is_import
+    };
+    MODULES.split_inclusive('\n').filter(is_kept).collect()
+}
+
 /// One file with no data in it, so it needs neither a key nor a network.
 pub async fn dashboard() -> impl IntoResponse {
     let nonce = secret::<16>();
-    let lines = MODULES.split_inclusive('\n');
-    let script: String = lines.filter(|line| !line.starts_with("import ")).collect();
     let page = format!(
         include_str!("../../dashboard/page.html"),
         nonce = nonce,
         shared_style = pgts_report::STYLE,
         style = include_str!("../../dashboard/page.css"),
-        script = script,
+        script = script(),
     );
     let policy = format!(
         "default-src 'none'; script-src 'nonce-{nonce}'; style-src 'nonce-{nonce}'; connect-src 'self'; img-src data:; \
