@@ -43,7 +43,8 @@ export const quoted = (text) => `“${text}”`;
 export const counted = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
 export const moment = (seconds) =>
   new Date(seconds * 1000).toLocaleString("en", { dateStyle: "medium", timeStyle: "medium", hourCycle: "h23" });
-export const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}.`;
+export const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
+export const sentence = (text) => `${capitalised(text)}.`;
 
 /** The size and the name of the unit that suits a length of time. */
 const unitOfTime = (seconds) =>
@@ -72,6 +73,16 @@ export const AMOUNTS = { noun: "reward", title: "Mean reward", mean: amount, gap
 
 export const hasMetrics = ({ metrics }) => Object.keys(metrics ?? {}).length > 0;
 
+/** Each metric's weight in the goal, where it is not 0. */
+export function weightsOf({ goal, metrics }) {
+  const names = Object.keys(metrics ?? {});
+  const named = typeof goal === "string" ? goal : names.length === 1 ? names[0] : "reward";
+  const weights = goal && typeof goal === "object" ? Object.entries(goal) : [];
+  return new Map(weights.length > 0 ? weights.filter(([, weight]) => weight !== 0) : [[named, 1]]);
+}
+
+export const unitOfMetric = ({ metrics, outcome }, name) => ((metrics?.[name] ?? outcome) === "rate" ? RATES : AMOUNTS);
+
 /** How to write a bandit's rewards. Only those from 0 to 1, with no values on the arms, are rates. */
 export function unitOf(settings, hasValues = false) {
   const {
@@ -79,5 +90,11 @@ export function unitOf(settings, hasValues = false) {
     reward_range: [low, high],
   } = settings;
   if (hasValues) return { ...AMOUNTS, noun: "value" };
+  if (hasMetrics(settings)) {
+    const [[name, weight], ...others] = weightsOf(settings);
+    if (weight === 1 && others.length === 0)
+      return { ...unitOfMetric(settings, name), noun: name, title: `Mean ${name}` };
+    return { ...AMOUNTS, noun: "goal", title: "Mean goal" };
+  }
   return outcome === "rate" && low === 0 && high === 1 ? RATES : AMOUNTS;
 }

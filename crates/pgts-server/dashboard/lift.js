@@ -1,7 +1,7 @@
 // Whether the bandit earns more than the baseline, by the holdout's measure.
 
 import { asWarnings, byId, element, grid, paragraph, show } from "./elements.js";
-import { AMOUNTS, between, count, hasMetrics, percent, unitOf } from "./format.js";
+import { AMOUNTS, between, count, percent, unitOf } from "./format.js";
 import { call, routeOf } from "./server.js";
 
 /** A period is dearer to count than all time, so its lift is fetched only this often. */
@@ -9,7 +9,7 @@ const PERIOD_MS = 30000;
 
 let lastPeriod = null;
 
-const hasHoldout = (settings, { groups }) => settings.holdout > 0 || groups.baseline.decisions > 0;
+export const hasHoldout = (settings, { groups }) => settings.holdout > 0 || groups.baseline.decisions > 0;
 
 /** The lift of all time, with that of the period as `recent`. */
 export async function loadLift({ name, settings }, period) {
@@ -24,7 +24,7 @@ export async function loadLift({ name, settings }, period) {
 }
 
 /** A gain's figures for each visitor, if there are units, and for each decision. The verdict rests on the first. */
-function measures({ per_unit: perUnit, difference }, unit) {
+export function measures({ per_unit: perUnit, difference }, unit) {
   return [perUnit && { ...perUnit, each: "visitor", unit: AMOUNTS }, { ...difference, each: "decision", unit }].filter(
     Boolean,
   );
@@ -83,6 +83,6 @@ export function showLift({ settings, decisions }, lift) {
     ),
     asWarnings(lift.warnings),
     paragraph("conclusion", conclusionOf(lift, whole)),
-    grid([hasMetrics(settings) ? "Goal" : "Reward", "Bandit", "Baseline", "Difference", "95% interval"], rows),
+    grid([unitOf(settings).title, "Bandit", "Baseline", "Difference", "95% interval"], rows),
   );
 }

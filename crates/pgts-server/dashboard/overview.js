@@ -1,9 +1,9 @@
 // A bandit's counts, its reward over time, its lift and its delays.
 
 import { byId, drawn, element, facts, legend, paragraph, show } from "./elements.js";
-import { between, change, count, duration, moment, percent, UNKNOWN, unitOf } from "./format.js";
+import { between, capitalised, change, count, duration, moment, percent, UNKNOWN, unitOf } from "./format.js";
 
-export function showCounts(bandit, { gain, difference, has_values: hasValues }) {
+export function showCounts(bandit, { gain, difference, has_values: hasValues }, verdict) {
   const unit = unitOf(bandit.settings, hasValues);
   const [write, estimate, suffix] = gain ? [change, gain, ""] : [unit.gap, difference, unit.gapUnit];
   const advantage = estimate
@@ -17,7 +17,9 @@ export function showCounts(bandit, { gain, difference, has_values: hasValues }) 
       ["Rewards", count(bandit.rewards)],
       ["Pending", count(bandit.pending)],
       ["Trials learnt", count(bandit.learned)],
-      ["Estimated gain over a uniform choice", ...advantage],
+      verdict && ["Against the baseline", capitalised(verdict)],
+      // A uniform choice would not keep the limits.
+      bandit.diagnostics.limits.length === 0 && ["Estimated gain over a uniform choice", ...advantage],
     ]),
   );
 }
@@ -35,7 +37,7 @@ export function showTraffic(
     element("h2", {}, "Is it working?"),
     paragraph(
       "note",
-      `${unitOf(settings).title} of ${scope}${traffic.length > 0 ? `, in steps of ${duration(step)}` : ""}, with 90% intervals.`,
+      `${unitOf(settings).title} over ${scope}${traffic.length > 0 ? `, in steps of ${duration(step)}` : ""}, with 90% intervals.`,
     ),
     legend([
       isOpen && traffic.length > 0 && ["c0", "Settled"],

@@ -2,12 +2,13 @@
 
 import { ACTIONS, offer, showActions } from "./actions.js";
 import { MOST_ARMS, SOME_ARMS, showArms } from "./arms.js";
+import { limitWarnings, showCost } from "./cost.js";
 import { showDecision } from "./decision.js";
 import { showEmpty, sizeOf } from "./demo.js";
 import { byId, element, patch, show, showWarnings } from "./elements.js";
 import { eventWarnings, listsEvents, showEvents } from "./events.js";
 import { moment, some } from "./format.js";
-import { loadLift, showLift } from "./lift.js";
+import { hasHoldout, loadLift, showLift } from "./lift.js";
 import { showMotion } from "./motion.js";
 import { showCounts, showDelays, showState, showTraffic } from "./overview.js";
 import { call, moveTo, place, routeOf, TYPING_MS } from "./server.js";
@@ -102,14 +103,19 @@ async function load() {
       bandit.failure && `Learning has stopped: ${bandit.failure}. Decisions still come from the last good model.`,
       problems.length > 0 && `Cannot update ${some(problems.map(({ what }) => what).sort())}: ${problems[0].cause}.`,
     ]);
-    showWarnings("warnings", [...warningsOf(bandit, insight), ...(events ? eventWarnings(events) : [])]);
-    showCounts(bandit, insight ?? {});
+    showWarnings("warnings", [
+      ...warningsOf(bandit, insight),
+      ...limitWarnings(bandit),
+      ...(events ? eventWarnings(events) : []),
+    ]);
+    showCounts(bandit, insight ?? {}, lift && hasHoldout(bandit.settings, lift) && lift.verdict);
     showEmpty(bandit, bandits);
     if (insight && charts) showTraffic(bandit, insight, charts);
     if (insight) showArms(bandit, insight);
     if (events !== undefined) byId("events").hidden = !events;
     if (events) showEvents(events);
     if (lift) showLift(bandit, lift);
+    showCost(bandit, lift);
     if (tests) showTests(bandit, tests, insight?.has_context);
     if (charts) showDelays(bandit, charts.delays);
     if (charts) showMotion(bandit, charts);

@@ -1,11 +1,13 @@
 // The form for a bandit's settings. The server's OpenAPI document describes each, so a new one needs nothing here.
 
 import { element, field } from "./elements.js";
-import { count, counted, moment, sentence } from "./format.js";
+import { count, counted, moment, quoted, sentence, some } from "./format.js";
 import { call, routeOf } from "./server.js";
 
 export const spelt = (value) => (typeof value === "string" ? value : JSON.stringify(value));
 const typesOf = (schema) => [schema.type ?? []].flat();
+
+const takesText = (schema) => typesOf(schema).includes("string") && !typesOf(schema).includes("object");
 
 /** What was typed for a setting: JSON, or else text such as `10m`. Nothing means null. */
 function typed(text) {
@@ -98,6 +100,15 @@ const LOSSES = {
       `This closes the windows of up to ${counted(Math.min(pending, older.count), "waiting decision")} at once. Rewards that they earn later are not learnt.`
     );
   },
+  metrics({ diagnostics: { metrics }, learned }, wanted) {
+    const kept = Object.keys(wanted ?? {});
+    const dropped = Object.keys(metrics).filter((name) => !(kept.length > 0 ? kept : ["reward"]).includes(name));
+    return (
+      learned > 0 &&
+      dropped.length > 0 &&
+      `This drops what ${counted(learned, "trial")} have taught about ${some(dropped.map(quoted))}. The log keeps the values.`
+    );
+  },
   max_rows: ({ diagnostics: { rows } }, wanted) =>
     wanted < rows &&
     `This folds ${count(rows - wanted)} or more of the model's ${count(rows)} rows into an approximate summary.`,
@@ -121,9 +132,7 @@ export async function changeSettings(bandit) {
         .filter(([name, value]) => spelt(value) !== spelt(settings[name]));
       if (changes.length === 0) return { says: "Nothing has been changed yet." };
       // The server says best what is wrong with a text, such as a length of time.
-      const [wrong] =
-        changes.find(([name, value]) => !typesOf(schemas[name]).includes("string") && !fits(value, schemas[name])) ??
-        [];
+      const [wrong] = changes.find(([name, value]) => !takesText(schemas[name]) && !fits(value, schemas[name])) ?? [];
       const shown = (value) => (value === null ? "none" : spelt(value));
       return {
         route: "",

@@ -1,6 +1,6 @@
 // What an operator should know at once.
 
-import { counted, duration, percent, quoted, some } from "./format.js";
+import { counted, duration, percent, some } from "./format.js";
 
 export const NOTABLE_SHARE = 0.05;
 export const LEAST_REWARDS = 20;
@@ -32,15 +32,12 @@ export function warningsOf(bandit, insight) {
     sent >= LEAST_REWARDS &&
     part > NOTABLE_SHARE * sent &&
     `In the last hour, ${percent(part / sent)} of rewards ${what}`;
-  const { broken } = diagnostics.motion;
   return [
     bandit.paused && "Learning is paused. Decisions and rewards are still stored.",
     bandit.catching_up && "The learner has yet to apply the latest change.",
     insight &&
       hasStopped(bandit, insight) &&
       `Traffic has stopped: the last decision was ${duration(bandit.time - bandit.last_decision)} ago.`,
-    broken.length > 0 &&
-      `Far from their usual reward just now, as when a page has failed: ${some(broken.map(quoted))}.`,
     aboutRewards(
       recent.late,
       "came late: they happened after their window, and were not learnt. A longer reward_window would take them in.",

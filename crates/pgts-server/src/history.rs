@@ -8,7 +8,6 @@ use utoipa::ToSchema;
 use crate::error::Result;
 use crate::pools::Served;
 use crate::service::Service;
-use crate::settings::Settings;
 use crate::store::retractions::Retractions;
 use crate::store::traffic::{self, PeriodRewards, STEP};
 use crate::time::{Micros, seconds};
@@ -41,7 +40,8 @@ pub struct Step {
 }
 
 impl Step {
-    fn new(time: Micros, sums: &PeriodRewards, settings: &Settings) -> Self {
+    fn new(time: Micros, sums: &PeriodRewards, bandit: &Served) -> Self {
+        let settings = &bandit.state.settings;
         let &PeriodRewards {
             trials, successes, ..
         } = sums;
@@ -56,7 +56,12 @@ impl Step {
                 settings.unscaled(rate, 1.0),
                 Some((settings.unscaled(low, 1.0), settings.unscaled(high, 1.0))),
             ),
-            // Amounts lean to the right, so their interval is normal on a log scale.
+            (Some(total), Some(squares)) if successes > 1.0 && !bandit.is_plain() => {
+                let mean = total / trials;
+                let reach = Z * ((squares / trials - mean * mean).max(0.0) / trials).sqrt();
+                (mean, Some((mean - reach, mean + reach)))
+            }
+            // Amounts with no losses lean to the right, so their interval is normal on a log scale.
             (Some(total), Some(squares)) if successes > 1.0 && total > 0.0 => {
                 let factor = (Z * (squares / total / total - 1.0 / trials).max(0.0).sqrt()).exp();
                 (
@@ -88,7 +93,7 @@ pub struct History {
 
 impl History {
     pub fn read(service: &Service, bandit: &Served, period: Micros) -> Result<Self> {
-        let (id, settings) = (bandit.state.id, &bandit.state.settings);
+        let id = bandit.state.id;
         service.database.read(|db| {
             let now = db.now()?;
             let since = traffic::first(db, id, now - period)?.unwrap_or(now);
@@ -101,7 +106,7 @@ impl History {
             Ok(Self {
                 traffic: traffic
                     .iter()
-                    .map(|(time, sums)| Step::new(*time, sums, settings))
+                    .map(|(time, sums)| Step::new(*time, sums, bandit))
                     .collect(),
                 step: seconds(step),
                 until: seconds(now),
@@ -142,7 +147,7 @@ impl Unfinished {
         let steps = steps.iter();
         Ok(Self {
             traffic: steps
-                .map(|(time, sums)| Step::new(*time, sums, &state.settings))
+                .map(|(time, sums)| Step::new(*time, sums, bandit))
                 .collect(),
             step: seconds(step),
         })

@@ -44,14 +44,14 @@ pub struct Insight {
     /// With a search, the busiest arms of the model and the catalog that match, and that none of
     /// those decisions offered.
     other_arms: Vec<OtherArm>,
-    /// Whether arms have values, by which the estimated rewards are then multiplied.
+    /// Whether arms have values or prices, which the estimated rewards then allow for.
     has_values: bool,
     /// Whether requests have a context, so that the best arm may differ between them.
     has_context: bool,
     /// The model's estimate of the reward of the bandit's own choices, without any holdout's, over
-    /// that of a uniform choice, less 1. It is null if rewards can be below 0.
+    /// that of a uniform choice, less 1. It is null if either can be below 0.
     gain: Option<Interval>,
-    /// The first of those less the second.
+    /// The first of those less the second. Both are null under limits, which a uniform choice ignores.
     difference: Option<Interval>,
 }
 
@@ -62,7 +62,7 @@ struct ArmInsight {
     share: f64,
     /// Its rate in the first slot, over the contexts in which it was on offer.
     rate: Interval,
-    /// Its expected reward there, times its value.
+    /// Its expected reward or goal there, times its value and less its price.
     reward: Interval,
     /// All that the model has learnt of it, if it is among the 500 busiest.
     trials: Option<f64>,
@@ -73,7 +73,7 @@ struct ArmInsight {
 struct OtherArm {
     arm: String,
     trials: f64,
-    /// Its mean reward in those trials, if it has any.
+    /// Its mean reward in those trials, if it has any, and there are no metrics or losses.
     observed: Option<f64>,
 }
 
@@ -117,6 +117,13 @@ impl Means {
 
     fn draws(&self) -> impl Iterator<Item = f64> {
         self.sums.iter().map(|sum| sum / self.weight)
+    }
+}
+
+impl Served {
+    /// Whether it has one reward, which has never been a loss.
+    pub fn is_plain(&self) -> bool {
+        self.pool().is_ok_and(|pool| pool.draws.pool.is_plain())
     }
 }
 
@@ -182,9 +189,10 @@ impl Sample {
             .chunks_exact(rates.len() / count)
             .zip(rewards.chunks_exact_mut(rates.len() / count));
         for (index, (arm, (rates, rewards))) in stored.arms.iter().zip(draws).enumerate() {
+            let (value, price) = (arm.value().unwrap_or(1.0), arm.price().unwrap_or(0.0));
             rewards
                 .iter_mut()
-                .for_each(|reward| *reward *= arm.value().unwrap_or(1.0));
+                .for_each(|reward| *reward = *reward * value - price);
             let chance = first
                 .probabilities
                 .get(index)
@@ -194,7 +202,7 @@ impl Sample {
             sample.chosen += trials * chance;
             sample.rates.add(trials, rates);
             sample.rewards.add(trials, rewards);
-            self.has_values |= arm.value().is_some();
+            self.has_values |= arm.value().is_some() || price != 0.0;
             self.has_context |= stored.context.iter().next().is_some();
             if let Some(own_chances) = &own_chances {
                 self.served.add(trials * own_chances[index], rewards);
@@ -255,7 +263,7 @@ impl Sample {
             OtherArm {
                 arm: arm.into(),
                 trials: sums.trials,
-                observed: (sums.trials > 0.0).then(|| total / sums.trials),
+                observed: (sums.trials > 0.0 && bandit.is_plain()).then(|| total / sums.trials),
             }
         });
         Ok(described.collect())
@@ -299,6 +307,9 @@ pub fn insight(
         }
     }
     let (arms, arm_count) = sample.arms(&from_json(&summary)?, search, most);
+    let is_free = settings.model.values.limits.is_empty();
+    let mut means = sample.served.draws().chain(sample.uniform.draws());
+    let is_positive = settings.server.reward_range[0] >= 0.0 && means.all(|mean| mean > 0.0);
     Ok(Insight {
         traffic: history.traffic,
         step: history.step,
@@ -312,7 +323,9 @@ pub fn insight(
         has_context: sample.has_context,
         gain: sample
             .against_uniform(|served, uniform| served / uniform - 1.0)
-            .filter(|_| settings.server.reward_range[0] >= 0.0),
-        difference: sample.against_uniform(|served, uniform| served - uniform),
+            .filter(|_| is_free && is_positive),
+        difference: sample
+            .against_uniform(|served, uniform| served - uniform)
+            .filter(|_| is_free),
     })
 }

@@ -3,7 +3,8 @@
 import re
 import time
 
-from browser import HTML, assert_whole
+import pytest
+from browser import HTML, assert_whole, fact
 from playwright.sync_api import expect
 from visiting import frozen, visit
 
@@ -34,6 +35,7 @@ def test_the_lift_is_judged_for_each_visitor_and_warns_of_an_uneven_split(serve,
     bandit.close_windows()
     visit(page, server)
     expect(page.locator("#lift .conclusion")).to_contain_text(re.compile("Worse.*-1.00 a visitor"))
+    expect(fact(page, "Against the baseline")).to_have_text("Worse")
     expect(cells(page, "lift", "For each visitor")).to_contain_text(["1.00", "2.00", "-1.00"])
     expect(cells(page, "lift", "For each decision")).to_contain_text(["100%", "50.0%", "+50.0 po"])
     # Those who did not come back in the period count too.
@@ -76,4 +78,47 @@ def test_events_say_why_they_found_no_decision(serve, page, tmp_path):
     expect(page.locator("#events")).to_be_hidden()
     page.go_back()
     expect(page.locator("#events")).to_be_visible()
+    assert_whole(frozen(page), tmp_path)
+
+
+def test_metrics_and_limits_say_what_the_bandit_costs(serve, page, tmp_path):
+    server = serve()
+    metrics = {"revenue": "amount", "cost": "amount", "refund": "rate"}
+    bandit = server.bandit(metrics=metrics, goal={"revenue": 1, "refund": -2}, holdout=0.5)
+    often = {"trials": 900, "successes": {"revenue": 900, "cost": 900}}
+    bandit.observe(
+        often | {"arm": "a", "reward": {"revenue": 900, "cost": 900, "refund": 90}},
+        often | {"arm": "b", "reward": {"revenue": 2700, "cost": 1800}},
+    )
+    for _ in range(200):
+        bandit.decide(["a", {"id": "b", "price": 0.5}], defer=True)
+    visit(page, server)
+    # An arm's estimate is of the goal, less its price.
+    for arm, goal in (("a", 0.8), ("b", 2.5)):
+        expect(cells(page, "arms", arm).nth(2)).to_have_text("900")
+        assert float(cells(page, "arms", arm).nth(3).inner_text()) == pytest.approx(goal, abs=0.2)
+
+    limits = {"cost": 0.5, "refund": {"total": 100, "per": "7d"}}
+    bandit.put(limits=limits)
+    for _ in range(200):
+        decision = bandit.decide(["a", "b"], baseline="a")
+        cost = 1 + (decision["group"] == "bandit")
+        bandit.reward(decision, {"revenue": 2 * cost - 1, "cost": cost})
+    bandit.close_windows()
+    expect(cells(page, "cost", "refund")).to_contain_text(["-2", "90", "4.50%"])
+    expect(cells(page, "cost", "cost").nth(3)).to_have_text("+1.00")
+    expect(cells(page, "lift", "For each decision")).to_contain_text(["3.00", "1.00", "+2.00"])
+    expect(cells(page, "cost", "cost: at most 0.500 a decision").last).to_have_text(
+        "It cannot be met."
+    )
+    expect(cells(page, "cost", "refund: at most 100 in 7 days").last).to_contain_text("afresh")
+    expect(page.locator("#warnings")).to_contain_text("No choice of arms can keep this limit")
+    expect(page.locator("#counts")).not_to_contain_text("uniform")
+    page.get_by_label("Decision id").fill(decision["id"])
+    expect(fact(page, "Reward")).to_have_text(f"cost {cost}, revenue {2 * cost - 1}")
+
+    page.get_by_role("button", name="Change settings").click()
+    page.locator("[name=metrics]").fill('{"revenue": "amount", "refund": "rate"}')
+    expect(page.locator("#action-losses")).to_contain_text("2,000 trials have taught about “cost”")
+    page.get_by_role("button", name="Cancel").click()
     assert_whole(frozen(page), tmp_path)

@@ -27,6 +27,7 @@ const MODULES: &str = concat!(
     include_str!("../../dashboard/demo.js"),
     include_str!("../../dashboard/events.js"),
     include_str!("../../dashboard/lift.js"),
+    include_str!("../../dashboard/cost.js"),
     include_str!("../../dashboard/motion.js"),
     include_str!("../../dashboard/tests.js"),
     include_str!("../../dashboard/arms.js"),
