@@ -16,11 +16,14 @@ use self::shop::Visitor;
 
 /// Each waits for the disk, so several are needed to keep up the rate.
 const SENDERS: u64 = 16;
+/// These visitors get the first offer, so that the dashboard has a lift to show.
+const HOLDOUT: f64 = 0.2;
 const REPORTING: Duration = Duration::from_secs(5);
 
 /// Send simulated visitors to a local server, and watch it learn in the dashboard
 ///
 /// They go to the bandit `demo`. Each sees one of six offers, and tastes vary with age and device.
+/// A fifth are held out, and the rates that are printed are those of the rest.
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The server, which must be on this machine
@@ -37,12 +40,12 @@ pub struct Arguments {
     seed: u64,
 }
 
-/// Sums over visitors: their number, their clicks, and the clicks to expect of a uniform and of the best choice.
+/// Sums over the visitors who are not held out: their number, their clicks, and the clicks to expect of a uniform and of the best choice.
 type Tally = [f64; 4];
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let client = &Client::new(&arguments.server)?;
-    client.put(&json!({"reward_window": "2s"}))?;
+    client.put(&json!({"reward_window": "2s", "holdout": HOLDOUT}))?;
     let mut out = io::stdout();
     writeln!(out, "Watch it learn at {}\n", client.dashboard())?;
     writeln!(out, "Visitors  Click rate  Uniform choice  Best possible")?;
@@ -69,7 +72,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
                 .zip(visit?)
                 .for_each(|(sum, value)| *sum += value);
             if reported.elapsed() >= REPORTING || visitors == arguments.visitors {
-                let [_, clicks, uniform, best] = tally.map(|sum| 100.0 * sum / tally[0]);
+                let [_, clicks, uniform, best] = tally.map(|sum| 100.0 * sum / tally[0].max(1.0));
                 writeln!(
                     out,
                     "{visitors:>8}  {clicks:>9.1}%  {uniform:>13.1}%  {best:>12.1}%"
@@ -90,6 +93,9 @@ fn visit(client: &Client, visitor: &Visitor) -> Result<Tally> {
     let clicks = visitor.clicks(arm);
     if clicks {
         client.post(&format!("decisions/{id}/reward"), &json!({"reward": 1}))?;
+    }
+    if decision["group"] == "baseline" {
+        return Ok(Tally::default());
     }
     let rates = visitor.rates();
     Ok([
