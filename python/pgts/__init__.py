@@ -42,7 +42,7 @@ from pgts._log_results import (
 )
 from pgts._logs import inspect, replay, train
 from pgts._metrics import Limit, LimitStatus
-from pgts._native import Catalog, Decision, Slot, polya_gamma
+from pgts._native import Catalog, Decision, Layout, Slot, polya_gamma
 from pgts._polya_gamma import polya_gamma_cdf, polya_gamma_ln_pdf, polya_gamma_pdf
 from pgts._posterior import Fit, Prediction, Summary
 from pgts._regression import ConvergenceWarning, fit
@@ -77,6 +77,7 @@ __all__ = [
     "Importance",
     "Inspection",
     "KnownFeature",
+    "Layout",
     "Levels",
     "Limit",
     "LimitStatus",

@@ -11,13 +11,24 @@ from numpy.typing import ArrayLike
 
 from pgts import _campaign, _insight, _native
 from pgts._arguments import Seed, Time, as_seed, count, flag, real, seconds, strings
-from pgts._batches import Arms, ByArm, Features, Id, Names, Roles, read_rewards, reward_columns
+from pgts._batches import (
+    Arms,
+    ByArm,
+    Features,
+    Id,
+    Names,
+    Roles,
+    read_decisions,
+    read_rewards,
+    reward_columns,
+    rows_by_slot,
+)
 from pgts._campaign import CampaignOptions
 from pgts._display import Records
 from pgts._frames import Frame, Table
 from pgts._insight import Comparison, Diagnostics, Estimate, Explanation, Levels, Totals
 from pgts._metrics import Goal, Limits, Metrics
-from pgts._native import Decision
+from pgts._native import Decision, Layout
 from pgts._plain import arm_ids
 from pgts._settings import DEFAULT, PriorScales, Settings, Span, from_native, to_native
 
@@ -83,10 +94,11 @@ class Bandit(_native.Bandit):
 
     def choose_batch(
         self,
-        arms: Arms,
+        arms: Arms | Layout,
         contexts: Table,
         *,
         k: int = 1,
+        distinct: str | None = None,
         values: ByArm | None = None,
         prices: ByArm | None = None,
         time: str | Time | None = None,
@@ -104,7 +116,9 @@ class Bandit(_native.Bandit):
         table = frame.select([*frame.names, *timed], strings("categorical", categorical))
         names = [name for name in frame.names if name not in timed]
         rules = values, min_share, max_share, prices
-        return _native.choose_batch(self, arms, rules, count("k", k), table, names, time)
+        return _native.choose_batch(
+            self, arms, rules, (count("k", k), distinct), table, names, time
+        )
 
     def choose_frame(
         self, arms: Arms, frame: Table, id: str | None = None, **options: Unpack[CampaignOptions]
@@ -131,10 +145,14 @@ class Bandit(_native.Bandit):
     ) -> None:
         """As `learn` for each decision, with at most one refresh. All are learnt, or none.
 
-        With `metrics`, `rewards` is a frame with a column for each, or a list of mappings.
+        With `metrics`, `rewards` is a frame with a column for each, or a list of mappings. For
+        rankings, each row may be a list with a reward for each slot.
         """
-        has_metrics = self.settings.metrics is not None
-        _native.learn_batch(self, *read_rewards(decisions, rewards, arms, has_metrics))
+        made, has_metrics = read_decisions(decisions), self.settings.metrics is not None
+        if arms is None and (rows := rows_by_slot(rewards)) is not None:
+            _native.learn_slots(self, made, rows)
+        else:
+            _native.learn_batch(self, made, *read_rewards(len(made), rewards, arms, has_metrics))
 
     def observe_batch(
         self,

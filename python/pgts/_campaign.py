@@ -28,6 +28,9 @@ class CampaignOptions(TypedDict, total=False):
     The context is the columns that the bandit has learnt from.
 
     Attributes:
+        k: How many arms each row gets. The result then has a row for each slot, with the columns
+            slot, from 0, and conditional, which is the propensity given the slots above.
+        distinct: A feature of the arms that no two of a row's slots may share.
         eligible: A column of lists of the arms that each row may get. Or, for some of the arms,
             a column of booleans that says whether a row may get that arm.
         values: What a success is worth for each arm: a number, or a column's name.
@@ -45,6 +48,8 @@ class CampaignOptions(TypedDict, total=False):
         threads: By default, every core.
     """
 
+    k: int
+    distinct: str
     eligible: str | Mapping[Any, str]
     values: Mapping[Any, float | str]
     capacity: Mapping[Any, int]
@@ -64,6 +69,8 @@ class Options:
 
     id: str | None
     seed: int
+    k: int | None
+    distinct: str | None
     eligible: str | None
     eligible_if: dict[str, str]
     values: dict[str, str]
@@ -103,6 +110,8 @@ def plan(bandit: Bandit, arms: Arms, id: str | None, options: CampaignOptions) -
     native = Options(
         id=None if id is None else _column("id", id),
         seed=as_seed(seed),
+        k=count("k", given["k"], 1) if "k" in given else None,
+        distinct=_column("distinct", given["distinct"]) if "distinct" in given else None,
         eligible=given["eligible"] if has_lists else None,
         eligible_if={} if has_lists else each("eligible", _column),
         values={arm: of for arm, of in values.items() if isinstance(of, str) and arm in catalog},

@@ -29,6 +29,7 @@ class ClientStatus:
         queued, sent: The events that the server has yet to confirm, and those that it has.
         spooled: The queued events that are in the spool, and so would outlive the process.
         fallbacks: Decisions that served the baseline because there was no pool.
+        skipped: Ids that were left out of decisions, because the catalog lacked them.
         dropped: Decisions that were served but not logged, because the queue was full. Their
             rewards are left out too, so this biases no rate.
         overflowed: Rewards and activations for which even their reserve had no room.
@@ -43,6 +44,7 @@ class ClientStatus:
     spooled: int
     sent: int
     fallbacks: int
+    skipped: int
     dropped: int
     overflowed: int
     late: int

@@ -23,6 +23,8 @@ _ROLES = (
     "propensity",
     "time",
     "trials",
+    "slot",
+    "page",
     "candidates",
     "unit",
     "group",
@@ -33,6 +35,7 @@ _LISTS = ("context", "categorical", "words")
 _FLAGS = ("no_context", "assume_uniform", "any_order", "skip_bad_lines")
 # Columns that play their role by their name alone, if the log has them.
 _BY_NAME = ("propensity", "unit", "group")
+_OF_CAMPAIGNS = ("id", "model_version", "eligible", "slot", "conditional")
 
 
 class LogOptions(TypedDict, total=False):
@@ -44,6 +47,8 @@ class LogOptions(TypedDict, total=False):
         propensity: The column of the shown arm's probability: "propensity", if there is one.
         time: The column of the time.
         trials: A column of impressions. The reward is then a count.
+        slot, page: The columns of a row's place in its ranking, from 0 or from 1, and of an id that
+            the neighbouring rows of one ranking share.
         candidates: A column of lists of the arms on offer. Without it, every arm in the log.
         arms: Or the arms that were on offer in every event.
         unit: A column of visitors' ids. Intervals then allow for repeat visitors.
@@ -74,6 +79,8 @@ class LogOptions(TypedDict, total=False):
     propensity: str
     time: str
     trials: str
+    slot: str
+    page: str
     candidates: str
     arms: Iterable[Id]
     unit: str
@@ -177,7 +184,7 @@ def columns(
     roles = {"arm": "arm"} | ({} if settings["metrics"] else {"reward": "reward"})
     roles |= {role: settings[role] for role in _ROLES if settings[role]}
     required = [*roles.values(), *settings["context"], *settings["words"], *needed]
-    return required, [*_BY_NAME, *settings["categorical"], *known, *measured]
+    return required, [*_BY_NAME, *_OF_CAMPAIGNS, *settings["categorical"], *known, *measured]
 
 
 def _is_many(log: Table) -> bool:

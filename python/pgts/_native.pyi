@@ -95,6 +95,8 @@ class Slot:
     @property
     def propensity(self) -> float: ...
     @property
+    def conditional(self) -> float | None: ...
+    @property
     def probabilities(self) -> dict[str, float]: ...
     def __eq__(self, other: object, /) -> bool: ...
 
@@ -110,6 +112,10 @@ class Decision:
     def probabilities(self) -> dict[str, float]: ...
     @property
     def ranking(self) -> list[Slot]: ...
+    @property
+    def options(self) -> dict[str, str]: ...
+    @property
+    def option_probabilities(self) -> dict[str, dict[str, float]]: ...
     @property
     def id(self) -> str: ...
     @property
@@ -154,21 +160,34 @@ class Catalog:
     def __iter__(self) -> Iterator[str]: ...
 
 @disjoint_base
+@final
+class Layout:
+    """A page that has one option for each of several factors."""
+
+    def __new__(cls, factors: Mapping[str, Arms]) -> Self: ...
+    @property
+    def factors(self) -> dict[str, dict[str, dict[str, Any]]]: ...
+    def pages(self, *options: Mapping[str, Id]) -> dict[str, dict[str, Any]]: ...
+    def __eq__(self, other: object, /) -> bool: ...
+
 class Bandit:
     def __new__(cls, *_arguments: Any, **_keywords: Any) -> Self: ...
     def choose(
         self,
-        arms: Arms,
+        arms: Arms | Layout,
         context: Features | None = None,
         *,
         k: int = 1,
+        distinct: str | None = None,
         values: ByArm | None = None,
         prices: ByArm | None = None,
         time: Time | None = None,
         min_share: ByArm | None = None,
         max_share: ByArm | None = None,
     ) -> Decision: ...
-    def learn(self, decision: Decision, reward: Reward, arm: Id | None = None) -> None: ...
+    def learn(
+        self, decision: Decision, reward: Reward | Iterable[Reward], arm: Id | None = None
+    ) -> None: ...
     def observe(
         self,
         arm: Id,
@@ -191,22 +210,23 @@ class Client:
     def __new__(cls, *_arguments: Any, **_keywords: Any) -> Self: ...
     def choose(
         self,
-        arms: Arms | None = None,
+        arms: Arms | Layout | None = None,
         context: Features | None = None,
         *,
         k: int = 1,
+        distinct: str | None = None,
         values: ByArm | None = None,
         prices: ByArm | None = None,
         min_share: ByArm | None = None,
         max_share: ByArm | None = None,
-        baseline: Id | None = None,
+        baseline: Id | Iterable[Id] | Mapping[str, Id] | None = None,
         unit: Id | None = None,
         defer: bool = False,
     ) -> Decision: ...
     def reward(
         self,
         id: str,
-        reward: Reward,
+        reward: Reward | Iterable[Reward],
         time: Time | None = None,
         *,
         arm: Id | None = None,
@@ -278,9 +298,9 @@ def of_metric(bandit: Bandit, metric: str, copy: Bandit) -> None: ...
 def upgrade(bandit: Bandit) -> None: ...
 def choose_batch(
     bandit: Bandit,
-    arms: Arms,
+    arms: Arms | Layout,
     rules: _Rules,
-    k: int,
+    slots: tuple[int, str | None],
     table: Selected,
     context: list[str],
     time: str | Time | None,
@@ -295,6 +315,7 @@ def learn_batch(
     rewards: list[tuple[str | None, Floats]],
     arms: list[str | None],
 ) -> None: ...
+def learn_slots(bandit: Bandit, decisions: list[Decision], rewards: list[Any]) -> None: ...
 def observe_batch(bandit: Bandit, log: Selected, roles: Roles) -> None: ...
 def compare(bandit: Bandit, question: _Question) -> str: ...
 def explain(bandit: Bandit, question: _Question) -> str: ...

@@ -38,6 +38,12 @@ pub struct Arguments {
     /// The column of ids in --arm-features [default: arm or id, or else the one that holds the model's arms]
     #[arg(long, value_name = "COLUMN", requires = "arm_features")]
     arm: Option<String>,
+    /// Give each row a ranking of this many arms, with a line for each slot
+    #[arg(long, short, value_name = "N")]
+    k: Option<usize>,
+    /// A feature of the arms that no two of a row's slots may share
+    #[arg(long, value_name = "FEATURE", requires = "k")]
+    distinct: Option<String>,
     /// A column that lists the arms that each row may get
     #[arg(long, value_name = "COLUMN")]
     eligible: Option<String>,
@@ -101,6 +107,7 @@ impl Arguments {
         let mut options = Options::default();
         options.id.clone_from(&self.id);
         (options.seed, options.draws) = (self.seed, self.draws);
+        (options.k, options.distinct) = (self.k, self.distinct.clone());
         options.eligible.clone_from(&self.eligible);
         options.eligible_if = by_arm("eligible-if", &self.eligible_if)?;
         options.values = by_arm("values", &self.values)?;

@@ -66,6 +66,12 @@ pub struct LogFlags {
     /// The column of the visitor's id, by which intervals allow for repeat visits
     #[arg(long, value_name = "COLUMN")]
     unit: Option<String>,
+    /// The column of each row's place in its ranking, counted from 0 or from 1
+    #[arg(long, value_name = "COLUMN")]
+    slot: Option<String>,
+    /// With --slot, the column of an id that the neighbouring rows of one ranking share
+    #[arg(long, value_name = "COLUMN")]
+    page: Option<String>,
     /// The column that says bandit or baseline, in a log with a holdout
     #[arg(long, value_name = "COLUMN")]
     group: Option<String>,
@@ -173,6 +179,7 @@ impl LogFlags {
         options.reward_time.clone_from(&self.reward_time);
         options.reward_window = self.reward_window;
         options.unit.clone_from(&self.unit);
+        (options.slot, options.page) = (self.slot.clone(), self.page.clone());
         options.group.clone_from(&self.group);
         options.arms.clone_from(&self.arms);
         options.words.clone_from(&self.words);

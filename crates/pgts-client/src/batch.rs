@@ -8,7 +8,7 @@ use pgts_wire::batch::{Batch, LoggedDecision, SharedOffer};
 use pgts_wire::limits::BATCH_BYTES;
 use pgts_wire::ranking::LoggedSlot;
 use pgts_wire::time::Time;
-use pgts_wire::{SentArm, SentFeatures};
+use pgts_wire::{Factors, SentArm, SentFeatures};
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 
@@ -40,6 +40,7 @@ fn offer(made: &Made) -> SharedOffer {
         Naming::Described => (Some((made.decision.arms(), true)), None),
         Naming::Named(catalog, named) => (Some((named.arms(), false)), *catalog),
         Naming::Whole(catalog) => (None, Some(*catalog)),
+        Naming::Factors(_) => (None, None),
     };
     SharedOffer {
         arms: arms.map(|(arms, with_features)| {
@@ -47,6 +48,7 @@ fn offer(made: &Made) -> SharedOffer {
                 .map(|arm| SentArm::of(arm, with_features))
                 .collect()
         }),
+        factors: made.layout().map(Factors::of),
         catalog,
     }
 }
@@ -56,7 +58,10 @@ fn logged<'a>(made: &'a Made, offer: usize) -> LoggedDecision<'a> {
     let is_short = decision.ranking().len() * decision.arms().len() <= PROBABILITIES;
     let slot = |slot: &'a Slot| {
         let probabilities = if is_short { slot.probabilities() } else { &[] };
-        LoggedSlot::new(slot.arm(), Some(slot.propensity()), probabilities)
+        LoggedSlot {
+            conditional: slot.conditional(),
+            ..LoggedSlot::new(slot.arm(), Some(slot.propensity()), probabilities)
+        }
     };
     LoggedDecision {
         id: decision.id().into(),
@@ -67,7 +72,9 @@ fn logged<'a>(made: &'a Made, offer: usize) -> LoggedDecision<'a> {
         model_version: made.holdout.map(|_| decision.model_version() as i64),
         group: decision.group(),
         holdout: made.holdout,
-        baseline: made.baseline.as_deref().map(Into::into),
+        baseline: made.baseline.clone(),
+        distinct: made.distinct.as_deref().map(Into::into),
+        option_probabilities: decision.option_probabilities().cloned(),
         unit: made.unit.as_deref().map(Into::into),
         defer: made.defer.then_some(true),
         ..LoggedDecision::default()
@@ -92,7 +99,8 @@ impl<'a> Packer<'a> {
 
     fn offer(&mut self, made: &'a Made) -> usize {
         if let Some((last, index)) = self.last
-            && std::ptr::eq(last.decision.arms(), made.decision.arms())
+            && (std::ptr::eq(last.decision.arms(), made.decision.arms())
+                || (made.layout().is_some() && made.layout() == last.layout()))
             && discriminant(&last.naming) == discriminant(&made.naming)
         {
             return index;

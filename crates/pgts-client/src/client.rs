@@ -116,8 +116,9 @@ impl Client {
         let time = corrected(local_time(), published.as_deref());
         let earned = reward.checked_time(time)?.unwrap_or(time);
         if let Some(published) = published.as_deref() {
-            let mut values = reward.reward.iter();
-            values.try_for_each(|(metric, value)| published.rules.check_reward(metric, value))?;
+            let mut values = reward.reward.values();
+            values
+                .try_for_each(|(_, metric, value)| published.rules.check_reward(metric, value))?;
         }
         if reward.decision.starts_with(UNLOGGED) {
             return Ok(false);

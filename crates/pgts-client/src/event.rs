@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use pgts_decide::{Decision, Request};
-use pgts_wire::Label;
+use pgts_decide::{Decision, Layout, Request};
 use pgts_wire::batch::LoggedReward;
 use pgts_wire::time::Time;
+use pgts_wire::{Baseline, Earned, Label};
 
 /// How the id of a decision starts if the queue had no room for it. Any process can then tell that
 /// its reward has nothing to join.
@@ -24,9 +24,24 @@ impl Reward {
 
     /// The same with a value for each of some metrics, such as `[("revenue", 37.5), ("cost", 3.75)]`.
     pub fn metrics(decision: impl Into<String>, reward: impl Into<pgts_decide::Reward>) -> Self {
+        Self::of(decision.into(), Earned::One(reward.into()))
+    }
+
+    /// A reward for each slot of a ranking, from the first on.
+    pub fn by_slot(
+        decision: impl Into<String>,
+        rewards: impl IntoIterator<Item = impl Into<pgts_decide::Reward>>,
+    ) -> Self {
+        Self::of(
+            decision.into(),
+            Earned::BySlot(rewards.into_iter().map(Into::into).collect()),
+        )
+    }
+
+    fn of(decision: String, reward: Earned) -> Self {
         Self(LoggedReward {
-            decision: decision.into(),
-            reward: reward.into(),
+            decision,
+            reward,
             id: None,
             time: None,
             arm: None,
@@ -67,6 +82,8 @@ pub(crate) enum Naming {
     Named(Option<i64>, Request),
     /// As the whole of this version of the catalog.
     Whole(i64),
+    /// As a layout.
+    Factors(Layout),
 }
 
 pub(crate) struct Made {
@@ -74,7 +91,10 @@ pub(crate) struct Made {
     pub naming: Naming,
     /// The share that was held out. A decision that was made with no pool has none.
     pub holdout: Option<f64>,
-    pub baseline: Option<Arc<str>>,
+    pub baseline: Baseline,
+    pub distinct: Option<Arc<str>>,
+    /// How many ids were left out, because the catalog lacks them.
+    pub skipped: usize,
     pub unit: Option<Arc<str>>,
     pub defer: bool,
     /// Of the bandit whose pool decided.
@@ -89,13 +109,29 @@ impl Made {
     pub(crate) fn bytes(&self) -> usize {
         let length = |text: Option<&str>| text.map_or(0, str::len);
         let slot = size_of::<pgts_decide::Slot>() + size_of_val(self.decision.probabilities());
-        let names = length(self.unit.as_deref()) + length(self.baseline.as_deref());
-        self.context_bytes + names + self.decision.ranking().len() * slot
+        let names =
+            length(self.unit.as_deref()) + self.baseline.0.iter().map(String::len).sum::<usize>();
+        let factors = self
+            .decision
+            .option_probabilities()
+            .into_iter()
+            .flat_map(|all| all.iter());
+        let options: usize = factors.map(|(.., chances)| size_of_val(chances)).sum();
+        self.context_bytes + names + options + self.decision.ranking().len() * slot
+    }
+}
+
+impl Made {
+    pub(crate) fn layout(&self) -> Option<&Layout> {
+        match &self.naming {
+            Naming::Factors(layout) => Some(layout),
+            _ => None,
+        }
     }
 }
 
 pub(crate) enum Event {
-    Decision(Made),
+    Decision(Box<Made>),
     Activation(String),
     Reward(LoggedReward),
     /// An event, a login or a further showing.
@@ -124,8 +160,8 @@ impl Event {
                     .map(|label| label.0.len());
                 let metrics = reward
                     .reward
-                    .iter()
-                    .filter_map(|(metric, _)| Some(metric?.len() + 40));
+                    .values()
+                    .map(|(_, metric, _)| metric.map_or(0, str::len) + 40);
                 reward.decision.len() + labels.chain(metrics).sum::<usize>()
             }
         };

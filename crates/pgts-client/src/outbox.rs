@@ -184,8 +184,9 @@ impl Outbox {
     pub(crate) fn push_decision(&self, made: Option<Made>, is_fallback: bool) -> Result<()> {
         self.push(|state| {
             state.status.fallbacks += u64::from(is_fallback);
+            state.status.skipped += made.as_ref().map_or(0, |made| made.skipped as u64);
             state.status.dropped += u64::from(made.is_none());
-            made.map(Event::Decision)
+            made.map(|made| Event::Decision(made.into()))
         })
         .map(drop)
     }

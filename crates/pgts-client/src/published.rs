@@ -5,7 +5,9 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use pgts_decide::{Arm, Blocks, Catalog, Decider, PoolError};
 use pgts_wire::Rules;
+use pgts_wire::catalog::{Piece, assembled};
 use serde::Deserialize;
+use serde_json::value::RawValue;
 
 use crate::link::{Answer, Failure, Link, parse};
 use crate::question::LastOffer;
@@ -89,13 +91,25 @@ fn skew(held: f64, server: f64, [before, after]: [f64; 2]) -> f64 {
     if skew.abs() > SKEW { skew } else { 0.0 }
 }
 
-fn fetch_catalog(link: &Link) -> Answer<Option<(i64, Catalog)>> {
+/// Of a catalog that is `held` in an earlier version, only what has changed is sent.
+fn fetch_catalog(link: &Link, held: Option<&(i64, Catalog)>) -> Answer<Option<(i64, Catalog)>> {
     #[derive(Deserialize)]
-    struct Listed {
+    struct Listed<'a> {
         version: i64,
-        arms: Vec<Arm>,
+        #[serde(borrow)]
+        arms: Vec<&'a RawValue>,
     }
-    let Listed { version, arms } = parse(&link.get("/arms", None)?)?;
+    let since = held.map(|(version, _)| version.to_string());
+    let answer = link.get("/arms", since.as_deref().map(|since| ("since", since)))?;
+    let Listed { version, arms } = parse(&answer)?;
+    let pieces = arms
+        .into_iter()
+        .map(|item| Piece::read(item, |arm| serde_json::from_str::<Arm>(arm.get())));
+    let pieces = pieces
+        .collect::<Result<Vec<_>, _>>()
+        .map_err(|cause| Failure::outage(format!("its catalog is damaged: {cause}")))?;
+    let arms = assembled(held.map_or(&[][..], |(_, held)| held.arms()), pieces)
+        .ok_or_else(|| Failure::outage("its catalog is cut short"))?;
     if arms.is_empty() {
         return Ok(None);
     }
@@ -148,7 +162,14 @@ impl Published {
                 (held.catalog.clone(), held.looked_up.clone())
             }
             _ if header.catalog == 0 => (None, Arc::default()),
-            _ => (fetch_catalog(link)?, Arc::default()),
+            _ => (
+                fetch_catalog(
+                    link,
+                    same.and_then(|held| held.catalog.as_ref())
+                        .filter(|held| held.0 < header.catalog),
+                )?,
+                Arc::default(),
+            ),
         };
         Ok(Self {
             cursor: header.cursor,

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use arc_swap::ArcSwapOption;
 use pgts_decide::{Arm, Features, Holdout, Request, choose_baseline};
+use pgts_wire::catalog::in_stock;
 use pgts_wire::limits::check_id;
-use pgts_wire::{SentArm, check_offer, check_request};
+use pgts_wire::{Baseline, SentArm, check_offer, check_request};
 
 use crate::error::{Error, Result, ensure};
 use crate::event::{Made, Naming};
@@ -21,19 +22,23 @@ pub struct Question {
     by_name: bool,
     context: Features,
     slots: usize,
-    baseline: Option<Arc<str>>,
+    distinct: Option<Arc<str>>,
+    baseline: Baseline,
     pub(crate) unit: Option<Arc<str>>,
     /// The visitor's first id, if that is to choose the group.
     pub(crate) grouped_by: Option<Arc<str>>,
     defer: bool,
+    /// How many of its ids the catalog turned out to lack.
+    skipped: usize,
 }
 
-/// Takes the request's arms, context and slots. Its time is left out, as the client reads the clock.
+/// Takes the request's arms or layout, context and slots. Its time is left out, as the client reads the clock.
 impl From<Request> for Question {
     fn from(request: Request) -> Self {
         Self {
             context: request.context_features().clone(),
             slots: request.slots(),
+            distinct: request.distinct.clone(),
             offer: Some(request),
             ..Self::catalog()
         }
@@ -73,10 +78,12 @@ impl Question {
             by_name: false,
             context: Features::new(),
             slots: 1,
-            baseline: None,
+            distinct: None,
+            baseline: Baseline::default(),
             unit: None,
             grouped_by: None,
             defer: false,
+            skipped: 0,
         }
     }
 
@@ -97,8 +104,19 @@ impl Question {
     }
 
     /// The arm to serve to the held-out group, and when there is no pool. By default, the first.
-    pub fn baseline(mut self, arm: impl Into<Arc<str>>) -> Self {
-        self.baseline = Some(arm.into());
+    pub fn baseline(self, arm: impl Into<Arc<str>>) -> Self {
+        self.baseline_ranking([&*arm.into()])
+    }
+
+    /// The same for a whole ranking, best first. For a layout, it is the id of one of its pages.
+    pub fn baseline_ranking(mut self, arms: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.baseline = Baseline(arms.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Lets no two slots share a value of this feature of the arms.
+    pub fn distinct(mut self, feature: impl Into<Arc<str>>) -> Self {
+        self.distinct = Some(feature.into());
         self
     }
 
@@ -120,14 +138,27 @@ impl Question {
     ) -> Result<(Request, Naming)> {
         let catalog = published.and_then(|held| Some((held, held.catalog.as_ref()?)));
         Ok(match (self.offer.take(), catalog) {
+            (Some(offer), _) if offer.layout().is_some() => {
+                let request = last.get(&offer, || Ok(offer.clone().tolerant()))?;
+                let layout = request.layout().expect("it has one").clone();
+                (request, Naming::Factors(layout))
+            }
             (Some(offer), Some((held, (version, catalog)))) if self.by_name => {
-                let arms = offer
-                    .arms()
-                    .iter()
-                    .map(|arm| SentArm::of(arm, false).completed(Some(catalog)));
-                let described = || Ok(Request::new(arms.collect::<Result<Vec<_>, _>>()?));
+                let described = || {
+                    let named = offer.arms().iter().map(|arm| SentArm::of(arm, false));
+                    let (arms, _) = in_stock(named.collect(), catalog);
+                    let arms = arms.iter().map(|arm| arm.completed(Some(catalog)));
+                    Ok(Request::new(arms.collect::<Result<Vec<_>, _>>()?))
+                };
                 let request = held.looked_up.get(&offer, described)?;
-                (request, Naming::Named(Some(*version), offer))
+                self.baseline.skip_missing(catalog, &[]);
+                self.skipped = offer.arms().len() - request.arms().len();
+                let named = if self.skipped == 0 {
+                    offer
+                } else {
+                    request.clone()
+                };
+                (request, Naming::Named(Some(*version), named))
             }
             (Some(offer), None) if self.by_name && published.is_none() => {
                 (offer.clone(), Naming::Named(None, offer))
@@ -136,19 +167,22 @@ impl Question {
                 last.get(&offer, || Ok(offer.clone().tolerant()))?,
                 Naming::Described,
             ),
-            (None, Some((_, (version, catalog)))) => (catalog.into(), Naming::Whole(*version)),
+            (None, Some((_, (version, catalog)))) => {
+                self.baseline.skip_missing(catalog, &[]);
+                (catalog.into(), Naming::Whole(*version))
+            }
             (None, None) => {
                 ensure!(
                     published.is_none(),
                     "the server has no catalog, so name the arms"
                 );
                 let cause = "its catalog has not come yet, and no baseline was named";
-                let baseline = self
-                    .baseline
-                    .clone()
-                    .ok_or(Error::Unavailable(cause.into()))?;
-                self.slots = 1;
-                let offer = Request::new([Arm::new(baseline)]);
+                if self.baseline.is_empty() {
+                    return Err(Error::Unavailable(cause.into()));
+                }
+                let offer = Request::new(Vec::from_iter(
+                    self.baseline.0.iter().map(|id| Arm::new(&**id)),
+                ));
                 (offer.clone(), Naming::Named(None, offer))
             }
         })
@@ -165,19 +199,23 @@ impl Question {
             .iter()
             .try_for_each(|unit| check_id("`unit`", unit))?;
         let (request, naming) = self.resolve(published, last)?;
-        let request = request
+        let mut request = request
             .context(self.context.tolerant())
             .top(self.slots)
             .time(time);
+        request.distinct.clone_from(&self.distinct);
         let listed = match &naming {
-            Naming::Described => request.arms(),
+            Naming::Described | Naming::Factors(_) => request.arms(),
             Naming::Named(_, named) => named.arms(),
             Naming::Whole(_) => &[],
         };
         check_offer(listed.iter().map(|arm| Some(arm.features())))?;
+        for factor in request.layout().iter().flat_map(|layout| layout.factors()) {
+            size::checked(factor.options(), request.context_features())?;
+        }
         check_request(&request)?;
         let (offer_bytes, context_bytes) = size::checked(listed, request.context_features())?;
-        let baseline = self.baseline.as_deref();
+        let baseline = &self.baseline.0[..];
         let decision = match published {
             Some(published) => {
                 published.rules.check_slots(self.slots)?;
@@ -197,6 +235,8 @@ impl Question {
             naming,
             holdout: published.map(|published| published.holdout),
             baseline: self.baseline,
+            distinct: self.distinct,
+            skipped: self.skipped,
             unit: self.unit,
             defer: self.defer,
             instance: published.and_then(|published| published.instance),

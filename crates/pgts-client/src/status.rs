@@ -16,6 +16,8 @@ pub struct Status {
     pub sent: u64,
     /// Decisions that served the baseline because there was no pool.
     pub fallbacks: u64,
+    /// Ids that were left out of decisions, because the catalog lacked them.
+    pub skipped: u64,
     /// Decisions that were served but not logged, because the queue was full. Their rewards are
     /// left out too, so this biases no rate.
     pub dropped: u64,

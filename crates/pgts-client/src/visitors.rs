@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use pgts_decide::schema::page;
 use pgts_decide::{Decision, Slot};
 use pgts_wire::message::{Kind, Message};
 use pgts_wire::time::Time;
@@ -113,7 +114,12 @@ impl Visitors {
         let since = decision.time()? - published.sticky?;
         let held = &mut self.find(unit)?.decisions;
         held.retain(|(kept, _)| kept.time() > Some(since));
-        let is_offered = |slot: &Slot| decision.arms().iter().any(|arm| arm.id() == slot.arm());
+        let is_offered = |slot: &Slot| match fresh.layout() {
+            Some(layout) => {
+                page::options(slot.arm()).is_some_and(|options| layout.places(options).is_ok())
+            }
+            None => decision.arms().iter().any(|arm| arm.id() == slot.arm()),
+        };
         let fits = |(kept, _): &(Decision, usize)| {
             kept.ranking().len() == decision.ranking().len()
                 && kept.ranking().iter().all(is_offered)

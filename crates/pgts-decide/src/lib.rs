@@ -28,20 +28,21 @@ mod reward;
 pub mod schema;
 #[doc(hidden)]
 pub mod settings;
+mod slot_rewards;
 #[doc(hidden)]
 pub mod stored;
 #[doc(hidden)]
 pub mod tuning;
 
 pub use decide::{
-    Choice, Decider, Decision, Group, Holdout, KnownFeature, Request, Row, Scored, Skew, Slot,
-    TableScorer, choose_baseline,
+    Choice, Decider, Decision, Group, Holdout, KnownFeature, OptionChances, Request, Row, Scored,
+    Skew, Slot, TableScorer, choose_baseline,
 };
 pub use error::Error;
 pub use format::{Blocks, POOL_FORMAT, PoolError};
 pub use observation::Observation;
 pub use reward::Reward;
-pub use schema::{Arm, Catalog, Features, FeaturesBuilder, Symbol, Value, limits};
+pub use schema::{Arm, Catalog, Factor, Features, FeaturesBuilder, Layout, Symbol, Value, limits};
 pub use settings::{
     ByMetric, Limit, Model, Outcome, PriorScales, Setting, SettingKind, Settings, Span,
 };

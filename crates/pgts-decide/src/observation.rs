@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::decide::{Decision, Group, Slot};
+use crate::decide::{Decision, Group};
 use crate::error::{MAX_TRIALS, Result, check_counts, check_number, ensure};
 use crate::logistic::Counts;
-use crate::schema::{Arm, Features, check_slot, check_time};
+use crate::schema::{Arm, Entry, Features, check_slot, check_time};
 use crate::settings::{Outcome, USE_AMOUNTS};
 
 /// What came of showing an arm: one event, or counts of many alike.
@@ -23,6 +23,9 @@ pub struct Observation {
     pub total: Option<f64>,
     #[doc(hidden)]
     pub slot: usize,
+    /// The names of the arm's categories whose value a higher slot had too.
+    #[doc(hidden)]
+    pub repeats: Vec<Arc<str>>,
     #[doc(hidden)]
     pub time: Option<f64>,
     /// False if its time is only that of its arrival, and so cannot show motion.
@@ -99,6 +102,7 @@ impl Observation {
             counts: Counts { successes, trials },
             total: None,
             slot: 0,
+            repeats: Vec::new(),
             time: None,
             is_in_order: true,
             is_held_out: false,
@@ -118,6 +122,18 @@ impl Observation {
     #[inline]
     pub fn slot(self, slot: usize) -> Self {
         Self { slot, ..self }
+    }
+
+    /// The arms in the slots above it. They give its [`slot`](Self::slot), and also teach what an
+    /// arm loses below one of its own kind.
+    #[inline]
+    pub fn below<'a>(mut self, above: impl Iterator<Item = &'a Arm> + Clone) -> Self {
+        self.slot = above.clone().count();
+        let theirs = above.flat_map(|arm| arm.features.entries());
+        let is_repeat = |ours: &&Entry| theirs.clone().any(|theirs| ours.shares_a_value(theirs));
+        let repeats = self.arm.features.entries().iter().filter(is_repeat);
+        self.repeats = repeats.map(|entry| entry.name.clone()).collect();
+        self
     }
 
     /// When it was shown, in seconds. A half-life in time needs this.
@@ -235,22 +251,27 @@ impl Decision {
             "arm {arm:?} was not shown in decision {:?}",
             self.id
         );
-        let observe = |(index, slot): (usize, &Slot)| {
-            self.observation(index, if slot.arm() == arm { reward } else { 0.0 })
-        };
-        self.ranking().iter().enumerate().map(observe).collect()
+        let earned = |slot: &Arm| if slot.id() == arm { reward } else { 0.0 };
+        self.observe_slots(earned)
     }
 
-    /// What there is to learn from one slot.
+    /// What there is to learn from each slot, given what its arm earned.
     #[doc(hidden)]
-    pub fn observation(&self, slot: usize, reward: f64) -> Result<Observation> {
-        let shown = Observation::new(self.offered(&self.ranking()[slot])?.clone(), reward, 1.0);
-        Ok(Observation {
-            time: self.time,
-            is_held_out: self.group() == Some(Group::Baseline),
-            offer: Some(self.arms.clone()),
-            is_served: true,
-            ..shown.context(self.context.clone()).slot(slot)
-        })
+    #[inline]
+    pub fn observe_slots(&self, earned: impl Fn(&Arm) -> f64) -> Result<Vec<Observation>> {
+        let mut slots: Vec<Observation> = Vec::with_capacity(self.ranking().len());
+        for slot in self.ranking() {
+            let arm = self.offered(slot)?;
+            let shown =
+                Observation::new(arm.clone(), earned(arm), 1.0).context(self.context.clone());
+            slots.push(Observation {
+                time: self.time,
+                is_held_out: self.group() == Some(Group::Baseline),
+                offer: Some(self.arms.clone()),
+                is_served: true,
+                ..shown.below(slots.iter().map(|above| &above.arm))
+            });
+        }
+        Ok(slots)
     }
 }

@@ -131,5 +131,6 @@ pub fn completed(
         .top(sent.k.unwrap_or(1))
         .defer(sent.defer.unwrap_or(false));
     question = (sent.unit.into_iter()).fold(question, |all, unit| all.unit(unit.0));
-    Ok((sent.baseline.into_iter()).fold(question, |all, arm| all.baseline(arm.0)))
+    question = sent.distinct.into_iter().fold(question, Question::distinct);
+    Ok(question.baseline_ranking(sent.baseline.0))
 }

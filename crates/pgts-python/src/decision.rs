@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use pgts::Arm;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyString, PyType};
+use pyo3::types::{IntoPyDict, PyDict, PyString, PyType};
 
 use crate::error::Raise;
 use crate::objects::{arms_to_dict, to_dict};
@@ -20,6 +20,9 @@ pub struct Decision(pub pgts::Decision);
 
 fn by_arm<'py>(py: Python<'py>, arms: &[Arm], slot: &pgts::Slot) -> PyResult<Bound<'py, PyDict>> {
     let probabilities = PyDict::new(py);
+    if slot.probabilities().is_empty() {
+        probabilities.set_item(slot.arm(), slot.propensity())?;
+    }
     for (arm, probability) in arms.iter().zip(slot.probabilities()) {
         probabilities.set_item(arm.id(), probability)?;
     }
@@ -45,7 +48,7 @@ impl Decision {
         self.0.propensity()
     }
 
-    /// That probability for every arm, by its id.
+    /// That probability for every arm, by its id. For a `Layout`, only that of the page.
     #[getter]
     fn probabilities<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         by_arm(py, self.0.arms(), &self.0.ranking()[0])
@@ -59,6 +62,30 @@ impl Decision {
             index,
         };
         (0..this.get().0.ranking().len()).map(slot).collect()
+    }
+
+    /// For a `Layout`, the option to show for each factor. Otherwise it is empty.
+    #[getter]
+    fn options<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        self.0.options().into_py_dict(py)
+    }
+
+    /// For a `Layout`, the exact probability that each option had, by factor.
+    #[getter]
+    fn option_probabilities<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let factors = PyDict::new(py);
+        for (name, ids, chances) in self
+            .0
+            .option_probabilities()
+            .iter()
+            .flat_map(|all| all.iter())
+        {
+            factors.set_item(
+                name,
+                ids.iter().map(|id| &**id).zip(chances).into_py_dict(py)?,
+            )?;
+        }
+        Ok(factors)
     }
 
     /// The text by which a reward finds this decision.
@@ -188,7 +215,14 @@ impl Slot {
         self.slot().propensity()
     }
 
-    /// That probability for every arm, by its id.
+    /// That probability given the slots above. The product over the slots is the probability of
+    /// the whole ranking. A decision of one slot has None.
+    #[getter]
+    fn conditional(&self) -> Option<f64> {
+        self.slot().conditional()
+    }
+
+    /// Every arm's probability of getting this slot, by its id.
     #[getter]
     fn probabilities<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         by_arm(py, self.decision.get().0.arms(), self.slot())

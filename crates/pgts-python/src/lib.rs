@@ -39,7 +39,7 @@ mod _native {
     #[pymodule_export]
     use crate::{
         bandit::Bandit,
-        bandit::batch::{choose_batch, learn_batch, observe_batch},
+        bandit::batch::{choose_batch, learn_batch, learn_slots, observe_batch},
         bandit::campaign::{choose_frame, next_seed},
         bandit::insight::{
             compare, context_names, diagnostics, explain, levels, predict, settings, totals,
@@ -55,7 +55,7 @@ mod _native {
         logs::evaluate::{evaluate, evaluation_sums, finish_evaluation, merge_sums},
         logs::summary::{merge_summaries, summarise, with_summary},
         logs::{inspect, replay, train},
-        objects::Catalog,
+        objects::{Catalog, Layout},
         regression::fit,
         sampler::{evaluate_polya_gamma, polya_gamma},
         settings::{default_settings, setting_kinds},

@@ -136,3 +136,6 @@ CREATE TABLE pgts_arrivals (
     cause TEXT, -- Of the latest refusal.
     PRIMARY KEY (bandit, time, name, fate)
 ) {clustered};
+
+-- How many ids requests have named that the catalog lacked.
+ALTER TABLE pgts_bandits ADD COLUMN skipped BIGINT NOT NULL DEFAULT 0;

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use pgts::serving::Holdout;
 use pgts::{Arm, Features, Group, Slot};
-use pgts_wire::{Assignment, SentArm};
+use pgts_wire::{Assignment, Baseline, SentArm};
+
+use serde_json::value::RawValue;
 
 use crate::catalogs::Stored;
 use crate::error::{Error, Result, ensure};
@@ -35,7 +37,8 @@ pub struct Question {
     pub k: usize,
     pub defer: bool,
     pub unit: Option<String>,
-    pub baseline: Option<String>,
+    pub baseline: Baseline,
+    pub distinct: Option<String>,
 }
 
 /// A question's answer.
@@ -49,7 +52,7 @@ impl Decided {
     /// `held_out` is the chance that the page is held out, given the slots before this one.
     pub fn follow(&mut self, question: &Question, first: &Assignment, held_out: f64) {
         (self.assignment.group, self.assignment.holdout) = (first.group, first.holdout);
-        let (place, baseline) = (&mut self.offer.ranking[0], question.baseline.as_deref());
+        let (place, baseline) = (&mut self.offer.ranking[0], question.baseline.first());
         if let (Some(Group::Baseline), Some(baseline)) = (first.group, baseline) {
             place.arm = baseline.into();
         }
@@ -78,20 +81,21 @@ impl Question {
         let (settings, pool, count) = (
             &bandit.state.settings,
             bandit.pool()?,
-            self.offered.arms().len(),
+            self.offered.request.scored(),
         );
         let holdout = Holdout {
             share: holdout,
-            baseline: self.baseline.as_deref(),
+            baseline: &self.baseline.0,
             unit: grouped_by,
             salt: &bandit.state.name,
         };
-        let request = self
+        let mut request = self
             .offered
             .request
             .clone()
             .context(self.context.clone())
             .top(self.k);
+        request.distinct = self.distinct.as_deref().map(Into::into);
         pgts_wire::check_request(&request)?;
         settings.rules().check_slots(self.k)?;
         let choose = || pool.draws.choose_with_holdout(&request, &holdout);
@@ -109,13 +113,20 @@ impl Question {
         }
         .checked()?;
         service.notice(bandit, &request);
+        service
+            .sightings
+            .skipped(bandit.state.id, &self.offered.skipped);
         let place = |slot: &Slot| Place {
             arm: slot.arm().into(),
             propensity: Some(slot.propensity()),
+            conditional: slot.conditional(),
             probabilities: slot.probabilities().into(),
         };
         let offer = Offer {
             ranking: decision.ranking().iter().map(place).collect(),
+            option_probabilities: decision.option_probabilities().cloned(),
+            k: Some(self.k).filter(|&k| k != decision.ranking().len()),
+            distinct: self.distinct.clone(),
             model_version: Some(pool.cursor.version),
             defer: self.defer,
             ..Offer::default()
@@ -130,7 +141,7 @@ impl Question {
             self.k.min(pgts::limits::SLOTS),
         );
         let bytes =
-            self.offered.arms().len() * (size_of::<f32>() * draws + PROBABILITY_BYTES * slots);
+            self.offered.request.scored() * (size_of::<f32>() * draws + PROBABILITY_BYTES * slots);
         match bytes > UNSHARED_BYTES {
             true => DECISIONS.take(bytes).await.map(Some),
             false => Ok(None),
@@ -147,12 +158,17 @@ impl Question {
         )
     }
 
-    /// Whether a sticky decision that showed these arms can answer it.
-    fn may_keep(&self, shown: &[SentArm]) -> bool {
-        shown.len() == self.k.min(self.offered.arms().len())
+    /// Whether a sticky decision that showed these arms can answer it, which would fill so many `slots`.
+    fn may_keep(&self, shown: &[SentArm], slots: usize) -> bool {
+        shown.len() == slots
             && shown
                 .iter()
                 .all(|arm| self.offered.stored(&arm.id).is_some())
+    }
+
+    /// Whether a decision was asked for the same slots.
+    pub fn has_slots_of(&self, offer: &Offer) -> bool {
+        offer.k.unwrap_or(offer.ranking.len()) == self.k && offer.distinct == self.distinct
     }
 
     /// Arms from the catalog are compared by id, as it may have changed between the two requests.
@@ -163,12 +179,21 @@ impl Question {
         };
         let arms = self.offered.arms();
         let are_same_arms = match (&first.offer.arms, &self.offered.json) {
+            _ if self.offered.factors.is_some() || first.offer.factors.is_some() => {
+                let [first, again] = [&first.offer.factors, &self.offered.factors];
+                first.as_deref().map(RawValue::get) == again.as_deref().map(RawValue::get)
+            }
             (None, None) => true,
+            _ if !self.offered.skipped.is_empty() => {
+                let is_kept = |arm: &&Arm| !self.offered.skipped.iter().any(|id| id == arm.id());
+                (first.arms.iter().filter(is_kept).map(Arm::id)).eq(arms.iter().map(Arm::id))
+            }
             _ => first.arms.len() == arms.len() && first.arms.iter().zip(arms).all(is_same_arm),
         };
         are_same_arms
             && first.context == self.context
-            && (first.offer.ranking.len(), first.offer.defer) == (self.k, self.defer)
+            && self.has_slots_of(&first.offer)
+            && first.offer.defer == self.defer
             && first.offer.model_version.is_some()
             && (&first.assignment.unit, &first.assignment.baseline) == (&self.unit, &self.baseline)
     }
@@ -230,9 +255,9 @@ pub async fn decide<T>(
     loop {
         let decided = question.decide_as(service, bandit, holdout, grouped_by.as_deref())?;
         let asked = grouped_by.map(|unit| {
-            let question = question.clone();
+            let (question, slots) = (question.clone(), decided.offer.ranking.len());
             Asked {
-                may_keep: Box::new(move |shown| question.may_keep(shown)),
+                may_keep: Box::new(move |shown| question.may_keep(shown, slots)),
                 grouped_by: (holdout > 0.0).then_some(unit),
                 has_own_id,
             }

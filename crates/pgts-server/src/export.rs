@@ -126,6 +126,7 @@ impl Export {
         );
         let slots = ranking.iter().enumerate().map(|(nth, place)| LoggedSlot {
             reward: stored.extras.of_slot(nth).map(|sums| earned(nth, sums).0),
+            conditional: place.conditional,
             ..LoggedSlot::new(&place.arm, place.propensity, &place.probabilities)
         });
         let time = |time| Time::Seconds(seconds(time));
@@ -152,7 +153,10 @@ impl Export {
             closed: Some(true),
             group: stored.assignment.group,
             holdout: stored.assignment.holdout,
-            baseline: stored.assignment.baseline.map(Label),
+            baseline: stored.assignment.baseline,
+            distinct: stored.offer.distinct.as_deref().map(Into::into),
+            factors: stored.offer.factors.as_deref(),
+            option_probabilities: stored.offer.option_probabilities.clone(),
             unit: stored.assignment.unit.map(Label),
             ..Event::default()
         };

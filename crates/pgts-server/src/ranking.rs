@@ -9,6 +9,9 @@ pub struct Place {
     pub arm: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub propensity: Option<f64>,
+    /// Given the slots above.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub conditional: Option<f64>,
     /// In the order of the arms on offer.
     #[serde(default, skip_serializing_if = "Vec::is_empty", with = "packed")]
     pub probabilities: Vec<f64>,
@@ -19,6 +22,7 @@ impl Place {
         Self {
             arm: arms[shown.arm].id().into(),
             propensity: shown.propensity,
+            conditional: shown.conditional,
             probabilities: shown.probabilities,
         }
     }

@@ -21,13 +21,13 @@ pub struct Part {
 
 impl Part {
     /// One that names no metric at all is a reward of 0.
-    pub fn all(reward: &pgts::Reward) -> Vec<Self> {
-        let part = |(metric, value): (Option<&str>, f64)| Self {
-            slot: None,
+    pub fn all(reward: &pgts_wire::Earned) -> Vec<Self> {
+        let part = |(slot, metric, value): (Option<usize>, Option<&str>, f64)| Self {
+            slot,
             metric: metric.map(Into::into),
             value,
         };
-        let parts: Vec<_> = reward.iter().map(part).collect();
+        let parts: Vec<_> = reward.values().map(part).collect();
         if parts.is_empty() {
             Self::only(0.0)
         } else {

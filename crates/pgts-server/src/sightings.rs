@@ -27,6 +27,8 @@ const SET_BYTES: usize = 16 << 10;
 struct Notes {
     sets: HashMap<u64, (Request, i64)>,
     skew: SkewCounts,
+    /// How many ids were left out of requests, because the catalog lacked them.
+    skipped: i64,
 }
 
 #[derive(Default)]
@@ -62,13 +64,19 @@ impl Sightings {
         }
     }
 
+    pub fn skipped(&self, bandit: i64, ids: &[String]) {
+        if !ids.is_empty() {
+            self.notes.lock().entry(bandit).or_default().skipped += ids.len() as i64;
+        }
+    }
+
     pub fn has_new_skew(&self) -> bool {
         self.flushing.is_locked()
             || self
                 .notes
                 .lock()
                 .values()
-                .any(|notes| notes.skew.iter().next().is_some())
+                .any(|notes| notes.skipped > 0 || notes.skew.iter().next().is_some())
     }
 
     pub fn flush(&self, database: &Database) -> Result<()> {
@@ -90,6 +98,7 @@ impl Sightings {
                 if bandits::lock(db, bandit)?.is_none() {
                     return Ok(());
                 }
+                sightings::add_skipped(db, bandit, notes.skipped)?;
                 sightings::add_tests(db, bandit, &tests)?;
                 sightings::add_skew(db, bandit, now, &skew)
             })?;

@@ -1,13 +1,13 @@
 //! `POST /batch`: decisions that a client made by itself, their rewards, and the server's receipt.
 
-use pgts_decide::{Arm, Group};
+use pgts_decide::{Arm, Group, OptionChances};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::limits::{PROBABILITIES, check_count, check_id};
 use crate::ranking::{self, LoggedSlot, Probabilities, Shown};
 use crate::time::Time;
-use crate::{Assignment, Label, Result, Reward, SentArm, SentFeatures, ensure};
+use crate::{Assignment, Baseline, Factors, Label, Result, Reward, SentArm, SentFeatures, ensure};
 
 /// Items stay text at first, so that one which is not valid can be refused alone.
 #[derive(Default, Serialize, Deserialize)]
@@ -88,6 +88,9 @@ pub struct SharedOffer {
     /// Without this, the whole catalog was offered.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub arms: Option<Vec<SentArm>>,
+    /// A layout, in place of `arms`. A decision's arm is then the id of its page.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub factors: Option<Factors>,
     /// The version of the catalog that describes the arms without `features`. Without this it is
     /// today's, and an arm that it lacks has no features.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -116,6 +119,16 @@ pub struct LoggedDecision<'a> {
     /// As in an offer.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub catalog: Option<i64>,
+    /// As in an offer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub factors: Option<Factors>,
+    /// The feature of the arms that no two slots could share.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub distinct: Option<String>,
+    /// For a layout's page, the probability that each option had, by factor.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<std::collections::HashMap<String, std::collections::HashMap<String, f64>>>))]
+    pub option_probabilities: Option<OptionChances>,
     /// Every slot, in place of `arm`, `propensity` and `probabilities`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ranking: Option<Vec<LoggedSlot<'a>>>,
@@ -138,9 +151,9 @@ pub struct LoggedDecision<'a> {
     /// The share that was held out. Only a decision that has it counts towards the lift.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub holdout: Option<f64>,
-    /// The arm that the held-out group got.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub baseline: Option<Label>,
+    /// What the held-out group got.
+    #[serde(default, skip_serializing_if = "Baseline::is_empty")]
+    pub baseline: Baseline,
     /// The visitor.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unit: Option<Label>,
@@ -155,6 +168,7 @@ impl LoggedDecision<'_> {
         let only = self.arm.take().map(|arm| LoggedSlot {
             arm,
             propensity: self.propensity,
+            conditional: None,
             probabilities: self.probabilities.take(),
             reward: None,
         });
@@ -185,7 +199,7 @@ impl LoggedDecision<'_> {
             group: self.group,
             holdout: self.holdout,
             unit: self.unit.take().map(|unit| unit.0),
-            baseline: self.baseline.take().map(|arm| arm.0),
+            baseline: std::mem::take(&mut self.baseline),
         };
         assignment.checked()
     }
@@ -200,7 +214,7 @@ pub struct LoggedReward {
     pub decision: String,
     /// As for a single reward.
     #[cfg_attr(feature = "openapi", schema(schema_with = crate::openapi::reward))]
-    pub reward: pgts_decide::Reward,
+    pub reward: crate::Earned,
     /// The arm that earned it. Without this, it is the one in the first slot.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub arm: Option<Label>,
@@ -234,7 +248,7 @@ impl LoggedReward {
 
     /// Checks all that does not depend on the bandit, and returns its time. Times are seconds since 1970.
     pub fn checked_time(&self, now: f64) -> Result<Option<f64>> {
-        self.reward.check_form()?;
+        self.reward.check(self.arm.is_some())?;
         check_id("a decision's id", &self.decision)?;
         (self.id.iter()).try_for_each(|id| check_id("a reward's id", &id.0))?;
         let arm_bytes = self.arm.as_ref().map_or(0, |arm| arm.0.len());

@@ -1,14 +1,14 @@
 //! An event: a choice and what it earned. It is a line of a JSON Lines log or of a server's export,
 //! and an item of `POST /events`.
 
-use pgts_decide::{Arm, Group, Reward, limits};
+use pgts_decide::{Arm, Group, OptionChances, Reward, limits};
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::value::RawValue;
 
 use crate::node::Node;
 use crate::ranking::{self, LoggedSlot, Probabilities, Shown};
 use crate::time::Time;
-use crate::{Label, Result, SentFeatures, ensure, invalid};
+use crate::{Baseline, Label, Result, SentFeatures, ensure, invalid};
 
 /// A line of a log or of the export is one, and so is a decision with its `reward`.
 #[derive(Default, Serialize, Deserialize)]
@@ -64,6 +64,21 @@ pub struct Event<'a> {
     /// That probability for every arm.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub probabilities: Option<Probabilities<'a>>,
+    /// The feature of the arms that no two slots could share.
+    #[serde(
+        default,
+        deserialize_with = "lenient::label",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub distinct: Option<Label>,
+    /// If the arm is a layout's page, the factors that it was chosen from.
+    #[serde(borrow, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<std::collections::HashMap<String, Vec<crate::SentArm>>>))]
+    pub factors: Option<&'a RawValue>,
+    /// For a layout's page, the probability that each option had, by factor.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<std::collections::HashMap<String, std::collections::HashMap<String, f64>>>))]
+    pub option_probabilities: Option<OptionChances>,
     /// The sum over the trials. `true` is 1, and `false` is 0.
     #[serde(deserialize_with = "number_or_click")]
     #[cfg_attr(feature = "openapi", schema(schema_with = crate::openapi::reward))]
@@ -110,13 +125,13 @@ pub struct Event<'a> {
         skip_serializing_if = "Option::is_none"
     )]
     pub holdout: Option<f64>,
-    /// The arm that the held-out group got.
+    /// What the held-out group got.
     #[serde(
         default,
-        deserialize_with = "lenient::label",
-        skip_serializing_if = "Option::is_none"
+        deserialize_with = "lenient::baseline",
+        skip_serializing_if = "Baseline::is_empty"
     )]
-    pub baseline: Option<Label>,
+    pub baseline: Baseline,
     /// The visitor.
     #[serde(
         default,
@@ -156,6 +171,7 @@ impl Event<'_> {
         let only = self.arm.take().map(|arm| LoggedSlot {
             arm,
             propensity: self.propensity,
+            conditional: None,
             probabilities: self.probabilities.take(),
             reward: None,
         });
@@ -211,6 +227,11 @@ mod lenient {
                 Node::deserialize(source).map($read)
             }
         )*};
+    }
+
+    pub fn baseline<'de, D: Deserializer<'de>>(source: D) -> Result<Baseline, D::Error> {
+        let text = <&RawValue>::deserialize(source)?.get();
+        Ok(serde_json::from_str(text).unwrap_or_default())
     }
 
     readers! {

@@ -7,7 +7,9 @@
 
 mod arm;
 pub mod batch;
+pub mod catalog;
 mod described;
+mod earned;
 mod event;
 pub mod limits;
 mod measured;
@@ -16,6 +18,7 @@ pub mod namespaces;
 pub mod node;
 #[cfg(feature = "openapi")]
 mod openapi;
+mod page;
 pub mod ranking;
 mod request;
 mod rules;
@@ -24,8 +27,10 @@ pub mod time;
 
 pub use arm::{EventArm, Label, SentArm, SentFeatures};
 pub use described::{Describer, Description, Listing};
+pub use earned::Earned;
 pub use event::{Event, Outcomes};
 pub use measured::Measured;
+pub use page::{Baseline, Factors};
 pub use pgts_decide::settings::REWARD;
 pub use request::{DecisionRequest, Reward};
 pub use rules::{Aggregation, Assignment, Rules, check_features, check_offer, check_request};

@@ -6,7 +6,7 @@ use serde_json::json;
 use utoipa::openapi::{RefOr, Schema};
 use utoipa::{PartialSchema, ToSchema};
 
-use crate::{Label, SentArm, SentFeatures, limits};
+use crate::{Baseline, Factors, Label, SentArm, SentFeatures, limits};
 
 fn features() -> serde_json::Value {
     json!({
@@ -39,8 +39,9 @@ fn arm() -> serde_json::Value {
 /// Of a [`pgts_decide::Reward`].
 pub(crate) fn reward() -> Schema {
     let schema = json!({
-        "type": ["number", "object"],
-        "description": "A number within the bandit's `reward_range`, or any amount, where a loss or a refund is negative. With `metrics`, an object that gives some of them their values.",
+        "type": ["number", "object", "array"],
+        "description": "A number within the bandit's `reward_range`, or any amount, where a loss or a refund is negative. With `metrics`, an object that gives some of them their values. For a ranking, a list with one of those for each slot.",
+        "maxItems": pgts_decide::limits::SLOTS,
         "additionalProperties": {"type": "number"},
         "examples": [1],
     });
@@ -49,6 +50,22 @@ pub(crate) fn reward() -> Schema {
 
 fn label() -> serde_json::Value {
     json!({"type": ["string", "integer"], "description": "An integer means its digits."})
+}
+
+fn factors() -> serde_json::Value {
+    json!({
+        "type": "object",
+        "description": "A layout: each factor's options. An option is an id, or has `id` and `features`.",
+        "maxProperties": pgts_decide::limits::FACTORS,
+        "additionalProperties": {"type": "array", "minItems": 1, "items": {"$ref": "#/components/schemas/Arm"}},
+    })
+}
+
+fn baseline() -> serde_json::Value {
+    json!({
+        "type": ["string", "integer", "array", "object", "null"],
+        "description": "What the held-out group gets: an arm, a list of them for a ranking, or an object that gives each factor its option.",
+    })
 }
 
 macro_rules! described {
@@ -66,4 +83,4 @@ macro_rules! described {
         }
     )*};
 }
-described!(SentFeatures: "Features" = features, SentArm: "Arm" = arm, Label: "Label" = label);
+described!(SentFeatures: "Features" = features, SentArm: "Arm" = arm, Label: "Label" = label, Factors: "Factors" = factors, Baseline: "Baseline" = baseline);

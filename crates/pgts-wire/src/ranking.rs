@@ -29,7 +29,11 @@ pub struct LoggedSlot<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "openapi", schema(exclusive_minimum = 0))]
     pub propensity: Option<f64>,
-    /// That probability for every arm.
+    /// That probability given the slots above.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "openapi", schema(exclusive_minimum = 0))]
+    pub conditional: Option<f64>,
+    /// Every arm's probability of getting this slot.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub probabilities: Option<Probabilities<'a>>,
     /// What it earned, in an event in which several slots earned something.
@@ -60,6 +64,8 @@ pub struct Shown {
     pub arm: usize,
     /// The probability that this arm got this slot.
     pub propensity: Option<f64>,
+    /// That probability given the slots above.
+    pub conditional: Option<f64>,
     /// Every arm's probability, or none.
     pub probabilities: Vec<f64>,
     /// What it earned, if that is given.
@@ -72,6 +78,7 @@ impl<'a> LoggedSlot<'a> {
         Self {
             arm: arm.into(),
             propensity,
+            conditional: None,
             probabilities: (!probabilities.is_empty())
                 .then(|| Probabilities::InOrder(probabilities.into())),
             reward: None,
@@ -99,9 +106,11 @@ impl<'a> LoggedSlot<'a> {
         let mut shown = Shown {
             arm,
             propensity: self.propensity.or(listed),
+            conditional: self.conditional,
             probabilities,
             reward: self.reward,
         };
+        settle_probabilities(&mut shown.conditional, &mut [])?;
         settle_probabilities(&mut shown.propensity, &mut shown.probabilities)?;
         if let Some((given, listed)) = self.propensity.zip(listed) {
             ensure!(
@@ -111,6 +120,12 @@ impl<'a> LoggedSlot<'a> {
         }
         Ok(shown)
     }
+}
+
+/// The id of the arm in the first slot of a `ranking`, or else that of the `only` one.
+pub fn first_id<'a>(ranking: &'a Option<Vec<LoggedSlot>>, only: &'a Option<Label>) -> &'a str {
+    let first = ranking.iter().flatten().next().map(|slot| &slot.arm);
+    first.or(only.as_ref()).map_or("", |arm| &arm.0)
 }
 
 /// The slots of `ranking`, or else the `only` one, which a choice's own fields describe.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::time::Time;
-use crate::{Label, SentArm, SentFeatures};
+use crate::{Baseline, Factors, Label, SentArm, SentFeatures};
 
 /// What to choose from, and for whom.
 #[derive(Deserialize)]
@@ -20,13 +20,20 @@ pub struct DecisionRequest {
     /// Without this, the whole catalog is offered.
     #[cfg_attr(feature = "openapi", schema(min_items = 1, max_items = 10000))]
     pub arms: Option<Vec<SentArm>>,
-    /// How many slots to fill.
+    /// A layout, in place of `arms`. The answer then has `options`.
+    pub factors: Option<Factors>,
+    /// A feature of the arms that no two slots may share.
+    pub distinct: Option<String>,
+    /// If false, the answer leaves out the probabilities of what was not chosen. They are stored all the same.
+    pub probabilities: Option<bool>,
+    /// How many slots to fill. With fewer arms, the ranking is shorter.
     #[cfg_attr(feature = "openapi", schema(minimum = 1, maximum = 100))]
     pub k: Option<usize>,
     /// Learn from it only if it is activated within its window.
     pub defer: Option<bool>,
-    /// The arm that the held-out group gets. Without this, the first on offer.
-    pub baseline: Option<Label>,
+    /// Slots that it leaves get the other arms in the order offered, and a layout has by default each first option.
+    #[serde(default)]
+    pub baseline: Baseline,
     /// A visitor's id, which keeps that visitor in one group.
     pub unit: Option<Label>,
 }
@@ -36,9 +43,9 @@ pub struct DecisionRequest {
 #[serde(deny_unknown_fields)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Reward {
-    /// A number, or one for each of some metrics.
+    /// A number, or one for each of some metrics, or a list of either by slot.
     #[cfg_attr(feature = "openapi", schema(schema_with = crate::openapi::reward))]
-    pub reward: pgts_decide::Reward,
+    pub reward: crate::Earned,
     /// The arm that earned it. Without this, it is the one in the first slot.
     pub arm: Option<Label>,
     /// An id of its own, such as an order's number, which makes a summed reward safe to send again.

@@ -5,7 +5,7 @@ use pgts_decide::{ByMetric, Features, Group, Outcome, Request, Settings};
 use serde::{Deserialize, Serialize};
 
 use crate::limits::{self, check_count, check_id};
-use crate::{Result, ensure};
+use crate::{Baseline, Result, ensure};
 
 /// Whether the first reward for a decision counts, or their sum.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -77,8 +77,7 @@ pub fn check_offer<'a>(arms: impl ExactSizeIterator<Item = Option<&'a Features>>
 /// Checks the rest of a request: its context, and the probabilities of so many slots.
 #[inline]
 pub fn check_request(request: &Request) -> Result<()> {
-    let arms = request.arms().len();
-    let count = arms * request.slots().min(arms);
+    let count = request.arms().len() * request.slots();
     check_count("probabilities (arms × k)", count, limits::PROBABILITIES)?;
     check_features(request.context_features())
 }
@@ -101,9 +100,9 @@ pub struct Assignment {
     /// The visitor.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unit: Option<String>,
-    /// The arm that the held-out group would have got, if it was named.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub baseline: Option<String>,
+    /// What the held-out group would have got, as far as it was named.
+    #[serde(default, skip_serializing_if = "Baseline::is_empty")]
+    pub baseline: Baseline,
 }
 
 impl Assignment {

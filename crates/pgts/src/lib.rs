@@ -24,11 +24,13 @@ pub use bandit::{
 pub use compare::{ComparedArm, Comparison, Contribution, Explanation};
 pub use delay::{DelayShare, Delays, Receipt};
 pub use learn::LimitStatus;
+#[doc(hidden)]
+pub use pgts_decide::schema::page;
 #[doc(inline)]
 pub use pgts_decide::{
-    Arm, ByMetric, Catalog, Decision, Error, Features, FeaturesBuilder, Group, KnownFeature, Limit,
-    Model, Observation, Outcome, PriorScales, Request, Reward, Setting, SettingKind, Settings,
-    Slot, Span, Symbol, Value, limits,
+    Arm, ByMetric, Catalog, Decision, Error, Factor, Features, FeaturesBuilder, Group,
+    KnownFeature, Layout, Limit, Model, Observation, OptionChances, Outcome, PriorScales, Request,
+    Reward, Setting, SettingKind, Settings, Slot, Span, Symbol, Value, limits,
 };
 #[doc(inline)]
 pub use pgts_fit::{Dataset, Fit, Prediction, Prior, Progress, Regression, Summary, paper};

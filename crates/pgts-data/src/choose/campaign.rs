@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-use pgts::serving::{Decider, Scored, Snapshot, with_threads};
+use pgts::serving::{self, Decider, Scored, Snapshot, with_threads};
 use pgts::{Bandit, Features, Request, Totals};
 
 use super::limits::{self, LimitReport, Sampler};
@@ -90,7 +90,9 @@ impl Campaign {
         table: impl Into<Input>,
         options: &Options,
     ) -> Result<Self> {
-        let request = arms.clone().context(Features::new()).top(1);
+        let request = arms.clone().context(Features::new());
+        let request = request.top(options.k.unwrap_or(1));
+        let request = (options.distinct.as_deref().into_iter()).fold(request, Request::distinct);
         let pool = match options.draws {
             Some(draws) if draws != model.settings().draws => {
                 let threads = rayon::current_num_threads();
@@ -143,8 +145,8 @@ impl Campaign {
         })
     }
 
-    /// The output's columns: `id`, `arm`, `propensity` and `model_version`, then `eligible` if rows
-    /// differ in that, and then those that are kept.
+    /// The output's columns: `id`, `arm`, `propensity` and `model_version`, then `slot` and
+    /// `conditional` with `k`, then `eligible` if rows differ in that, and then those that are kept.
     pub fn schema(&self) -> SchemaRef {
         self.layout.schema.clone()
     }
@@ -175,9 +177,29 @@ impl Campaign {
             None => 0.0,
         };
         let (mut counts, mut faults) = (vec![0; self.request.arms().len()], Faults::default());
+        let mut rows = 0;
         let choose = |chunk: Reader, first| {
             let (mut batch, mut arms) = (self.layout.start(&chunk)?, Vec::new());
             let faults = self.rows(chunk, first, |row, number, terms, scored| {
+                if self.request.slots() > 1 {
+                    let prices = pricing.as_ref().map_or(Vec::new(), Pricing::prices);
+                    let ranking = scored.rank(&serving::Row {
+                        prices: &prices,
+                        ..terms.row()
+                    })?;
+                    for (slot, &arm) in ranking.served.iter().enumerate() {
+                        let choice = (arm, ranking.chances[slot][arm]);
+                        batch.push(
+                            row,
+                            number,
+                            terms,
+                            choice,
+                            (slot, ranking.conditionals[slot]),
+                        );
+                        arms.push((arm, slot));
+                    }
+                    return Ok(());
+                }
                 let choice = match &pricing {
                     Some(pricing) => pricing.choose(scored, terms, number)?,
                     None => {
@@ -185,19 +207,20 @@ impl Campaign {
                         (choice.arm, choice.propensity)
                     }
                 };
-                batch.push(row, number, terms, choice);
-                arms.push(choice.0);
+                batch.push(row, number, terms, choice, (0, choice.1));
+                arms.push((choice.0, 0));
                 Ok(())
             })?;
             Ok((encode(batch.finish()), arms, faults))
         };
         let progress = |share| progress(spent + (1.0 - spent) * share);
         chunks::map(self.open()?, &progress, choose, |(batch, arms, bad)| {
-            arms.iter().for_each(|&arm| counts[arm] += 1);
+            arms.iter().for_each(|&(arm, _)| counts[arm] += 1);
+            rows += arms.iter().filter(|&&(_, slot)| slot == 0).count();
             faults.merge(bad);
             visit(batch)
         })?;
-        Ok(self.report(&counts, faults, pricing.as_ref()))
+        Ok(self.report(rows, &counts, faults, pricing.as_ref()))
     }
 
     fn price_limits(&self, progress: Progress<'_>) -> Result<(Decider, Vec<LimitReport>)> {
@@ -324,7 +347,13 @@ impl Campaign {
         fault
     }
 
-    fn report(&self, counts: &[usize], faults: Faults, pricing: Option<&Pricing>) -> Report {
+    fn report(
+        &self,
+        rows: usize,
+        counts: &[usize],
+        faults: Faults,
+        pricing: Option<&Pricing>,
+    ) -> Report {
         let arm = |(at, arm): (usize, &pgts::Arm)| {
             let (price, capacity) = pricing.map_or((0.0, None), |pricing| pricing.of(at));
             ArmReport {
@@ -360,7 +389,7 @@ impl Campaign {
         warnings.splice(..0, missed);
         Report {
             limits,
-            rows: counts.iter().sum(),
+            rows,
             skipped: faults.skipped,
             first_bad_row,
             model_version: self.pool.version(),

@@ -18,6 +18,10 @@ pub struct Options {
     pub id: Option<String>,
     /// With the model and a row's key, it fixes the row's choice.
     pub seed: u64,
+    /// How many arms each row gets, as a ranking. The output then has a row for each slot.
+    pub k: Option<usize>,
+    /// A feature of the arms that no two of a row's slots may share.
+    pub distinct: Option<String>,
     /// A column that lists the arms that each row may get.
     pub eligible: Option<String>,
     /// For some arms, a column that says whether each row may get it.

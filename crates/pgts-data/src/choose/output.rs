@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::builder::{Float64Builder, ListBuilder, StringBuilder};
-use arrow_array::{ArrayRef, Int64Array, RecordBatch, UInt32Array};
+use arrow_array::{ArrayRef, Float64Array, Int64Array, RecordBatch, UInt32Array};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 
 use super::Options;
@@ -17,6 +17,7 @@ pub(super) struct Layout {
     pub schema: SchemaRef,
     id: Option<Copied>,
     kept: Vec<Copied>,
+    lists_slots: bool,
     lists_eligible: bool,
     version: i64,
 }
@@ -49,6 +50,10 @@ impl Layout {
             Field::new("propensity", DataType::Float64, true),
             Field::new("model_version", DataType::Int64, true),
         ];
+        if options.k.is_some() {
+            fields.push(Field::new("slot", DataType::Int64, true));
+            fields.push(Field::new("conditional", DataType::Float64, true));
+        }
         if columns.has_eligibility() {
             let item = Field::new_list_field(DataType::Utf8, true);
             fields.push(Field::new_list("eligible", item, true));
@@ -77,6 +82,7 @@ impl Layout {
             schema: Schema::new(fields).into(),
             id,
             kept,
+            lists_slots: options.k.is_some(),
             lists_eligible: columns.has_eligibility(),
             version: version as i64,
         })
@@ -106,6 +112,7 @@ impl Layout {
             numbers: Vec::new(),
             arms: StringBuilder::new(),
             propensities: Float64Builder::new(),
+            slots: Vec::new(),
             eligible: ListBuilder::new(StringBuilder::new()),
             copies: self.copied().map(cells).collect::<Result<_>>()?,
         })
@@ -124,6 +131,8 @@ pub(super) struct Batch<'a> {
     numbers: Vec<i64>,
     arms: StringBuilder,
     propensities: Float64Builder,
+    /// Each row's slot, and its arm's probability given the slots above.
+    slots: Vec<(i64, f64)>,
     eligible: ListBuilder<StringBuilder>,
     copies: Vec<Cells>,
 }
@@ -135,11 +144,17 @@ impl Batch<'_> {
         number: u64,
         terms: &Terms<'_>,
         (arm, propensity): (usize, f64),
+        (slot, conditional): (usize, f64),
     ) {
         let arms = terms.request().arms();
         self.numbers.push(number as i64);
         self.arms.append_value(arms[arm].id());
         self.propensities.append_value(propensity);
+        self.slots.extend(
+            self.layout
+                .lists_slots
+                .then_some((slot as i64, conditional)),
+        );
         if self.layout.lists_eligible {
             let eligible = (0..arms.len()).filter(|&arm| terms.allows(arm));
             self.eligible
@@ -181,6 +196,11 @@ impl Batch<'_> {
             Arc::new(self.propensities.finish()),
             Arc::new(Int64Array::from_value(layout.version, rows)),
         ];
+        if layout.lists_slots {
+            let (slots, conditionals): (Vec<_>, Vec<_>) = self.slots.into_iter().unzip();
+            columns.push(Arc::new(Int64Array::from(slots)));
+            columns.push(Arc::new(Float64Array::from(conditionals)));
+        }
         if layout.lists_eligible {
             columns.push(Arc::new(self.eligible.finish()));
         }

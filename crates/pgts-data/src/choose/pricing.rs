@@ -64,6 +64,14 @@ impl Pricing {
         if terms.is_empty() {
             return Ok(None);
         }
+        if request.slots() > 1 && options.capacities.values().any(|&rows| rows > 0) {
+            return Err(Error::Options(hinted!(
+                "{} rations one choice for each row, so with {} ration the arms by {}",
+                Hint::option("capacity"),
+                Hint::option("k"),
+                Hint::option("prices")
+            )));
+        }
         let mut arms = request.arms().iter();
         if arms.any(|arm| arm.min_share().or(arm.max_share()).is_some()) {
             return Err(Error::Setting(
@@ -103,6 +111,11 @@ impl Pricing {
     /// An arm's price and its capacity.
     pub(super) fn of(&self, arm: usize) -> (f64, Option<u64>) {
         self.lots[self.lot_of[arm]]
+    }
+
+    /// Every offered arm's price.
+    pub(super) fn prices(&self) -> Vec<f64> {
+        self.lot_of.iter().map(|&lot| self.lots[lot].0).collect()
     }
 
     pub(super) fn why_overfull(&self, request: &Request, Overfull(lots): Overfull) -> Message {
@@ -217,7 +230,7 @@ impl Pricing {
         let is_free = |arm: usize| self.lot_of[arm] == self.arms.len() && terms.allows(arm);
         let mut shares: Vec<_> = arms.clone().map(|arm| f64::from(is_free(arm))).collect();
         if shares.iter().sum::<f64>() > 1.0 {
-            let prices: Vec<_> = arms.clone().map(|arm| self.of(arm).0).collect();
+            let prices = self.prices();
             let row = Row {
                 prices: &prices,
                 ..terms.row()

@@ -3,7 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use pgts::{Arm, Features, Group, Observation, Outcome, Reward, Settings, limits};
+use pgts::{
+    Arm, Features, Group, Layout, Observation, OptionChances, Outcome, Reward, Settings, limits,
+};
 
 use pgts_wire::ranking::{positive_amounts, settle_probabilities};
 pub(super) use pgts_wire::text::group;
@@ -36,6 +38,15 @@ pub struct Event {
     pub shown: Slot,
     /// The slots of a ranking after the first.
     pub later: Vec<Slot>,
+    /// The place of `shown` in its ranking. It is above 0 where a table lacks the rows of the slots
+    /// above. Such an event has no propensities, and only teaches.
+    pub first_slot: usize,
+    /// The feature of the arms that no two slots could share.
+    pub distinct: Option<Arc<str>>,
+    /// If the arm is a page, the layout that it was chosen from. It is then the only one in `arms`.
+    pub layout: Option<Layout>,
+    /// For a page, the probability that each option had.
+    pub option_probabilities: Option<OptionChances>,
     /// How many times this was shown.
     pub trials: f64,
     /// How many events this one stands for, in a log that was thinned.
@@ -61,6 +72,8 @@ pub struct Slot {
     pub arm: usize,
     /// The probability that this arm got this slot.
     pub propensity: Option<f64>,
+    /// That probability given the slots above, if the log has it.
+    pub conditional: Option<f64>,
     /// Every arm's probability, or none.
     pub probabilities: Vec<f64>,
     /// Summed over the event's trials. With metrics it is their goal, before any price.
@@ -105,6 +118,10 @@ impl Event {
                 ..Slot::default()
             },
             later: Vec::new(),
+            first_slot: 0,
+            distinct: None,
+            layout: None,
+            option_probabilities: None,
             trials: 1.0,
             weight: 1.0,
             outcome: Outcome::Rate,
@@ -127,7 +144,7 @@ impl Event {
     }
 
     /// Every slot, from the first.
-    pub fn slots(&self) -> impl Iterator<Item = &Slot> {
+    pub fn slots(&self) -> impl Iterator<Item = &Slot> + Clone {
         [&self.shown].into_iter().chain(&self.later)
     }
 
@@ -152,7 +169,8 @@ impl Event {
                 self.weight * slot.successes,
                 self.weight * trials.max(rewarded),
             )
-            .slot(nth);
+            .below(self.slots().take(nth).map(|above| &self.arms[above.arm]))
+            .slot(self.first_slot + nth);
             let counts = match self.outcome {
                 _ if self.has_metrics => {
                     let all = slot.metrics.iter().map(|of| of.scaled(self.weight));
@@ -192,6 +210,7 @@ impl Event {
                 _ => slot.successes = positive_amounts(slot.reward, trials, slot.successes)?,
             }
             slot.settle_time(time)?;
+            settle_probabilities(&mut slot.conditional, &mut [])?;
             Ok(settle_probabilities(
                 &mut slot.propensity,
                 &mut slot.probabilities,

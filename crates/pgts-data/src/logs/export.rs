@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use pgts::{Decision, Outcome};
 use pgts_wire::ranking::LoggedSlot;
 use pgts_wire::time::Time;
-use pgts_wire::{Describer, Event as Line, Measured, SentFeatures};
+use pgts_wire::{Describer, Event as Line, Factors, Measured, SentFeatures};
 use serde::Serialize;
 
 use super::{Event, Slot};
@@ -51,6 +51,7 @@ pub(super) fn write<'a>(
     let (reward, successes) = earned(rewarded);
     let ranked = |slot: &'a Slot| LoggedSlot {
         reward: (slot.has_earned() && slot.arm != rewarded.arm).then(|| earned(slot).0),
+        conditional: slot.conditional,
         ..LoggedSlot::new(
             event.arms[slot.arm].id(),
             slot.propensity,
@@ -58,6 +59,10 @@ pub(super) fn write<'a>(
         )
     };
     let trials = Some(event.trials).filter(|&trials| trials != 1.0);
+    let factors = event
+        .layout
+        .as_ref()
+        .map(|layout| Factors::of(layout).to_raw());
     let line = Line {
         time: event.time.map(Time::Seconds),
         context: SentFeatures(event.context.clone()),
@@ -74,6 +79,9 @@ pub(super) fn write<'a>(
         closed: event.is_closed.then_some(true),
         unit: event.unit.as_deref().map(Into::into),
         group: event.group,
+        distinct: event.distinct.as_deref().map(Into::into),
+        factors: factors.as_deref(),
+        option_probabilities: event.option_probabilities.clone(),
         ..Line::default()
     };
     serde_json::to_writer(&mut *out, &line)?;

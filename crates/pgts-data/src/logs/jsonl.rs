@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use pgts::{Arm, Features, limits};
+use pgts::{Arm, Features, Layout, limits};
 use pgts_wire::ranking::Shown;
 use pgts_wire::time::Time;
-use pgts_wire::{Description, Event as Line, EventArm};
+use pgts_wire::{Description, Event as Line, EventArm, Factors};
 use serde_json::value::RawValue;
 
 use super::Options;
@@ -35,6 +35,7 @@ pub(super) struct Jsonl<'a> {
     /// The latest description of each arm, and the offers that were completed from them.
     descriptions: HashMap<String, Features>,
     described_offers: Cache<Arc<[Arm]>>,
+    layouts: Cache<Layout>,
 }
 
 impl<'a> Jsonl<'a> {
@@ -44,6 +45,7 @@ impl<'a> Jsonl<'a> {
             offers: Cache::default(),
             descriptions: HashMap::default(),
             described_offers: Cache::default(),
+            layouts: Cache::default(),
         }
     }
 
@@ -104,6 +106,7 @@ impl<'a> Jsonl<'a> {
             let mut slot = Slot {
                 arm: shown.arm,
                 propensity: shown.propensity,
+                conditional: shown.conditional,
                 probabilities: shown.probabilities,
                 ..Slot::default()
             };
@@ -119,6 +122,15 @@ impl<'a> Jsonl<'a> {
         (event.shown, event.later) = (slots.remove(0), slots);
         (event.time, event.context) = (seconds(line.time)?, line.context.0);
         (event.trials, event.weight) = (outcomes.trials, outcomes.weight);
+        if let Some(factors) = line.factors.filter(|_| event.arm().is_page()) {
+            let read = || {
+                let sent: Factors = from_field("factors", factors.get())?;
+                sent.layout().map_err(|cause| cause.to_string())
+            };
+            event.layout = Some(self.layouts.get(factors.get(), read)?);
+        }
+        event.distinct = line.distinct.map(|name| name.0.into());
+        event.option_probabilities = line.option_probabilities;
         event.is_closed = line.closed.unwrap_or(false);
         (event.unit, event.group) = (line.unit.map(|unit| unit.0.into()), line.group);
         if self.options.unit.is_some() || !self.options.keep.is_empty() {

@@ -8,7 +8,7 @@ use super::stream::Stream;
 use super::{Event, Input, Options, Origin, Progress, Summary, Survey, export, spelt};
 use crate::text::{counted, file_name, listed, quoted};
 use crate::time::{SECONDS_A_DAY, spelt_span};
-use crate::{Error, Message, Place, Result, skew};
+use crate::{Error, Hint, Message, Place, Result, hinted, skew};
 
 type Watch<'a> = &'a mut dyn FnMut(&Event, &Origin) -> Result<()>;
 
@@ -225,7 +225,13 @@ impl Log {
     /// Writes the events as [`Format::Jsonl`](super::Format::Jsonl). The inner error is `out`'s.
     pub fn write_jsonl(&self, mut out: impl Write) -> Result<io::Result<()>> {
         let (mut written, mut describer) = (Ok(()), pgts_wire::Describer::default());
-        let read = self.each(&|_| true, |event, _| {
+        let read = self.each(&|_| true, |event, origin| {
+            if event.first_slot > 0 {
+                return Err(origin.error(hinted!(
+                    "a line of JSON is a whole ranking, but the slots above this row are not next to it; sort the table by ranking, and name its id with {}",
+                    Hint::option("page")
+                )));
+            }
             written = export::write(&event, &mut describer, &mut out);
             written.as_ref().map_or(Err(Error::Cancelled), |()| Ok(()))
         });

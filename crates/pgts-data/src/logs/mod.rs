@@ -24,6 +24,7 @@ mod jsonl;
 mod log;
 mod offer;
 mod options;
+mod pages;
 mod pass;
 mod roles;
 mod rows;

@@ -130,6 +130,10 @@ pub struct Options {
     pub propensity: Option<String>,
     /// The column of the time.
     pub time: Option<String>,
+    /// The column of a row's place in its ranking. The first is 0 or, if no row has that, 1.
+    pub slot: Option<String>,
+    /// With `slot`, the column of an id that one ranking's rows share. They must be neighbours.
+    pub page: Option<String>,
     /// A column of impressions. The reward is then a count.
     pub trials: Option<String>,
     /// For amounts with `trials`, the column that counts the rewards other than 0. The reward is then their total.
@@ -280,6 +284,7 @@ impl Options {
             ("reward", self.reward.is_some()),
             ("propensity", self.propensity.is_some()),
             ("time", self.time.is_some()),
+            ("slot", self.slot.is_some()),
             ("trials", self.trials.is_some()),
             ("candidates", self.candidates.is_some()),
             ("context", !self.context.is_empty()),
@@ -329,6 +334,13 @@ impl Options {
                     "{} is for tables and {}",
                     Hint::option("arms"),
                     Hint::set("format", "vw")
+                )
+            }
+            _ if self.page.is_some() && self.slot.is_none() => {
+                hinted!(
+                    "{} needs {} too",
+                    Hint::option("page"),
+                    Hint::option("slot")
                 )
             }
             _ if self.reward_time.is_some() && self.time.is_none() => hinted!(

@@ -163,7 +163,7 @@ impl<'a> Pass<'a> {
             }
             event.arms = self.joined.clone();
         }
-        if options.assume_uniform && event.shown.propensity.is_none() {
+        if options.assume_uniform && event.first_slot == 0 && event.shown.propensity.is_none() {
             self.omitted.assumed_uniform += event.trials;
             let uniform = event.uniform();
             event

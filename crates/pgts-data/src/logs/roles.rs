@@ -5,6 +5,7 @@ use std::sync::Arc;
 use pgts::{Arm, Outcome, Reward, Settings};
 
 use super::event::{Event, group};
+use super::pages::slot_number;
 use super::{Input, Options};
 use crate::table::{FeatureColumns, Reader, Row};
 use crate::text::quoted;
@@ -16,6 +17,9 @@ pub(super) struct Roles {
     pub arm: usize,
     pub trials: Option<usize>,
     pub candidates: Option<usize>,
+    pub slot: Option<usize>,
+    pub page: Option<usize>,
+    conditional: Option<usize>,
     reward: Option<usize>,
     /// Each metric's column, and for an amount with trials that of its counts.
     metrics: Vec<(Arc<str>, usize, Option<usize>)>,
@@ -79,8 +83,18 @@ impl Roles {
             !options.context.iter().any(|name| name == "unit")
                 && first_row(input, at, |row| row.id(at).is_ok())
         });
+        // A campaign of rankings has a row for each slot, and those of one ranking share an id.
+        let of_rankings =
+            ["model_version", "slot", "id", "conditional"].map(|name| reader.column(name).ok());
+        let [slot, page, conditional] = match of_rankings {
+            [Some(_), slot @ Some(_), page, conditional @ Some(_)] => [slot, page, conditional],
+            [.., conditional] => [None, None, conditional.filter(|_| options.page.is_some())],
+        };
         Ok(Self {
             arm,
+            slot: optional(&options.slot)?.or(slot),
+            page: optional(&options.page)?.or(page),
+            conditional,
             reward: metrics
                 .is_empty()
                 .then(|| needed(&options.reward, "reward"))
@@ -123,6 +137,7 @@ impl Roles {
             .flat_map(|&(_, column, counts)| [Some(column), counts]);
         let others = [
             Some(self.arm),
+            self.slot,
             self.reward,
             self.successes,
             self.reward_time,
@@ -134,6 +149,8 @@ impl Roles {
         let optional = [
             self.trials,
             self.candidates,
+            self.page,
+            self.conditional,
             self.propensity,
             self.time,
             self.unit,
@@ -155,6 +172,8 @@ impl Roles {
         let number = |column: Option<usize>| column.map(|column| row.number(column)).transpose();
         let mut event = Event::new(arms.clone(), 0, number(self.reward)?.unwrap_or_default());
         event.shown.propensity = number(self.propensity)?;
+        event.shown.conditional = number(self.conditional)?;
+        event.first_slot = self.slot.map_or(Ok(0), |column| slot_number(row, column))?;
         event.trials = number(self.trials)?.unwrap_or(1.0);
         event.shown.successes = number(self.successes)?.unwrap_or_default();
         if !self.metrics.is_empty() {

@@ -9,6 +9,7 @@ use pgts::{Arm, limits};
 use super::candidates::{Candidates, as_offer};
 use super::event::{Event, Sink};
 use super::offer::position;
+use super::pages::OpenPage;
 use super::roles::{Calendars, Roles};
 use super::stream::Pulse;
 use super::{Format, Input, Options, Progress};
@@ -24,6 +25,8 @@ pub(super) struct Schema {
     /// Whether ids in delimited text are taken just as they are spelt.
     ids_are_declared: bool,
     context: FeatureColumns,
+    /// What the column of slots calls the first: 0 or 1.
+    first_slot: usize,
     /// The arms on offer, unless a column lists them, and the position of each.
     arms: Arc<[Arm]>,
     positions: HashMap<String, usize>,
@@ -103,6 +106,7 @@ impl Schema {
             ids: Levels::knowing(options.spellings()),
             ids_are_declared: options.declares_ids(),
             context: FeatureColumns::new(&first, &names, &typing)?,
+            first_slot: 1,
             arms: Arc::default(),
             positions: HashMap::default(),
         };
@@ -145,6 +149,7 @@ impl Schema {
         let (mut reader, roles) = self.open(input, options)?;
         let needs_arms = roles.candidates.is_none() && options.arms.is_empty();
         if !needs_arms
+            && roles.slot.is_none()
             && reader.data_type(roles.arm).is_some()
             && !self.context.needs_counting(&reader)
         {
@@ -158,6 +163,7 @@ impl Schema {
                 continue;
             };
             self.context.count(row);
+            self.first_slot = self.first_slot.min(event.first_slot);
             if needs_arms
                 && shown.len() <= limits::OFFERED_ARMS
                 && event.time.is_none_or(|time| range.contains(&time))
@@ -183,6 +189,7 @@ impl Schema {
         let ((mut reader, roles), mut candidates) =
             (self.open(input, options)?, Candidates::default());
         reader.only(roles.columns().chain(self.context.columns()));
+        let mut page = OpenPage::default();
         for number in 0.. {
             if number % LINES_BETWEEN_NOTES == 0 {
                 input.note_share_read(reader.share_read());
@@ -199,9 +206,15 @@ impl Schema {
                     }
                     Ok(Some(event))
                 });
-            sink(row.place(), event)?;
+            let id = || roles.page.map_or(Ok(None), |column| row.id(column));
+            match event.and_then(|event| Ok((event, id()?))) {
+                Ok((Some(event), id)) if roles.slot.is_some() => {
+                    page.push(id, row.place(), event, sink)?
+                }
+                alone => sink(row.place(), alone.map(|(event, _)| event))?,
+            }
         }
-        Ok(())
+        page.close(sink)
     }
 
     fn complete(
@@ -225,6 +238,7 @@ impl Schema {
             Some(&known) => known,
             None => position(&event.arms, id.as_str()).map_err(|cause| row.error(cause))?,
         };
+        event.first_slot = event.first_slot.saturating_sub(self.first_slot);
         event.context = self.context.read(row)?;
         roles.annotate(row, event)
     }

@@ -4,11 +4,14 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::holdout::certain;
 use super::known::{KnownFeature, known_features};
+use super::layouts::{Pages, baseline_page};
 use super::pricing::{Forecast, Priced};
-use super::{Decision, Holdout, Policy, Pool, Request, Scores, Skew, Slot, TableScorer};
-use crate::error::Result;
+use super::{Decision, Group, Holdout, Policy, Pool, Ranking, Request, Scores, Skew, TableScorer};
+use crate::error::{Result, ensure};
 use crate::random::{Stream, fresh_seed, stream};
+use crate::schema::{Arm, key};
 use crate::settings::{ByMetric, Limit, Settings};
 
 impl Pool {
@@ -21,13 +24,42 @@ impl Pool {
     ) -> Result<T> {
         Scores::with(|scores| {
             self.score(request, true, scores)?;
-            work(Policy::new(request, &self.settings), scores)
+            self.check_distinct(request)?;
+            let repeats = &self.repeats(request);
+            let policy = Policy::new(request, &self.settings);
+            work(Policy { repeats, ..policy }, scores)
         })
+    }
+
+    /// A misspelt name would otherwise turn the rule off unseen.
+    pub(super) fn check_distinct(&self, request: &Request) -> Result<()> {
+        if let Some(name) = &request.distinct {
+            let has_it = |arm: &Arm| arm.features.get(name).is_some();
+            let is_learnt = self
+                .chance
+                .shared
+                .vocabularies
+                .arms
+                .kind(key(name))
+                .is_some();
+            ensure!(
+                is_learnt || request.arms().iter().any(has_it),
+                Invalid,
+                "`distinct` is {:?}, but no arm has such a feature",
+                &name[..name.floor_char_boundary(100)]
+            );
+        }
+        Ok(())
     }
 
     /// The stream is taken only once the request has been accepted.
     #[inline]
     pub fn choose(&self, request: &Request, stream: impl FnOnce() -> Stream) -> Result<Decision> {
+        if let Some(layout) = &request.layout {
+            let pages = self.pages(request, layout, &self.prices)?;
+            let rng = &mut stream();
+            return Ok(pages.decision(request, self.version, &pages.sample(rng), rng));
+        }
         self.decide(request, |policy, scores| {
             let rng = &mut stream();
             let ranking = policy.serve(scores, rng)?;
@@ -150,22 +182,54 @@ impl Decider {
     /// The probabilities are those of both groups together, and the arms' shares bound them. With
     /// a share of 1 the baseline always serves, and the arms' shares are not applied.
     pub fn choose_with_holdout(&self, request: &Request, holdout: &Holdout) -> Result<Decision> {
-        self.pool.decide(request, |policy, scores| {
-            let (mixture, rng) = (holdout.mixture(request)?, &mut self.stream());
-            let group = holdout.group(rng);
-            let slots = if holdout.share == 0.0 {
-                policy.serve(scores, rng)?
-            } else if mixture.is_all_baseline() {
-                Slot::all(request, mixture.baseline_ranking(request))
+        holdout.check()?;
+        let rng = &mut self.stream();
+        let group = holdout.group(rng);
+        let is_held_out = group == Group::Baseline;
+        let decision = if let Some(layout) = &request.layout {
+            let baseline = baseline_page(layout, holdout.baseline)?;
+            let pages = self.pool.pages(request, layout, &self.pool.prices)?;
+            let page = if is_held_out {
+                baseline.clone()
             } else {
-                let mut ranking = Policy { mixture, ..policy }.rank(scores, rng)?;
-                mixture.mix(&mut ranking, group);
-                Slot::all(request, ranking)
+                pages.sample(rng)
             };
-            Ok(Decision {
-                group: Some(group),
-                ..Decision::new(request, self.version(), slots, rng)
-            })
+            let pages = pages.with_holdout(holdout.share, baseline);
+            pages.decision(request, self.version(), &page, rng)
+        } else {
+            let slots = self.pool.decide(request, |policy, scores| {
+                let baseline = holdout.ranking(request)?;
+                if holdout.share == 0.0 {
+                    return policy.serve(scores, rng);
+                } else if holdout.share == 1.0 {
+                    return Ok(certain(baseline, request).into_slots(request));
+                }
+                let (mixture, given) = (holdout.mixture(&baseline), &baseline[..]);
+                let policy = Policy { mixture, ..policy };
+                let mut ranking = policy.rank(scores, is_held_out.then_some(given), rng)?;
+                mixture.mix(&mut ranking, &baseline);
+                Ok(ranking.into_slots(request))
+            })?;
+            Decision::new(request, self.version(), slots, rng)
+        };
+        Ok(Decision {
+            group: Some(group),
+            ..decision
+        })
+    }
+
+    /// The probabilities that a ranking has, given as the places of its arms. They stop where the
+    /// request's own page would.
+    pub fn probabilities_of(&self, request: &Request, served: &[usize]) -> Result<Ranking> {
+        let is_new = |(slot, arm)| !served[..slot].contains(arm) && *arm < request.arms().len();
+        let is_ranking = !served.is_empty() && served.iter().enumerate().all(is_new);
+        ensure!(
+            is_ranking,
+            Invalid,
+            "a ranking must name different arms on offer"
+        );
+        self.pool.decide(request, |policy, scores| {
+            policy.rank(scores, Some(served), &mut stream(0, 0))
         })
     }
 
@@ -173,4 +237,21 @@ impl Decider {
     pub fn table<'a>(&'a self, request: &'a Request) -> Result<TableScorer<'a>> {
         TableScorer::new(&self.pool, request)
     }
+}
+
+/// Serves the [`baseline`](Holdout::baseline) with certainty, for a caller that has no pool. The
+/// arms' shares are not applied.
+pub fn choose_baseline(request: &Request, baseline: &[String]) -> Result<Decision> {
+    request.check()?;
+    let rng = &mut stream(fresh_seed(), 0);
+    if let Some(layout) = &request.layout {
+        let page = baseline_page(layout, baseline)?;
+        return Ok(Pages::only(layout, &page).decision(request, 0, &page, rng));
+    }
+    let holdout = Holdout {
+        baseline,
+        ..Holdout::default()
+    };
+    let slots = certain(holdout.ranking(request)?, request).into_slots(request);
+    Ok(Decision::new(request, 0, slots, rng))
 }

@@ -3,10 +3,10 @@ use std::sync::Arc;
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
-use super::{DecisionId, Request};
+use super::{DecisionId, OptionChances, Request};
 use crate::error::{Error, Result, check_fraction, ensure};
 use crate::random::Stream;
-use crate::schema::{Arm, Features};
+use crate::schema::{Arm, Features, page};
 
 /// What was chosen, from what, and with which probabilities.
 ///
@@ -23,6 +23,8 @@ pub struct Decision {
     pub ranking: Vec<Slot>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) group: Option<Group>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) option_probabilities: Option<OptionChances>,
 }
 
 /// Who decided, when part of the traffic is held out.
@@ -45,8 +47,28 @@ impl Group {
     }
 }
 
-/// For each slot, the place of the arm that got it, and every arm's probability of getting it.
-pub type Ranking = Vec<(usize, Vec<f64>)>;
+/// A page of slots, as the policy works it out.
+#[derive(Clone, Debug)]
+pub struct Ranking {
+    /// For each slot, the place of the arm that got it.
+    pub served: Vec<usize>,
+    /// For each slot, every arm's probability of getting it.
+    pub chances: Vec<Vec<f64>>,
+    /// For each slot, the probability of its arm given the slots above.
+    pub conditionals: Vec<f64>,
+}
+
+impl Ranking {
+    pub(crate) fn into_slots(self, request: &Request) -> Vec<Slot> {
+        let has_several = self.served.len() > 1;
+        let slots = self.served.into_iter().zip(self.chances);
+        let slot = |((arm, chances), conditional): ((usize, Vec<f64>), f64)| Slot {
+            conditional: has_several.then_some(conditional),
+            ..Slot::new(&request.arms()[arm], chances[arm], chances)
+        };
+        slots.zip(self.conditionals).map(slot).collect()
+    }
+}
 
 /// One place in a ranking.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -54,23 +76,21 @@ pub struct Slot {
     #[doc(hidden)]
     pub arm: Arc<str>,
     pub(crate) propensity: f64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    conditional: Option<f64>,
     #[doc(hidden)]
     pub probabilities: Vec<f64>,
 }
 
 impl Slot {
     #[inline]
-    pub(crate) fn new(request: &Request, arm: usize, probabilities: Vec<f64>) -> Self {
+    pub(crate) fn new(arm: &Arm, propensity: f64, probabilities: Vec<f64>) -> Self {
         Self {
-            arm: request.arms()[arm].id.clone(),
-            propensity: probabilities[arm],
+            arm: arm.id.clone(),
+            propensity,
+            conditional: None,
             probabilities,
         }
-    }
-
-    pub(crate) fn all(request: &Request, ranking: Ranking) -> Vec<Self> {
-        let slot = |(arm, probabilities)| Self::new(request, arm, probabilities);
-        ranking.into_iter().map(slot).collect()
     }
 
     /// The id of the arm to show here.
@@ -83,7 +103,14 @@ impl Slot {
         self.propensity
     }
 
-    /// That probability for every arm, in the order of [`Decision::arms`].
+    /// That probability given the slots above. The product over the slots is the probability of the
+    /// whole ranking. A decision of one slot has none.
+    pub fn conditional(&self) -> Option<f64> {
+        self.conditional
+    }
+
+    /// Every arm's probability of getting this slot, in the order of [`Decision::arms`]. It is
+    /// empty for a layout, whose pages are not listed.
     pub fn probabilities(&self) -> &[f64] {
         &self.probabilities
     }
@@ -105,6 +132,7 @@ impl Decision {
             arms: request.offer.arms.clone(),
             ranking,
             group: None,
+            option_probabilities: None,
         }
     }
 
@@ -172,6 +200,16 @@ impl Decision {
         &self.ranking[0].probabilities
     }
 
+    /// For a [`Layout`](crate::Layout), each factor and the option to show for it.
+    pub fn options(&self) -> Vec<(String, String)> {
+        page::options(self.arm()).unwrap_or_default()
+    }
+
+    /// For a layout, the exact probability that each option had of being on the page.
+    pub fn option_probabilities(&self) -> Option<&OptionChances> {
+        self.option_probabilities.as_ref()
+    }
+
     /// The decision as one line of JSON.
     pub fn to_json(&self) -> String {
         serde_json::to_string(self).expect("a decision holds only text and numbers")
@@ -207,11 +245,12 @@ impl Decision {
                 slot.arm
             );
             ensure!(
-                slot.probabilities.len() == self.arms.len(),
+                slot.probabilities.len() == self.arms.len() || self.option_probabilities.is_some(),
                 Invalid,
                 "each slot needs a probability for each arm"
             );
-            for &probability in slot.probabilities.iter().chain([&slot.propensity]) {
+            let own = [&slot.propensity].into_iter().chain(&slot.conditional);
+            for &probability in slot.probabilities.iter().chain(own) {
                 check_fraction("a probability", probability)?;
             }
         }
@@ -228,6 +267,7 @@ struct Unchecked {
     arms: Arc<[Arm]>,
     ranking: Vec<Slot>,
     group: Option<Group>,
+    option_probabilities: Option<OptionChances>,
 }
 
 impl TryFrom<Unchecked> for Decision {
@@ -242,6 +282,7 @@ impl TryFrom<Unchecked> for Decision {
             arms,
             ranking,
             group,
+            option_probabilities,
         } = read;
         let decision = Self {
             id,
@@ -251,6 +292,7 @@ impl TryFrom<Unchecked> for Decision {
             arms,
             ranking,
             group,
+            option_probabilities,
         };
         decision.check()?;
         Ok(decision)

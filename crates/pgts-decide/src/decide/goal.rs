@@ -16,7 +16,7 @@ use crate::settings::Outcome;
 use crate::tuning::TUNING;
 
 /// The logarithm of the most that one model may add to a score, so that sums stay finite.
-const LARGEST: f32 = 65.0;
+pub(super) const LARGEST: f32 = 65.0;
 
 /// One model's part in a sum of expected rewards.
 #[derive(Clone, Copy, Debug)]
@@ -187,6 +187,7 @@ impl Pool {
     /// The scores of one request, which it checks.
     #[inline]
     pub fn score(&self, request: &Request, shrunk: bool, out: &mut Scores) -> Result<()> {
+        request.check_listed()?;
         let shrink = if shrunk {
             self.shrink(request.arms())
         } else {

@@ -3,18 +3,21 @@
 use rand::RngExt;
 
 use super::bounds::{Bounds, check_shares};
-use super::{Decision, Group, Ranking, Request, Slot};
+use super::groups::Groups;
+use super::ranking::conditionals;
+use super::{Group, Ranking, Request, Row};
 use crate::error::{Error, Result, check_fraction, ensure};
-use crate::random::{Stream, fresh_seed, stream};
-use crate::schema::{Arm, check_text, key, pair};
+use crate::random::Stream;
+use crate::schema::{Arm, check_slot, check_text, key, pair};
 
 /// The share of traffic that gets a baseline in place of the bandit's choice.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Holdout<'a> {
     /// From 0 to 1.
     pub share: f64,
-    /// The arm that the rule in use would show. By default it is the first on offer.
-    pub baseline: Option<&'a str>,
+    /// The arms that the rule in use would show, best first. Slots that it leaves get the other arms
+    /// in the order offered. For a layout it is a page's id, and by default each first option.
+    pub baseline: &'a [String],
     /// A visitor's id. It fixes the group, and a larger share only adds to the visitors held out.
     pub unit: Option<&'a str>,
     /// The experiment's name, so that different experiments hold out different visitors.
@@ -25,22 +28,52 @@ pub struct Holdout<'a> {
 #[derive(Clone, Copy, Default)]
 pub struct Mixture {
     share: f64,
+    /// The arm in the baseline's first slot.
     baseline: usize,
 }
 
 impl Holdout<'_> {
-    pub(crate) fn mixture(&self, request: &Request) -> Result<Mixture> {
+    pub(crate) fn check(&self) -> Result<()> {
         check_fraction("holdout", self.share)?;
-        check_text("a unit", self.unit.unwrap_or_default())?;
-        let find = |id: &str| {
+        check_text("a unit", self.unit.unwrap_or_default())
+    }
+
+    /// The places of the arms that the held-out group sees. The rule's own need not be distinct.
+    pub(crate) fn ranking(&self, request: &Request) -> Result<Vec<usize>> {
+        check_slot(self.baseline.len().saturating_sub(1))?;
+        let mut ranking = Vec::with_capacity(request.slots());
+        for id in self.baseline {
             check_text("the baseline's id", id)?;
             let found = request.arms().iter().position(|arm| arm.id() == id);
-            found.ok_or_else(|| Error::Invalid(format!("the baseline {id:?} is not on offer")))
-        };
-        Ok(Mixture {
+            let missing = || Error::Invalid(format!("the baseline {id:?} is not on offer"));
+            let arm = found.ok_or_else(missing)?;
+            ensure!(
+                !ranking.contains(&arm),
+                Invalid,
+                "the baseline has {id:?} twice"
+            );
+            ranking.push(arm);
+        }
+        if request.slots() == 1 {
+            ranking.resize(1, 0);
+            return Ok(ranking);
+        }
+        let groups = Groups::new(request, &Row::default())?;
+        let slots = request.slots().min(groups.count());
+        for arm in 0..request.arms().len() {
+            if ranking.len() < slots && !groups.clashes(arm, &ranking) {
+                ranking.push(arm);
+            }
+        }
+        ranking.truncate(slots);
+        Ok(ranking)
+    }
+
+    pub(crate) fn mixture(&self, ranking: &[usize]) -> Mixture {
+        Mixture {
             share: self.share,
-            baseline: self.baseline.map_or(Ok(0), find)?,
-        })
+            baseline: ranking[0],
+        }
     }
 
     pub(crate) fn group(&self, rng: &mut Stream) -> Group {
@@ -54,37 +87,18 @@ impl Holdout<'_> {
 }
 
 impl Mixture {
-    /// The baseline comes first, and then the other arms in the order offered.
-    fn arm_at(self, slot: usize) -> usize {
-        match slot {
-            0 => self.baseline,
-            _ => slot - usize::from(slot <= self.baseline),
-        }
-    }
-
-    pub fn is_all_baseline(self) -> bool {
-        self.share == 1.0
-    }
-
-    pub fn baseline_ranking(self, request: &Request) -> Ranking {
-        let certain = |slot| {
-            let mut chances = vec![0.0; request.arms().len()];
-            chances[self.arm_at(slot)] = 1.0;
-            (self.arm_at(slot), chances)
-        };
-        (0..request.slots).map(certain).collect()
-    }
-
-    /// Turns the bandit's ranking into the group's, with the probabilities of both groups together.
-    pub fn mix(self, ranking: &mut Ranking, group: Group) {
-        for (slot, (arm, chances)) in ranking.iter_mut().enumerate() {
-            let baseline = self.arm_at(slot);
+    /// Turns the bandit's own probabilities into those of both groups together.
+    pub(super) fn mix(self, ranking: &mut Ranking, baseline: &[usize]) {
+        for (chances, &arm) in ranking.chances.iter_mut().zip(baseline) {
             chances.iter_mut().for_each(|p| *p *= 1.0 - self.share);
-            chances[baseline] = f64::min(chances[baseline] + self.share, 1.0);
-            if group == Group::Baseline {
-                *arm = baseline;
-            }
+            chances[arm] = f64::min(chances[arm] + self.share, 1.0);
         }
+        let chance = |is_rule: usize, slot: usize| match is_rule {
+            0 => ranking.conditionals[slot],
+            _ => f64::from(ranking.served[slot] == baseline[slot]),
+        };
+        let weights = vec![1.0 - self.share, self.share];
+        ranking.conditionals = conditionals(weights, baseline.len(), chance);
     }
 
     /// The bounds on the bandit's own probabilities that keep the mixture's within the arms' shares.
@@ -110,20 +124,16 @@ impl Mixture {
     }
 }
 
-/// Serves `baseline`, or else the first arm, with certainty. It is for a caller that has no pool.
-///
-/// Later slots get the other arms in the order offered. The arms' shares are not applied.
-pub fn choose_baseline(request: &Request, baseline: Option<&str>) -> Result<Decision> {
-    request.check()?;
-    let holdout = Holdout {
-        baseline,
-        ..Holdout::default()
+/// Serves these arms with certainty.
+pub(super) fn certain(served: Vec<usize>, request: &Request) -> Ranking {
+    let chances_of = |&arm: &usize| {
+        let mut chances = vec![0.0; request.arms().len()];
+        chances[arm] = 1.0;
+        chances
     };
-    let slots = Slot::all(request, holdout.mixture(request)?.baseline_ranking(request));
-    Ok(Decision::new(
-        request,
-        0,
-        slots,
-        &mut stream(fresh_seed(), 0),
-    ))
+    Ranking {
+        chances: served.iter().map(chances_of).collect(),
+        conditionals: vec![1.0; served.len()],
+        served,
+    }
 }

@@ -4,6 +4,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f32x16};
 use rand::RngExt;
 
+use super::groups::Groups;
 use super::scores::{LANES, Scores};
 use crate::error::{Result, ensure};
 use crate::random::Stream;
@@ -11,11 +12,14 @@ use crate::random::Stream;
 /// Up to this many arms the scores stay in the cache, so reading them twice is cheap.
 const CACHED_ARMS: usize = 2048;
 
+pub(super) const UNRANKABLE: &str =
+    "the arms cannot be ranked, because some feature is too large to score";
+
 type Lanes = [f32; LANES];
 
 /// A bit for each lane in which `scores` reaches `cutoffs`.
 #[inline(always)]
-fn reaching<S: Simd>(simd: S, scores: &Lanes, cutoffs: &Lanes) -> u64 {
+pub(super) fn reaching<S: Simd>(simd: S, scores: &Lanes, cutoffs: &Lanes) -> u64 {
     let mut bits = 0;
     for at in [0, 16, 32, 48] {
         let scores = f32x16::from_slice(simd, &scores[at..at + 16]);
@@ -101,6 +105,26 @@ pub(super) fn sample_or_none(probabilities: &[f64], rng: &mut Stream) -> Option<
     })
 }
 
+/// Each slot's probability given the slots above it, where a ranking comes from one of several
+/// sources that have these `weights`. `chance(source, slot)` is that probability for one source.
+pub(super) fn conditionals(
+    mut weights: Vec<f64>,
+    slots: usize,
+    chance: impl Fn(usize, usize) -> f64,
+) -> Vec<f64> {
+    let given_above = |slot| {
+        // By Bayes' rule the weights are now those given the slots above.
+        let before: f64 = weights.iter().sum();
+        for (source, weight) in weights.iter_mut().enumerate() {
+            if *weight > 0.0 {
+                *weight *= chance(source, slot) / before;
+            }
+        }
+        weights.iter().sum::<f64>().min(1.0)
+    };
+    (0..slots).map(given_above).collect()
+}
+
 #[derive(Clone, Copy, Default)]
 pub(super) struct Leader {
     draw: u32,
@@ -170,7 +194,7 @@ impl Leaders {
         ensure!(
             starts[..scores.draws].iter().all(|&count| count >= slots),
             Invalid,
-            "the arms cannot be ranked, because some feature is too large to score"
+            "{UNRANKABLE}"
         );
         (0..scores.draws).for_each(|draw| starts[draw + 1] += starts[draw]);
         let mut ranked = vec![Leader::default(); found.len()];
@@ -190,6 +214,27 @@ impl Leaders {
         })
     }
 
+    /// From each draw's ranking in turn, with no ties.
+    pub fn in_order(rankings: &[u32], arms: usize, slots: usize) -> Result<Self> {
+        let are_arms = rankings.iter().all(|&arm| (arm as usize) < arms);
+        ensure!(are_arms, Invalid, "{UNRANKABLE}");
+        let leader = |(at, &arm): (usize, &u32)| Leader {
+            draw: (at / slots) as u32,
+            arm,
+            score: -((at % slots) as f32),
+        };
+        Ok(Self {
+            ranked: rankings.iter().enumerate().map(leader).collect(),
+            starts: (0..=rankings.len()).step_by(slots).collect(),
+            arms,
+            slots,
+        })
+    }
+
+    pub fn slots(&self) -> usize {
+        self.slots
+    }
+
     pub fn draws(&self) -> usize {
         self.starts.len() - 1
     }
@@ -202,6 +247,15 @@ impl Leaders {
     /// The same in groups that tie.
     pub fn ties(&self, draw: usize) -> impl Iterator<Item = &[Leader]> {
         self.under(draw).chunk_by(|a, b| a.score == b.score)
+    }
+
+    /// The group of ties that shares a slot, and the first slot that it shares.
+    pub fn tie_at(&self, draw: usize, slot: usize) -> (usize, &[Leader]) {
+        let leaders = self.under(draw);
+        let score = leaders[slot].score;
+        let first = leaders.partition_point(|leader| leader.score > score);
+        let end = leaders.partition_point(|leader| leader.score >= score);
+        (first, &leaders[first..end])
     }
 
     /// The share of the draws under which each arm gets each slot. Tied arms share their slots.
@@ -224,16 +278,18 @@ impl Leaders {
     }
 
     /// Changes the last slot's [`chances`](Self::chances), given that each arm is offered that slot
-    /// with the probability of its floor, and takes it unless it has a higher one.
-    pub fn raise_last(&self, chances: &mut [Vec<f64>], floors: &[f64]) {
+    /// with the probability of its floor, and takes it unless its group has a higher one.
+    pub fn raise_last(&self, chances: &mut [Vec<f64>], floors: &[f64], groups: &Groups) {
         let Some((last, higher)) = chances.split_last_mut() else {
             return;
         };
-        last.copy_from_slice(floors);
+        last.fill(0.0);
         for slot in &*higher {
-            (0..self.arms).for_each(|arm| last[arm] -= floors[arm] * slot[arm]);
+            (0..self.arms).for_each(|arm| last[arm] += slot[arm]);
         }
-        let unoffered = 1.0 - floors.iter().sum::<f64>();
+        let is_above = groups.pooled(last);
+        (0..self.arms).for_each(|arm| last[arm] = floors[arm] * (1.0 - is_above[arm]));
+        let (unoffered, floors) = (1.0 - floors.iter().sum::<f64>(), groups.pooled(floors));
         for draw in 0..self.draws() {
             // The draw's own arm keeps the slot if no arm is offered it, or one from above is.
             let (mut first, mut above) = (0, 0.0);

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use super::bounds::check_shares;
 use crate::error::{Result, ensure};
-use crate::schema::{Arm, Catalog, Features, Offer, check_slot, check_time, limits};
+use crate::schema::{Arm, Catalog, Features, Layout, Offer, check_slot, check_time, limits};
 
 /// The arms on offer, and the context in which one is to be shown.
 ///
@@ -15,6 +15,10 @@ pub struct Request {
     #[doc(hidden)]
     pub context: Features,
     pub(crate) slots: usize,
+    #[doc(hidden)]
+    pub distinct: Option<Arc<str>>,
+    /// With a layout, the offer is only its first page.
+    pub(crate) layout: Option<Layout>,
     #[doc(hidden)]
     pub time: Option<f64>,
 }
@@ -31,6 +35,8 @@ impl Request {
             offer,
             context: Features::new(),
             slots: 1,
+            distinct: None,
+            layout: None,
             time: None,
         }
     }
@@ -41,10 +47,16 @@ impl Request {
         Self { context, ..self }
     }
 
-    /// Asks for the best `k` arms under one draw.
+    /// Asks for a page of `k` arms under one draw. With fewer arms on offer, the page is shorter.
     #[inline]
     pub fn top(self, k: usize) -> Self {
         Self { slots: k, ..self }
+    }
+
+    /// Lets no two slots share a value of this feature of the arms, even if the page must be shorter.
+    pub fn distinct(mut self, feature: impl Into<Arc<str>>) -> Self {
+        self.distinct = Some(feature.into());
+        self
     }
 
     /// When this happens, in seconds. The bandit reads no clock.
@@ -59,11 +71,12 @@ impl Request {
         if !self.arms().iter().all(|arm| arm.features.is_tolerant()) {
             self.offer = Offer::new(self.arms().iter().cloned().map(Arm::tolerant).collect());
         }
+        self.layout = self.layout.map(Layout::tolerant);
         self.context = self.context.tolerant();
         self
     }
 
-    /// The arms on offer.
+    /// The arms on offer. A layout has only its first page here.
     #[inline]
     pub fn arms(&self) -> &[Arm] {
         &self.offer.arms
@@ -74,9 +87,38 @@ impl Request {
         &self.context
     }
 
-    /// How many arms are to be ranked.
+    /// The most arms that will be ranked.
+    #[inline]
     pub fn slots(&self) -> usize {
-        self.slots
+        self.slots.min(self.arms().len())
+    }
+
+    /// How many arms or options a decision has to score.
+    #[doc(hidden)]
+    #[inline]
+    pub fn scored(&self) -> usize {
+        self.layout
+            .as_ref()
+            .map_or(self.arms(), Layout::alone)
+            .len()
+    }
+
+    /// The layout on offer, if that is what it was made from.
+    #[inline]
+    pub fn layout(&self) -> Option<&Layout> {
+        self.layout.as_ref()
+    }
+
+    /// Refuses a layout, for a call that needs the arms listed.
+    #[doc(hidden)]
+    #[inline]
+    pub fn check_listed(&self) -> Result<()> {
+        ensure!(
+            self.layout.is_none(),
+            Invalid,
+            "this call takes a list of arms, and a layout's pages are not listed"
+        );
+        Ok(())
     }
 
     /// Says what any bandit would find wrong with the request, if anything. A bandit also refuses
@@ -91,11 +133,11 @@ impl Request {
             "{count} arms are on offer, but one call takes at most {}",
             limits::OFFERED_ARMS
         );
+        ensure!(self.slots > 0, Invalid, "k is 0, but must be 1 or more");
         ensure!(
-            (1..=count).contains(&self.slots),
+            self.layout.is_none() || (self.slots == 1 && self.distinct.is_none()),
             Invalid,
-            "k is {}, but must be from 1 to the number of arms ({count})",
-            self.slots
+            "a layout is one page, so it takes neither k nor distinct"
         );
         check_slot(self.slots - 1)?;
         self.time.map_or(Ok(()), check_time)?;
@@ -112,5 +154,16 @@ impl From<&Catalog> for Request {
     #[inline]
     fn from(catalog: &Catalog) -> Self {
         Self::of(catalog.offer.clone())
+    }
+}
+
+/// Offers every page of a layout, without listing them.
+impl From<&Layout> for Request {
+    #[inline]
+    fn from(layout: &Layout) -> Self {
+        Self {
+            layout: Some(layout.clone()),
+            ..Self::of(layout.first_page().clone())
+        }
     }
 }

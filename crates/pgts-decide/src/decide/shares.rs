@@ -8,9 +8,10 @@ use fearless_simd::Level;
 use rand::RngExt;
 
 use super::bounds::Bounds;
-use super::ranking::{Leaders, first_chances};
+use super::groups::Groups;
+use super::ranking::{Leaders, conditionals, first_chances};
 use super::scores::Scores;
-use super::{Ranking, sample, twins};
+use super::{sample, twins};
 use crate::error::Result;
 use crate::random::Stream;
 
@@ -113,60 +114,106 @@ pub(super) fn bounded_chances(
     Ok(topped_up.map(|(poured, arm)| poured.max(arm.0)).collect())
 }
 
-/// A ranking of several slots whose first has the probabilities `first`.
+/// Rankings of several slots whose first has the probabilities `first`.
 ///
-/// It starts from one draw's ranking or, for the floor, a run of arms from a random one on. An arm
-/// that leads too often then gives way to one that leads too seldom, and takes its slot if it had one.
-pub(super) fn bounded_ranking(
-    leaders: &Leaders,
+/// Each starts from one draw's ranking or, for the floor, a run of arms from a random one on. An arm
+/// that leads too often then gives way to one that leads too seldom. If the newcomer's group had a
+/// slot, the old leader takes that one.
+pub(super) struct BoundedRankings<'a> {
+    leaders: &'a Leaders,
+    groups: &'a Groups,
     first: Vec<f64>,
-    slots: usize,
-    floor: f64,
-    rng: &mut Stream,
-) -> Ranking {
-    let (arms, draws) = (first.len(), leaders.draws());
-    let mut weights = vec![(1.0 - floor) / draws as f64; draws];
-    if floor > 0.0 {
-        weights.resize(draws + arms, floor / arms as f64);
-    }
-    let arm_at = |start: usize, slot: usize| match start.checked_sub(draws) {
-        None => leaders.under(start)[slot].arm(),
-        Some(arm) => (arm + slot) % arms,
-    };
-    let mut leads = vec![0.0; arms];
-    for (start, weight) in weights.iter().enumerate() {
-        leads[arm_at(start, 0)] += weight;
-    }
-    let lack = |arm: usize| f64::max(first[arm] - leads[arm], 0.0);
-    let lacking: f64 = (0..arms).map(lack).sum();
-    let gives_way = |arm: usize| match first[arm] < leads[arm] && lacking > 0.0 {
-        true => 1.0 - first[arm] / leads[arm],
-        false => 0.0,
-    };
-    let share_of_lack = |arm| lack(arm) / lacking.max(f64::MIN_POSITIVE);
-    let steps_in: Vec<f64> = (0..arms).map(share_of_lack).collect();
+    /// The probability of each start: the draws, and then the runs.
+    weights: Vec<f64>,
+    /// For each arm, the chance that it gives way when it leads, and that it is the one to step in.
+    gives_way: Vec<f64>,
+    steps_in: Vec<f64>,
+}
 
-    let later = |slot| {
-        let mut chances = vec![0.0; arms];
-        for (start, weight) in weights.iter().enumerate() {
-            let (leader, here) = (arm_at(start, 0), arm_at(start, slot));
-            let swapped = weight * gives_way(leader) * steps_in[here];
-            chances[here] = f64::min(chances[here] + (weight - swapped), 1.0);
-            chances[leader] = f64::min(chances[leader] + swapped, 1.0);
+impl<'a> BoundedRankings<'a> {
+    pub fn new(leaders: &'a Leaders, groups: &'a Groups, first: Vec<f64>, floor: f64) -> Self {
+        let (arms, draws, runs) = (0..first.len(), leaders.draws(), groups.members.len());
+        let mut weights = vec![(1.0 - floor) / draws as f64; draws];
+        if floor > 0.0 {
+            weights.resize(draws + runs, floor / runs as f64);
         }
-        chances
-    };
-    let mut chances: Vec<_> = (1..slots).map(later).collect();
+        let mut rankings = Self {
+            leaders,
+            groups,
+            first,
+            weights,
+            gives_way: Vec::new(),
+            steps_in: Vec::new(),
+        };
+        let (first, mut leads) = (&rankings.first, vec![0.0; arms.len()]);
+        for (start, weight) in rankings.weights.iter().enumerate() {
+            leads[rankings.arm_at(start, 0)] += weight;
+        }
+        let lack = |arm: usize| f64::max(first[arm] - leads[arm], 0.0);
+        let lacking: f64 = arms.clone().map(lack).sum();
+        let gives_way = |arm: usize| match first[arm] < leads[arm] && lacking > 0.0 {
+            true => 1.0 - first[arm] / leads[arm],
+            false => 0.0,
+        };
+        rankings.gives_way = arms.clone().map(gives_way).collect();
+        rankings.steps_in = (arms.map(|arm| lack(arm) / lacking.max(f64::MIN_POSITIVE))).collect();
+        rankings
+    }
 
-    let start = sample(&weights, rng);
-    let mut served: Vec<usize> = (0..slots).map(|slot| arm_at(start, slot)).collect();
-    if rng.random_bool(gives_way(served[0])) {
-        let arm = sample(&steps_in, rng);
-        match served.iter().position(|&other| other == arm) {
-            Some(slot) => served.swap(0, slot),
-            None => served[0] = arm,
+    fn arm_at(&self, start: usize, slot: usize) -> usize {
+        match start.checked_sub(self.leaders.draws()) {
+            None => self.leaders.under(start)[slot].arm(),
+            Some(place) => self.groups.run(place, slot),
         }
     }
-    chances.insert(0, first);
-    served.into_iter().zip(chances).collect()
+
+    /// The same once `first` has the first slot.
+    fn arm_below(&self, first: usize, start: usize, slot: usize) -> usize {
+        match self.arm_at(start, slot) {
+            _ if slot == 0 => first,
+            arm if self.groups.clashes(arm, &[first]) => self.arm_at(start, 0),
+            arm => arm,
+        }
+    }
+
+    pub fn sample(&self, rng: &mut Stream) -> Vec<usize> {
+        let start = sample(&self.weights, rng);
+        let mut first = self.arm_at(start, 0);
+        if rng.random_bool(self.gives_way[first]) {
+            first = sample(&self.steps_in, rng);
+        }
+        let slots = 0..self.leaders.slots();
+        slots
+            .map(|slot| self.arm_below(first, start, slot))
+            .collect()
+    }
+
+    /// Every arm's probability of each slot.
+    pub fn chances(&self) -> Vec<Vec<f64>> {
+        let displaced = self.groups.pooled(&self.steps_in);
+        let later = |slot| {
+            let mut chances = vec![0.0; self.first.len()];
+            for (start, weight) in self.weights.iter().enumerate() {
+                let (leader, here) = (self.arm_at(start, 0), self.arm_at(start, slot));
+                let swapped = weight * self.gives_way[leader] * displaced[here].min(1.0);
+                chances[here] = f64::min(chances[here] + (weight - swapped), 1.0);
+                chances[leader] = f64::min(chances[leader] + swapped, 1.0);
+            }
+            chances
+        };
+        let later = (1..self.leaders.slots()).map(later);
+        [self.first.clone()].into_iter().chain(later).collect()
+    }
+
+    pub fn conditionals(&self, served: &[usize]) -> Vec<f64> {
+        conditionals(self.weights.clone(), served.len(), |start, slot| {
+            if slot > 0 {
+                return f64::from(self.arm_below(served[0], start, slot) == served[slot]);
+            }
+            let leader = self.arm_at(start, 0);
+            let gives_way = self.gives_way[leader];
+            gives_way * self.steps_in[served[0]]
+                + (1.0 - gives_way) * f64::from(leader == served[0])
+        })
+    }
 }

@@ -1,8 +1,9 @@
 //! Choosing among the same arms for the rows of a table, which are scored several at a time.
 
 use super::draws::Shrink;
+use super::repeats::Repeats;
 use super::scoring::Batch;
-use super::{Choice, Policy, Pool, Request, Row, Scores, sample};
+use super::{Choice, Policy, Pool, Ranking, Request, Row, Scores, sample};
 use crate::error::{Error, Result};
 use crate::schema::Features;
 use crate::settings::Settings;
@@ -19,6 +20,7 @@ pub struct TableScorer<'a> {
     pool: &'a Pool,
     request: &'a Request,
     shrink: Shrink,
+    repeats: Repeats,
     scores: Vec<Scores>,
 }
 
@@ -27,16 +29,20 @@ pub struct TableScorer<'a> {
 pub struct Scored<'a> {
     pool: &'a Pool,
     request: &'a Request,
+    repeats: &'a Repeats,
     scores: &'a Scores,
 }
 
 impl<'a> TableScorer<'a> {
     pub(crate) fn new(pool: &'a Pool, request: &'a Request) -> Result<Self> {
+        request.check_listed()?;
         request.check()?;
+        pool.check_distinct(request)?;
         Ok(Self {
             pool,
             request,
             shrink: pool.shrink(request.arms()),
+            repeats: pool.repeats(request),
             scores: Vec::new(),
         })
     }
@@ -63,12 +69,13 @@ impl<'a> TableScorer<'a> {
                 faults[at].get_or_insert(fault);
                 Ok(())
             })?;
-        let (pool, request) = (self.pool, self.request);
+        let (pool, request, repeats) = (self.pool, self.request, &self.repeats);
         let scored = |(scores, fault): (_, Option<Error>)| {
             fault.map_or(
                 Ok(Scored {
                     pool,
                     request,
+                    repeats,
                     scores,
                 }),
                 Err,
@@ -96,6 +103,7 @@ impl Scored<'_> {
             work(
                 Policy {
                     row,
+                    repeats: self.repeats,
                     ..Policy::new(self.request, self.settings())
                 },
                 scores,
@@ -111,6 +119,13 @@ impl Scored<'_> {
         Ok(Choice {
             arm,
             propensity: chances[arm],
+        })
+    }
+
+    /// The same for a request of several slots.
+    pub fn rank(&self, row: &Row) -> Result<Ranking> {
+        self.decide(row, |policy, scores| {
+            policy.rank(scores, None, &mut row.stream())
         })
     }
 

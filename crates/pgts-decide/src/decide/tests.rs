@@ -1,12 +1,17 @@
 //! The policy on made-up scores, against plain sorting and against how often it serves each arm.
 
+use std::collections::BTreeMap;
+
 use pgts_simd::SimdPath;
 use pgts_testing::frequency_error;
 use rand::RngExt;
 
+use super::groups::Groups;
+use super::repeats::Repeats;
 use super::*;
+use crate::lanes::Lanes;
 use crate::random::{normal, stream};
-use crate::schema::Arm;
+use crate::schema::{Arm, Features, key};
 use crate::settings::{Outcome, Settings};
 
 fn arms(count: usize) -> Vec<Arm> {
@@ -35,13 +40,33 @@ fn policy(request: &Request, floor: f64) -> Policy<'_> {
 /// Returns the stated probabilities, once they have matched the frequencies.
 fn served_as_stated(policy: Policy, scores: &Scores) -> Vec<Vec<f64>> {
     let rng = &mut stream(1, 0);
-    let mut rank = || -> (Vec<usize>, Vec<Vec<f64>>) {
-        let ranking = policy.rank(&mut scores.clone(), rng).unwrap();
-        ranking.into_iter().unzip()
-    };
-    let stated = rank().1;
-    let error = frequency_error(&stated, || rank().0);
+    let mut rank = || policy.rank(&mut scores.clone(), None, rng).unwrap();
+    let stated = rank().chances;
+    // How often each start of a ranking was served, and the product of its conditionals.
+    let (mut starts, mut decisions) = (BTreeMap::<_, (f64, f64)>::new(), 0.0);
+    let error = frequency_error(&stated, || {
+        let (ranking, mut product) = (rank(), 1.0);
+        for (slot, conditional) in ranking.conditionals.iter().enumerate() {
+            product *= conditional;
+            let start = starts.entry(ranking.served[..=slot].to_vec());
+            start.or_insert((0.0, product)).0 += 1.0;
+        }
+        decisions += 1.0;
+        let groups = Groups::new(policy.request, policy.row).unwrap();
+        for (slot, &arm) in ranking.served.iter().enumerate() {
+            assert!(groups.of(arm).is_some() && !groups.clashes(arm, &ranking.served[..slot]));
+        }
+        ranking.served
+    });
     assert!(error < 4.2, "off by {error:.1} standard errors");
+    for (start, (count, p)) in starts {
+        // Square roots of counts have a standard error of a half, even where the counts are small.
+        let error = 2.0 * ((count + 0.375).sqrt() - (decisions * p + 0.375).sqrt());
+        assert!(
+            p > 0.0 && error.abs() < 5.0,
+            "{start:?} came {count} times at {p}"
+        );
+    }
     stated
 }
 
@@ -80,8 +105,8 @@ fn every_simd_path_agrees_with_counting() {
                 level,
                 ..policy(&request, 0.0)
             };
-            let ranking = policy.rank(&mut scores.clone(), rng).unwrap();
-            for ((_, found), expected) in ranking.iter().zip(&expected) {
+            let ranking = policy.rank(&mut scores.clone(), None, rng).unwrap();
+            for (found, expected) in ranking.chances.iter().zip(&expected) {
                 assert_close(found, expected);
             }
         }
@@ -286,5 +311,106 @@ fn rankings_with_shares_are_served_as_stated() {
     for (slots, floor) in [(1, 0.1), (3, 0.0), (5, 0.2)] {
         let stated = served_as_stated(policy(&request.clone().top(slots), floor), &scores);
         assert_close(&[stated[0][0], stated[0][4]], &[0.3, 0.2]);
+    }
+}
+
+/// Arm `i` has the topic `i / 2`, and the last of seven has none. Odd arms share a tag.
+fn topical_arms() -> Vec<Arm> {
+    let described = |(at, arm): (usize, Arm)| {
+        let topic = (at < 6).then(|| (at / 2).to_string());
+        let tags = vec![
+            format!("own {at}"),
+            if at % 2 == 1 {
+                "odd".into()
+            } else {
+                format!("even {at}")
+            },
+        ];
+        arm.with_features(Features::new().with("topic", topic).with("tags", tags))
+    };
+    arms(7).into_iter().enumerate().map(described).collect()
+}
+
+/// A repeat of the topic costs more under later draws, and one of a tag gains a little.
+fn effect(name_key: u64, draw: usize) -> f32 {
+    match name_key == key("topic") {
+        true => -0.01 * draw as f32,
+        false => 0.07,
+    }
+}
+
+fn repeats_of(request: &Request, draws: usize) -> Repeats {
+    Repeats::new(request, |name| {
+        let block = |block| Lanes(std::array::from_fn(|lane| effect(name, 64 * block + lane)));
+        Some((0..draws.div_ceil(64)).map(block).collect())
+    })
+}
+
+#[test]
+fn each_slot_goes_to_the_best_arm_given_those_above_on_every_simd_path() {
+    let rng = &mut stream(7, 0);
+    let scores = scores_of(7, 100, |_, _| 0.3 * normal(rng) as f32);
+    let mut expected = vec![vec![0.0; 7]; 4];
+    for draw in 0..100 {
+        let mut page: Vec<usize> = Vec::new();
+        for slot in &mut expected {
+            let score = |arm: usize| {
+                let topic = page.iter().any(|other| other / 2 == arm / 2);
+                let tag = arm % 2 == 1 && page.iter().any(|other| other % 2 == 1);
+                scores.of(arm)[draw]
+                    + f32::from(topic) * effect(key("topic"), draw)
+                    + f32::from(tag) * effect(key("tags"), draw)
+            };
+            let left = (0..7).filter(|arm| !page.contains(arm));
+            let best = left.max_by(|&a, &b| score(a).total_cmp(&score(b))).unwrap();
+            slot[best] += 0.01;
+            page.push(best);
+        }
+    }
+    let request = Request::new(topical_arms()).top(4);
+    for level in SimdPath::ALL.iter().filter_map(|path| path.level()) {
+        let policy = Policy {
+            level,
+            repeats: &repeats_of(&request, 100),
+            ..policy(&request, 0.0)
+        };
+        let ranking = policy.rank(&mut scores.clone(), None, rng).unwrap();
+        for (found, expected) in ranking.chances.iter().zip(&expected) {
+            assert_close(found, expected);
+        }
+    }
+}
+
+#[test]
+fn rankings_with_repeats_and_distinct_topics_are_served_as_stated() {
+    let mut capped = topical_arms();
+    capped[0] = capped[0].clone().with_max_share(0.3);
+    capped[3] = capped[3].clone().with_min_share(0.2);
+    let eligible = [true, true, true, true, false, false, true];
+    // There are four distinct kinds of arm, and three among the eligible ones.
+    for (arms, is_distinct, eligible, slots) in [
+        (topical_arms(), false, &[][..], 5),
+        (topical_arms(), true, &[], 4),
+        (topical_arms(), true, &eligible, 3),
+        (capped, true, &[], 4),
+    ] {
+        let request = Request::new(arms).top(5);
+        let request = is_distinct
+            .then_some("topic")
+            .into_iter()
+            .fold(request, Request::distinct);
+        let policy = Policy {
+            repeats: &repeats_of(&request, 70),
+            row: &Row {
+                eligible,
+                ..Row::default()
+            },
+            ..policy(&request, 0.1)
+        };
+        let stated = served_as_stated(policy, &trailing_arms(1e6));
+        assert_eq!(stated.len(), slots);
+        stated
+            .iter()
+            .for_each(|slot| assert_close(&[slot.iter().sum()], &[1.0]));
     }
 }

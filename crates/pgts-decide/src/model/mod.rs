@@ -17,6 +17,7 @@ mod matching;
 mod odd;
 mod preset;
 mod record;
+mod repeats;
 mod salt;
 mod scales;
 mod term;

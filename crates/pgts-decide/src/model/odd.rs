@@ -19,7 +19,7 @@ impl Feature {
 impl Vocabulary {
     /// The feature that records a name's values of one type, usual or odd.
     #[inline]
-    pub(super) fn find(&self, name_key: u64, kind: Kind) -> Option<u32> {
+    pub(crate) fn find(&self, name_key: u64, kind: Kind) -> Option<u32> {
         match self.by_name.get(&name_key) {
             Some(&(feature, usual)) if usual == kind => Some(feature),
             _ => Some(self.by_name.get(&kind.key(name_key))?.0),

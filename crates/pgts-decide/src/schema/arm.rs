@@ -5,7 +5,7 @@ use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::Value as Json;
 
-use super::{Features, Symbol, check_text, limits};
+use super::{Features, Symbol, check_text, limits, page};
 use crate::error::{Result, check_fraction, check_number, ensure};
 
 /// Something that can be shown. Cloning is cheap.
@@ -42,7 +42,39 @@ impl Arm {
     #[must_use]
     #[inline]
     pub fn with_features(self, features: Features) -> Self {
-        Self { features, ..self }
+        let of_page = self
+            .is_page()
+            .then(|| page::with_options(&self.id, &features));
+        Self {
+            features: of_page.flatten().unwrap_or(features),
+            ..self
+        }
+    }
+
+    /// A page whose `features` have its options among them.
+    #[doc(hidden)]
+    pub fn page(id: Arc<str>, features: Features) -> Self {
+        Self::plain(id, page::KEY, features)
+    }
+
+    #[inline]
+    fn plain(id: Arc<str>, key: u64, features: Features) -> Self {
+        Self {
+            id,
+            key,
+            features,
+            value: None,
+            price: None,
+            min_share: None,
+            max_share: None,
+            payload: None,
+        }
+    }
+
+    /// Whether it is a page of a [`Layout`](crate::Layout), as its id shows.
+    #[inline]
+    pub fn is_page(&self) -> bool {
+        self.key == page::KEY
     }
 
     /// Makes its features [tolerant](Features::tolerant).
@@ -177,16 +209,12 @@ impl Arm {
 impl From<Symbol> for Arm {
     #[inline]
     fn from(id: Symbol) -> Self {
-        Self {
-            id: id.text,
-            key: id.key,
-            features: Features::new(),
-            value: None,
-            price: None,
-            min_share: None,
-            max_share: None,
-            payload: None,
+        if id.text.starts_with(page::ALL)
+            && let Some(options) = page::with_options(&id.text, &Features::new())
+        {
+            return Self::page(id.text, options);
         }
+        Self::plain(id.text, id.key, Features::new())
     }
 }
 
@@ -233,13 +261,12 @@ impl ArmVisitor {
         }
         let fields = Fields::deserialize(source)?;
         Ok(Arm {
-            features: fields.features,
             value: fields.value,
             price: fields.price,
             min_share: fields.min_share,
             max_share: fields.max_share,
             payload: fields.payload.map(Arc::new),
-            ..fields.id
+            ..fields.id.with_features(fields.features)
         })
     }
 }

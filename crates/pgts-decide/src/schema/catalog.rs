@@ -44,9 +44,14 @@ impl Catalog {
 
     /// The arm with this id.
     pub fn get(&self, id: &str) -> Option<&Arm> {
+        Some(&self.arms()[self.position(id)?])
+    }
+
+    /// Its place among the arms.
+    pub fn position(&self, id: &str) -> Option<usize> {
         let ids = || self.arms().iter().map(|arm| arm.id.clone());
         let positions = self.positions.get_or_init(|| ids().zip(0..).collect());
-        Some(&self.arms()[*positions.get(id)?])
+        positions.get(id).copied()
     }
 
     /// The arms with these ids, in that order. An id that is unknown or repeated is an error.

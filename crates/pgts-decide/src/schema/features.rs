@@ -77,6 +77,28 @@ impl Entry {
         }
     }
 
+    /// The keys of its value or its list's items, each paired with the name's. A number has none.
+    #[inline]
+    pub fn category_keys(&self) -> impl Iterator<Item = u64> {
+        let items = self.item_keys.iter().flat_map(|keys| keys.iter());
+        let is_single = matches!(self.value, Value::Category(_) | Value::Boolean(_));
+        let single = is_single.then_some(self.value_key).into_iter();
+        single.chain(items.map(|&item| pair(self.name_key, item)))
+    }
+
+    /// Whether the two are of one category, and have a value or an item in common.
+    #[inline]
+    pub fn shares_a_value(&self, other: &Self) -> bool {
+        self.name_key == other.name_key
+            && match (&self.item_keys, &other.item_keys) {
+                (Some(ours), Some(theirs)) => {
+                    ours.iter().any(|key| theirs.binary_search(key).is_ok())
+                }
+                _ => (self.category_keys())
+                    .any(|ours| other.category_keys().any(|theirs| ours == theirs)),
+            }
+    }
+
     #[inline]
     fn is_sound(&self) -> bool {
         self.name.len() <= limits::TEXT_BYTES && self.value.is_sound()
@@ -303,6 +325,31 @@ impl Features {
     #[doc(hidden)]
     pub fn entries(&self) -> &[Entry] {
         self.0.as_ref().map_or(&[], |inner| &inner.entries)
+    }
+
+    /// All of the parts' features, of which the last of a name stays. It is tolerant if they are.
+    pub(super) fn joined<'a>(parts: impl ExactSizeIterator<Item = &'a Self>) -> Self {
+        let mut all = FeaturesBuilder::with_capacity(parts.len());
+        all.is_tolerant = true;
+        for part in parts {
+            all.is_tolerant &= part.is_tolerant();
+            part.entries()
+                .iter()
+                .for_each(|entry| all.insert(entry.clone()));
+            part.unreadable().for_each(|name| all.leave_out(name));
+        }
+        all.build()
+    }
+
+    /// The same values, with `prefix` before each name.
+    pub(super) fn prefixed(&self, prefix: &str) -> Self {
+        let mut all = FeaturesBuilder::with_capacity(self.entries().len());
+        all.is_tolerant = self.is_tolerant();
+        for (name, value) in self.iter() {
+            all.set(&Symbol::new(format!("{prefix}{name}")), value.clone());
+        }
+        (self.unreadable()).for_each(|name| all.leave_out(&format!("{prefix}{name}")));
+        all.build()
     }
 
     fn find(&self, name: &str, name_key: u64) -> Option<&Value> {

@@ -32,6 +32,12 @@ pub const SKEWED_NAMES: usize = 100;
 /// Slots in a ranking.
 pub const SLOTS: usize = 100;
 
+/// Factors in a [`Layout`](crate::Layout).
+pub const FACTORS: usize = 32;
+
+/// Options in a layout, over all its factors.
+pub const OPTIONS: usize = 10_000;
+
 /// Draws in the pool.
 pub const DRAWS: usize = crate::settings::DRAWS;
 

@@ -4,8 +4,10 @@ mod arm;
 mod catalog;
 mod features;
 mod key;
+mod layout;
 pub mod limits;
 mod offer;
+pub mod page;
 mod symbol;
 #[cfg(test)]
 mod tests;
@@ -17,6 +19,7 @@ pub use features::Entry;
 pub use features::{Features, FeaturesBuilder};
 pub(crate) use key::key_of_bytes;
 pub use key::{key, pair};
+pub use layout::{Factor, Layout};
 pub use limits::check_time;
 pub(crate) use limits::{check_slot, check_text};
 pub use offer::Offer;

@@ -12,7 +12,7 @@ use super::{Bandit, timed};
 use crate::decision::Decision;
 use crate::error::{Raise, check_rows, from_zero, in_row};
 use crate::fork::Pass;
-use crate::objects::{Rules, offer};
+use crate::objects::{Rules, arms_or_layout};
 use crate::table::{Table, each_row, number};
 use crate::work::in_steps;
 
@@ -54,14 +54,18 @@ pub fn choose_batch<'py>(
     bandit: &Bandit,
     arms: &Bound<'py, PyAny>,
     rules: (Given<'py>, Given<'py>, Given<'py>, Given<'py>),
-    k: usize,
+    slots: (usize, Option<String>),
     table: Table,
     context: Vec<String>,
     time: Given<'py>,
 ) -> PyResult<Vec<Decision>> {
     let rules =
         Rules::new(rules.0.as_ref(), rules.1.as_ref(), rules.2.as_ref()).prices(rules.3.as_ref());
-    let (request, engine) = (offer(arms, rules)?.top(k), bandit.engine(arms.py())?);
+    let (request, engine) = (
+        arms_or_layout(arms, rules, false)?.top(slots.0),
+        bandit.engine(arms.py())?,
+    );
+    let request = slots.1.into_iter().fold(request, pgts::Request::distinct);
     let reader = table.reader()?;
     let mut contexts = table.features(&reader, &context)?;
     let times = Times::new(bandit, time.as_ref(), |name| {
@@ -129,6 +133,31 @@ pub fn learn_batch(
         }
         Ok(!unread.is_empty())
     })?;
+    teach(py, bandit, observations, move |index| rows[index])
+}
+
+/// Each of `rewards` is a list, by slot.
+#[pyfunction]
+pub fn learn_slots(
+    py: Python<'_>,
+    bandit: &Bandit,
+    decisions: Vec<Py<Decision>>,
+    rewards: Vec<Bound<'_, PyAny>>,
+) -> PyResult<()> {
+    check_rows("rewards", rewards.len(), decisions.len())?;
+    let (mut observations, mut rows) = (Vec::new(), Vec::new());
+    for (row, (decision, reward)) in decisions.iter().zip(&rewards).enumerate() {
+        py.check_signals()?;
+        let slots = bandit.observations(&decision.get().0, reward, None);
+        let placed = |cause: PyErr| {
+            PyErr::from_type(
+                cause.get_type(py),
+                format!("row {row}: {}", cause.value(py)),
+            )
+        };
+        observations.extend(slots.map_err(placed)?);
+        rows.resize(observations.len(), row);
+    }
     teach(py, bandit, observations, move |index| rows[index])
 }
 

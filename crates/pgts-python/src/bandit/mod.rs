@@ -20,7 +20,9 @@ use pyo3::types::{PyDict, PyTuple};
 use crate::decision::Decision;
 use crate::error::Raise;
 use crate::fork::{Pass, settle_before_forks};
-use crate::objects::{self, Count, Rules, arm_id, count, offer, real, seconds};
+use crate::objects::{
+    self, Count, Rules, arm_id, arms_or_layout, count, real, seconds, slot_rewards,
+};
 use crate::work::in_background;
 
 /// Up to this many arms, a decision takes far less time than winning the GIL back can.
@@ -110,6 +112,30 @@ impl Bandit {
         }
     }
 
+    /// What there is to learn from a decision, given one reward or a list of them by slot.
+    fn observations(
+        &self,
+        decision: &pgts::Decision,
+        reward: &Bound<'_, PyAny>,
+        arm: Option<&Bound<'_, PyAny>>,
+    ) -> PyResult<Vec<Observation>> {
+        let (engine, arm) = (self.engine(reward.py())?, arm.map(arm_id).transpose()?);
+        let observations = match slot_rewards(reward, arm.is_some())? {
+            Some(rewards) => (rewards
+                .iter()
+                .try_for_each(|reward| engine.check_reward(reward)))
+            .and_then(|()| decision.slot_observations(&rewards)),
+            None => {
+                let (reward, arm) = (
+                    objects::reward(reward)?,
+                    arm.as_deref().unwrap_or(decision.arm()),
+                );
+                (engine.check_reward(&reward)).and_then(|()| decision.observations_of(arm, &reward))
+            }
+        };
+        observations.map_err(Raise::raise)
+    }
+
     /// The time given or else, if this bandit needs one, the wall clock.
     fn time(&self, given: Option<&Bound<'_, PyAny>>) -> PyResult<Option<f64>> {
         if given.is_some() || !self.started()?.needs_time.load(Relaxed) {
@@ -184,17 +210,18 @@ impl Bandit {
     ///
     /// Args:
     ///     arms: A list of ids, a mapping from id to features, a frame with a column "arm", or a
-    ///         `Catalog`. An integer id means its digits.
+    ///         `Catalog`. An integer id means its digits. Or a `Layout`.
     ///     context: The features of the visitor or the page.
-    ///     k: The number of slots in the decision's `ranking`.
+    ///     k: The number of slots in the decision's `ranking`, which is shorter if arms run out.
+    ///     distinct: A feature of the arms that no two slots may share.
     ///     values: What a success is worth for each arm. Arms are ranked by rate times value.
     ///     prices: What showing some of the arms is known to cost. It is taken off that.
     ///     time: Seconds since 1970, or a datetime. A bandit that forgets by time, or that has a
     ///         `reward_window`, reads the clock if there is none.
     ///     min_share, max_share: Bounds on the probability of some of the arms, by their ids.
     #[pyo3(
-        signature = (arms, context=None, *, k=Count::Known(1), values=None, prices=None, time=None, min_share=None, max_share=None),
-        text_signature = "($self, arms, context=None, *, k=1, values=None, prices=None, time=None, min_share=None, max_share=None)"
+        signature = (arms, context=None, *, k=Count::Known(1), distinct=None, values=None, prices=None, time=None, min_share=None, max_share=None),
+        text_signature = "($self, arms, context=None, *, k=1, distinct=None, values=None, prices=None, time=None, min_share=None, max_share=None)"
     )]
     #[expect(clippy::too_many_arguments)]
     fn choose<'py>(
@@ -202,21 +229,22 @@ impl Bandit {
         arms: &Bound<'py, PyAny>,
         context: Option<&Bound<'py, PyAny>>,
         k: Count<'py>,
+        distinct: Option<&str>,
         values: Option<&Bound<'py, PyAny>>,
         prices: Option<&Bound<'py, PyAny>>,
         time: Option<&Bound<'py, PyAny>>,
         min_share: Option<&Bound<'py, PyAny>>,
         max_share: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<Decision> {
-        let request = offer(
-            arms,
-            Rules::new(values, min_share, max_share).prices(prices),
-        )?;
+        let rules = Rules::new(values, min_share, max_share).prices(prices);
+        let request = distinct
+            .into_iter()
+            .fold(arms_or_layout(arms, rules, false)?, Request::distinct);
         let request = request
             .context(objects::features(context)?)
             .top(count("k", k)?);
         let request = timed(request, self.time(time)?);
-        let decision = if request.arms().len() <= QUICK_ARMS {
+        let decision = if request.scored() <= QUICK_ARMS {
             (self.engine(arms.py())?.choose(&request)).map_err(Raise::raise)
         } else {
             self.without_gil(arms.py(), |engine| engine.choose(&request))
@@ -228,7 +256,8 @@ impl Bandit {
     ///
     /// A reward is from 0 to 1 or, with `outcome="amount"`, any amount. With `metrics` it maps
     /// their names to values, and one that is left out is 0. With a ranking,
-    /// `arm` names the arm that was clicked. The bandit learns each time this is called, and
+    /// give a list with a reward for each slot, or name in `arm` the one arm that earned it.
+    /// The bandit learns each time this is called, and
     /// refreshes when that is due. Learn the decisions that got no click too.
     #[pyo3(signature = (decision, reward, arm=None))]
     fn learn(
@@ -238,11 +267,7 @@ impl Bandit {
         arm: Option<&Bound<'_, PyAny>>,
     ) -> PyResult<()> {
         let (py, decision) = (decision.py(), self::decision(decision)?);
-        let (reward, arm) = (objects::reward(reward)?, arm.map(arm_id).transpose()?);
-        (self.engine(py)?.check_reward(&reward)).map_err(Raise::raise)?;
-        let observations =
-            decision.observations_of(arm.as_deref().unwrap_or(decision.arm()), &reward);
-        self.teach(py, &observations.map_err(Raise::raise)?)
+        self.teach(py, &self.observations(decision, reward, arm)?)
     }
 
     /// Learn what came of showing an arm, whoever chose it: one event, or counts of many alike.

@@ -80,7 +80,7 @@ impl Client {
                 None => Ok(Question::catalog()),
             };
         };
-        let request = objects::read_offer(arms, rules, true)?;
+        let request = objects::arms_or_layout(arms, rules, true)?;
         let is_described = arms.is_exact_instance_of::<Catalog>()
             || arms.is_exact_instance_of::<PyDict>()
             || request.arms().iter().any(|arm| !arm.features().is_empty())
@@ -91,6 +91,22 @@ impl Client {
             false => Question::from(request).by_name(),
         })
     }
+}
+
+/// The ids of a baseline's arms, or of its page.
+fn baseline_ids(given: &Bound<'_, PyAny>) -> PyResult<Vec<String>> {
+    if given.is_instance_of::<pyo3::types::PyString>() {
+        return Ok(vec![arm_id(given)?.to_string()]);
+    }
+    if given.cast::<pyo3::types::PyMapping>().is_err() {
+        return package!(given.py(), "_plain", "arm_ids", ("baseline", given))?.extract();
+    }
+    let options = objects::page_options(given)?;
+    Ok(vec![pgts::page::id(
+        options
+            .iter()
+            .map(|(factor, option)| (&**factor, &**option)),
+    )])
 }
 
 #[pymethods]
@@ -110,15 +126,16 @@ impl Client {
     /// Args:
     ///     arms: As for `Bandit.choose`. If the server has a catalog, a list of ids takes its
     ///         features from there, and None offers all of it.
-    ///     context, k, values, prices, min_share, max_share: As for `Bandit.choose`.
+    ///     context, k, distinct, values, prices, min_share, max_share: As for `Bandit.choose`.
     ///     baseline: The arm to serve to the held-out group, and when there is no pool. By default
-    ///         it is the first.
+    ///         it is the first. For a ranking it may be a list, and for a `Layout` it maps each
+    ///         factor to its option.
     ///     unit: A visitor's id, which keeps that visitor in one group. If the bandit is sticky,
     ///         the visitor gets the decision that this client made for them before.
     ///     defer: Whether the decision counts only once `activate` says that it was shown.
     #[pyo3(
-        signature = (arms=None, context=None, *, k=Count::Known(1), values=None, prices=None, min_share=None, max_share=None, baseline=None, unit=None, defer=false),
-        text_signature = "($self, arms=None, context=None, *, k=1, values=None, prices=None, min_share=None, max_share=None, baseline=None, unit=None, defer=False)"
+        signature = (arms=None, context=None, *, k=Count::Known(1), distinct=None, values=None, prices=None, min_share=None, max_share=None, baseline=None, unit=None, defer=false),
+        text_signature = "($self, arms=None, context=None, *, k=1, distinct=None, values=None, prices=None, min_share=None, max_share=None, baseline=None, unit=None, defer=False)"
     )]
     #[expect(clippy::too_many_arguments)]
     fn choose<'py>(
@@ -127,6 +144,7 @@ impl Client {
         arms: Option<&Bound<'py, PyAny>>,
         context: Option<&Bound<'py, PyAny>>,
         k: Count<'py>,
+        distinct: Option<&str>,
         values: Option<&Bound<'py, PyAny>>,
         prices: Option<&Bound<'py, PyAny>>,
         min_share: Option<&Bound<'py, PyAny>>,
@@ -143,8 +161,9 @@ impl Client {
         let question = question.context(objects::read_features(context, true)?);
         let mut question = question.top(count("k", k)?).defer(defer);
         if let Some(baseline) = baseline {
-            question = question.baseline(arm_id(baseline)?);
+            question = question.baseline_ranking(baseline_ids(baseline)?);
         }
+        question = distinct.into_iter().fold(question, Question::distinct);
         if let Some(unit) = unit {
             question = question.unit(objects::id("unit", unit)?);
         }
@@ -163,6 +182,7 @@ impl Client {
     /// Queue a reward for the decision with this id, which any process may have made.
     ///
     /// Args:
+    ///     reward: As for `Bandit.learn`, so it may be a list by slot.
     ///     time: When it was earned: seconds since 1970, or a datetime. By default, now.
     ///     arm: The arm that earned it, if that was not the first of a ranking.
     ///     reward_id: An id of its own, such as an order's number, so that reporting it twice
@@ -180,7 +200,10 @@ impl Client {
         reward_id: Option<&Bound<'_, PyAny>>,
     ) -> PyResult<bool> {
         let client = self.for_queueing(reward.py())?;
-        let reward = Reward::metrics(id, objects::reward(reward)?);
+        let reward = match objects::slot_rewards(reward, arm.is_some())? {
+            Some(rewards) => Reward::by_slot(id, rewards),
+            None => Reward::metrics(id, objects::reward(reward)?),
+        };
         let mut reward = seconds(time)?.into_iter().fold(reward, Reward::time);
         if let Some(arm) = arm {
             reward = reward.arm(arm_id(arm)?);

@@ -2,7 +2,7 @@
 
 use pgts::Reward;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyString};
+use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString};
 
 use super::package;
 
@@ -49,6 +49,24 @@ pub fn reward(given: &Bound<'_, PyAny>) -> PyResult<Reward> {
         Ok(values) => read(values),
         Err(_) => plain.extract().map(Reward::Number),
     }
+}
+
+/// A reward for each slot, if a list of them was given. Then no arm may be named.
+pub fn slot_rewards(given: &Bound<'_, PyAny>, has_arm: bool) -> PyResult<Option<Vec<Reward>>> {
+    if given.is_instance_of::<PyInt>()
+        || given.is_instance_of::<PyFloat>()
+        || given.is_instance_of::<PyDict>()
+    {
+        return Ok(None);
+    }
+    let slots: Option<Vec<Bound<'_, PyAny>>> =
+        match given.is_exact_instance_of::<PyList>() && !has_arm {
+            true => given.extract()?,
+            false => package!(given.py(), "_batches", "by_slot", (given, has_arm))?.extract()?,
+        };
+    slots
+        .map(|slots| slots.iter().map(reward).collect())
+        .transpose()
 }
 
 /// A whole number that has a default. It is checked later, by [`count`], which knows its name.

@@ -4,6 +4,7 @@
 //! are read in place. Any other is first made plain by `pgts._plain`, which also words the errors.
 
 mod arguments;
+mod layout;
 mod offer;
 mod reader;
 
@@ -11,8 +12,9 @@ use pgts::{Features, Value};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
 
-pub use self::arguments::{Count, count, real, reward, seconds};
-pub use self::offer::{Catalog, Rules, arm_id, features, id, offer, read_features, read_offer};
+pub use self::arguments::{Count, count, real, reward, seconds, slot_rewards};
+pub use self::layout::{Layout, arms_or_layout, page_options};
+pub use self::offer::{Catalog, Rules, arm_id, features, id, offer, read_features};
 
 /// Calls a function of the package, which is looked up once.
 macro_rules! package {

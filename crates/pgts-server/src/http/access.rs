@@ -10,6 +10,7 @@ pub enum Access {
     AnyKey,
     Read,
     Decide,
+    Catalog,
     Admin,
     /// An admin key that is not limited to some bandits.
     Owner,
@@ -27,6 +28,7 @@ impl Access {
                     "/insight" | "/charts" | "/lift" | "/tests" | "/checkpoints" | "/events",
                 )
                 | ("POST", "/compare" | "/plan") => Self::Read,
+                ("PATCH", "/arms") => Self::Catalog,
                 ("GET", "/pool") => Self::Decide,
                 (
                     "POST",
@@ -60,6 +62,7 @@ impl Access {
     pub fn admits(self, caller: &Caller) -> bool {
         match (self, caller.role) {
             (Self::Owner, role) => role == Role::Admin && caller.bandits.is_none(),
+            (_, Role::Catalog) => matches!(self, Self::Open | Self::Catalog),
             (Self::Open | Self::AnyKey, _) | (_, Role::Admin) => true,
             (Self::Read, Role::Read) | (Self::Decide, Role::Decide) => true,
             _ => false,
@@ -69,7 +72,8 @@ impl Access {
     pub fn needs(self) -> &'static str {
         match self {
             Self::Open => "no key",
-            Self::AnyKey => "a key with any role",
+            Self::AnyKey => "a key with the role read, decide or admin",
+            Self::Catalog => "a key with the role catalog or admin",
             Self::Read => "a key with the role read or admin",
             Self::Decide => "a key with the role decide or admin",
             Self::Admin => "a key with the role admin",

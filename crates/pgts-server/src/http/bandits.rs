@@ -41,6 +41,8 @@ pub struct Bandit {
     rewards: i64,
     /// Rewards that happened after their window.
     late: i64,
+    /// Ids that were left out of requests, because the catalog lacked them.
+    skipped_arms: i64,
     /// Rewards for an unknown id.
     unmatched: i64,
     /// Rewards that were not valid, or happened before their decision.
@@ -144,6 +146,7 @@ impl Bandit {
             events: state.events,
             rewards: state.rewards,
             late: state.late,
+            skipped_arms: state.skipped,
             unmatched: state.unmatched,
             pending: state.pending(),
             wait: seconds(state.sealed_after()),

@@ -8,6 +8,7 @@ use axum::http::StatusCode;
 use pgts::Catalog;
 use pgts_wire::batch::{Batch, BatchReceipt, LoggedDecision, RefusedItem, SharedOffer, Tally};
 use pgts_wire::check_features;
+use pgts_wire::ranking::first_id;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use utoipa::IntoParams;
@@ -58,7 +59,11 @@ impl Reader<'_> {
     /// The outer error is the database's, and fails the whole batch.
     fn offered(
         &mut self,
-        SharedOffer { mut arms, catalog }: SharedOffer,
+        SharedOffer {
+            mut arms,
+            factors,
+            catalog,
+        }: SharedOffer,
     ) -> Result<Verdict<Offered>> {
         let found = match catalog {
             Some(version) => self.earlier.find(self.service, self.bandit, version)?,
@@ -81,7 +86,7 @@ impl Reader<'_> {
             }
             _ => {}
         }
-        let offered = Offered::new(arms, found.as_ref());
+        let offered = Offered::of(arms, factors, found.as_ref());
         self.catalogs.extend(
             offered
                 .iter()
@@ -99,7 +104,11 @@ impl Reader<'_> {
         // Each decision that shares a refusal gets a copy, so only what is shown of it is kept.
         let offered = offered.map_err(|refusal| Error::Invalid(refusal.to_string()));
         Ok(offered.and_then(|offered| {
-            if offered.catalog.is_some() || uses < 2 || uses * text.get().len() <= REPEATED_BYTES {
+            if offered.catalog.is_some()
+                || offered.factors.is_some()
+                || uses < 2
+                || uses * text.get().len() <= REPEATED_BYTES
+            {
                 return Ok(offered);
             }
             let json = to_json(&offered.arms());
@@ -122,15 +131,18 @@ impl Reader<'_> {
             "`time` is before {}, which is as far back as the retention goes",
             spelt(oldest)
         );
-        let (slots, assignment) = (sent.slots(offered.arms())?, sent.assignment()?);
+        let arms = offered.around(first_id(&sent.ranking, &sent.arm))?;
+        let (slots, assignment) = (sent.slots(&arms)?, sent.assignment()?);
         settings.rules().check_slots(slots.len())?;
         let ranking = slots
             .into_iter()
-            .map(|slot| Place::of(slot, offered.arms()))
+            .map(|slot| Place::of(slot, &arms))
             .collect();
         let context = sent.context.0;
         let offer = Offer {
             ranking,
+            option_probabilities: sent.option_probabilities,
+            distinct: sent.distinct,
             model_version: sent.model_version,
             defer: sent.defer.unwrap_or(false),
             ..Offer::default()
@@ -168,6 +180,7 @@ impl Reader<'_> {
                         None => {
                             own = self.offered(SharedOffer {
                                 arms: sent.arms.take(),
+                                factors: sent.factors.take(),
                                 catalog: sent.catalog,
                             })?;
                             Some(&own)

@@ -1,9 +1,12 @@
 //! Decisions, and their rewards.
 
+use std::collections::BTreeMap;
+
 use axum::Json;
 use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
-use pgts::{Arm, Group};
+use pgts::page;
+use pgts::{Arm, Group, OptionChances};
 use pgts_wire::batch::LoggedReward;
 use pgts_wire::{DecisionRequest, Reward};
 use serde::{Serialize, Serializer};
@@ -30,6 +33,16 @@ struct Decision<'a> {
     /// Every slot, best first, if `k` was given.
     #[serde(skip_serializing_if = "Option::is_none")]
     ranking: Option<Vec<Slot<'a>>>,
+    /// With `factors`, the option to show for each. `arm` is then one id for them all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    options: Option<BTreeMap<String, String>>,
+    /// With `factors`, the exact probability that each option had.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<HashMap<String, HashMap<String, f64>>>)]
+    option_probabilities: Option<&'a OptionChances>,
+    /// The ids in `arms` that were left out, because the catalog lacks them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    skipped: Option<&'a Vec<String>>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -41,9 +54,13 @@ pub struct Slot<'a> {
     payload: Option<&'a serde_json::Value>,
     /// The exact probability that it had of getting this slot.
     propensity: f64,
-    /// That probability for every arm.
-    #[schema(value_type = HashMap<String, f64>)]
-    probabilities: ByArm<'a>,
+    /// In a ranking, that probability given the slots above.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    conditional: Option<f64>,
+    /// Every arm's probability of getting this slot. A layout's pages are not listed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<HashMap<String, f64>>)]
+    probabilities: Option<ByArm<'a>>,
 }
 
 struct ByArm<'a>(&'a [Arm], &'a [f64]);
@@ -55,12 +72,15 @@ impl Serialize for ByArm<'_> {
 }
 
 impl<'a> Slot<'a> {
+    /// With no `arms`, it has no probabilities.
     pub fn new(arms: &'a [Arm], place: &'a Place) -> Self {
         Self {
             arm: &place.arm,
             payload: (arms.iter().find(|arm| arm.id() == place.arm)).and_then(Arm::payload),
             propensity: place.propensity.unwrap_or_default(),
-            probabilities: ByArm(arms, &place.probabilities),
+            conditional: place.conditional,
+            probabilities: (!arms.is_empty() && !place.probabilities.is_empty())
+                .then_some(ByArm(arms, &place.probabilities)),
         }
     }
 }
@@ -77,23 +97,36 @@ pub async fn decide(
     Body(request): Body<DecisionRequest>,
 ) -> Answer<Response> {
     let has_own_id = request.id.is_some();
+    let (catalog, mut baseline) = (bandit.catalog()?, request.baseline);
+    let offered = Offered::in_stock(request.arms, request.factors, catalog)?;
+    if let Some((_, catalog)) = catalog.filter(|_| offered.catalog.is_some()) {
+        baseline.skip_missing(catalog, offered.arms());
+    }
+    let (skipped, is_full) = (
+        offered.skipped.clone(),
+        request.probabilities != Some(false),
+    );
     let question = Question {
         id: request.id.unwrap_or_else(fresh_id),
         context: request.context.0,
-        offered: Offered::new(request.arms, bandit.catalog()?)?,
+        offered,
         k: request.k.unwrap_or(1),
         defer: request.defer.unwrap_or(false),
         unit: request.unit.map(|unit| unit.0),
-        baseline: request.baseline.map(|arm| arm.0),
+        baseline,
+        distinct: request.distinct,
     };
     let answer = |id: &str, arms: &[Arm], Decided { offer, assignment }: &Decided| {
-        let slot = |place| Slot::new(arms, place);
+        let slot = |place| Slot::new(if is_full { arms } else { &[] }, place);
         Json(Decision {
             id,
             first: slot(&offer.ranking[0]),
             model_version: offer.model_version.unwrap_or_default(),
             group: assignment.group.unwrap_or(Group::Bandit).as_str(),
             ranking: request.k.map(|_| offer.ranking.iter().map(slot).collect()),
+            options: page::options(&offer.ranking[0].arm).map(BTreeMap::from_iter),
+            option_probabilities: offer.option_probabilities.as_ref().filter(|_| is_full),
+            skipped: Some(&skipped).filter(|ids| !ids.is_empty()),
         })
         .into_response()
     };

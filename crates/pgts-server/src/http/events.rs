@@ -2,8 +2,9 @@
 
 use axum::Json;
 use axum::extract::{Request, State};
+use pgts::page;
 use pgts::serving::FirstKinds;
-use pgts_wire::ranking::{Probabilities, positive_amounts};
+use pgts_wire::ranking::{Probabilities, first_id, positive_amounts};
 use pgts_wire::{Assignment, Event, EventArm, Measured, Outcomes, REWARD, SentArm, check_features};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -217,27 +218,34 @@ fn record(
         "an event must be an object"
     );
     let (mut event, settings) = (read::<Event>(json)?, &bandit.state.settings);
-    let offered = Offered::new(Some(arms(&event)?), bandit.catalog()?)?;
-    let outcomes = event.outcomes(offered.arms())?;
+    let first = first_id(&event.ranking, &event.arm);
+    let offered = match event.factors.filter(|_| page::options(first).is_some()) {
+        Some(factors) => Offered::of(None, Some(read(factors)?), None)?,
+        None => Offered::new(Some(arms(&event)?), bandit.catalog()?)?,
+    };
+    let arms = offered.around(first)?;
+    let outcomes = event.outcomes(&arms)?;
     settings.rules().check_slots(outcomes.slots.len())?;
     let (reward, extras) = rewards(&event, &outcomes, settings)?;
     let (id, context) = (event.id.map_or_else(fresh_id, |id| id.0), event.context.0);
     limits::check_id("an id", &id)?;
     check_features(&context)?;
     let time = time::past(event.time.as_ref())?;
-    let skew = kinds.check(Some(&bandit.pool()?.draws.pool), &context, offered.arms())?;
+    let skew = kinds.check(Some(&bandit.pool()?.draws.pool), &context, &arms)?;
     let assignment = Assignment {
         group: event.group,
         holdout: event.holdout,
         unit: event.unit.map(|unit| unit.0),
-        baseline: event.baseline.map(|arm| arm.0),
+        baseline: event.baseline,
     };
     let places = outcomes
         .slots
         .into_iter()
-        .map(|slot| Place::of(slot, offered.arms()));
+        .map(|slot| Place::of(slot, &arms));
     let offer = Offer {
         ranking: places.collect(),
+        option_probabilities: event.option_probabilities,
+        distinct: event.distinct.map(|name| name.0),
         ..Offer::default()
     };
     let mut record = Record::new(id, &context, &offered, offer, &assignment.checked()?)?;

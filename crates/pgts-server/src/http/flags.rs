@@ -118,7 +118,8 @@ async fn flag(service: &Arc<Service>, key: &str, body: &[u8]) -> Result<Flag, Fa
         k: 1,
         defer: false,
         unit,
-        baseline: None,
+        baseline: Default::default(),
+        distinct: None,
     };
     let answer = |id: &str, _: &[Arm], Decided { offer, assignment }: &Decided| {
         let place = &offer.ranking[0];

@@ -57,7 +57,11 @@ pub fn routes(service: Arc<Service>, max_in_flight: usize) -> Router {
         .routes(routes!(decisions::reward))
         .routes(routes!(decisions::activate))
         .routes(routes!(lookup::get_decision))
-        .routes(routes!(catalogs::put_arms, catalogs::get_arms))
+        .routes(routes!(
+            catalogs::put_arms,
+            catalogs::patch_arms,
+            catalogs::get_arms
+        ))
         .routes(routes!(pools::get_pool))
         .routes(routes!(batch::add_batch))
         .routes(routes!(lift::get_lift))

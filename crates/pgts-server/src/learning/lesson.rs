@@ -58,7 +58,7 @@ impl Lesson {
         };
         let mut observation = Observation::new(self.shown[slot].clone(), successes, entry.trials)
             .context(self.context.clone())
-            .slot(slot)
+            .below(self.shown[..slot].iter())
             .time(seconds(entry.time));
         // The order in which a file was sent says nothing of how the world moves.
         observation.is_in_order = !self.extras.is_untimed;

@@ -5,10 +5,9 @@ use serde_json::{Map, Value, json};
 
 use super::operator::{Operator, check_meaning, replace};
 use crate::database::{from_json, to_json};
-use crate::error::{Error, Result, ensure};
+use crate::error::{Result, ensure};
 use crate::learning::{Model, Summary};
 use crate::limits;
-use crate::pools::Served;
 use crate::settings::Settings;
 use crate::store::bandits::{self, State};
 use crate::store::catalogs::{self, Encoded};
@@ -98,31 +97,23 @@ impl Operator<'_> {
         self.service.sync()
     }
 
-    /// Replaces the catalog, and returns its version. No arms at all mean no catalog.
-    pub fn put_arms(&self, bandit: &Served, arms: Vec<Arm>) -> Result<i64> {
-        let id = bandit.state.id;
-        limits::check_count("arms", arms.len(), limits::CATALOG_ARMS)?;
-        let (text, count) = (to_json(&arms), arms.len());
-        if count > 0 {
-            for arm in &arms {
-                pgts_wire::check_features(arm.features())?;
-                // No page waits for a catalog, so its sender is told at once.
-                if let Some(name) = arm.features().unreadable().next() {
-                    let [name, id] =
-                        [name, arm.id()].map(|text| &text[..text.floor_char_boundary(100)]);
-                    return Err(Error::Invalid(format!(
-                        "feature {name:?} of arm {id:?} is nested, mixes types or is past a limit"
-                    )));
-                }
-            }
-            Catalog::new(arms)?;
-        }
+    /// Stores the arms that `change` makes of the current version, and returns their version and
+    /// their number. No arms at all mean no catalog.
+    pub fn change_arms(
+        &self,
+        id: i64,
+        change: impl Fn(i64) -> Result<Vec<Arm>>,
+    ) -> Result<(i64, usize)> {
         let database = &self.service.database;
         // Comparing two catalogs takes a while, so no lock is held meanwhile.
-        let version = loop {
+        let stored = loop {
             let current = database.read(|db| bandits::get(db, id))?.catalog;
+            let arms = change(current)?;
+            limits::check_count("arms", arms.len(), limits::CATALOG_ARMS)?;
+            let (text, count) = (to_json(&arms), arms.len());
+            Catalog::new(arms)?;
             let Some(encoded) = database.read(|db| Encoded::after(db, id, current, &text))? else {
-                break current;
+                break (current, count);
             };
             let is_stored = database.write(|db| {
                 bandits::lock(db, id)?;
@@ -136,9 +127,9 @@ impl Operator<'_> {
                     .map(|()| true)
             })?;
             if is_stored {
-                break current + 1;
+                break (current + 1, count);
             }
         };
-        self.service.sync().map(|()| version)
+        self.service.sync().map(|()| stored)
     }
 }

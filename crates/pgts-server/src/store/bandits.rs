@@ -26,6 +26,7 @@ row! {
         pub events: i64,
         pub rewards: i64,
         pub late: i64,
+        pub skipped: i64,
         pub unmatched: i64,
         pub sealed: i64,
         pub generation: i64,
@@ -87,7 +88,7 @@ impl State {
 macro_rules! select_state {
     ($rest:literal $(, $more:literal)?) => {
         concat!(
-            "SELECT id, name, instance, settings, paused, paused_at, decisions, events, rewards, late, unmatched, sealed,
+            "SELECT id, name, instance, settings, paused, paused_at, decisions, events, rewards, late, skipped, unmatched, sealed,
                 generation, revision, applied, version, number, time,
                 (SELECT MIN(opened) FROM pgts_pending p WHERE p.bandit = b.id),
                 refused, waiting_rewards, catalog, last_decision, replaced,

@@ -2,18 +2,11 @@
 //! start and the end of a run of the other's.
 
 use foldhash::HashMap;
-use serde::Serialize;
+use pgts_wire::catalog::{Piece, assembled, pieces};
 use serde_json::value::RawValue;
 
-use crate::database::{from_json, to_json};
+use crate::database::to_json;
 use crate::error::{Error, Result};
-
-#[derive(Serialize)]
-#[serde(untagged)]
-enum Item<'a> {
-    Run(usize, usize),
-    New(&'a RawValue),
-}
 
 fn items(list: &str) -> Result<Vec<&RawValue>> {
     serde_json::from_str(list).map_err(Error::damaged)
@@ -25,29 +18,20 @@ pub fn between(base: &str, list: &str) -> Result<String> {
         .map(RawValue::get)
         .zip(0..)
         .collect();
-    let mut delta = Vec::new();
-    for item in items(list)? {
-        match (places.get(item.get()), delta.last_mut()) {
-            (Some(at), Some(Item::Run(_, end))) if at == end => *end += 1,
-            (Some(&at), _) => delta.push(Item::Run(at, at + 1)),
-            (None, _) => delta.push(Item::New(item)),
-        }
-    }
-    Ok(to_json(&delta))
+    Ok(to_json(&pieces(items(list)?, |item| {
+        places.get(item.get()).copied()
+    })))
 }
 
 pub fn applied(base: &str, delta: &str) -> Result<String> {
-    let (base, mut list) = (items(base)?, Vec::new());
-    for item in items(delta)? {
-        if item.get().starts_with('[') {
-            let (start, end): (usize, usize) = from_json(item.get())?;
-            let run = base.get(start..end);
-            list.extend_from_slice(run.ok_or_else(|| Error::damaged("a catalog is cut short"))?);
-        } else {
-            list.push(item);
-        }
-    }
-    Ok(to_json(&list))
+    let pieces = items(delta)?.into_iter().map(|item| Piece::read(item, Ok));
+    let pieces = pieces
+        .collect::<Result<Vec<_>, _>>()
+        .map_err(Error::damaged)?;
+    let list = assembled(&items(base)?, pieces);
+    Ok(to_json(
+        &list.ok_or_else(|| Error::damaged("a catalog is cut short"))?,
+    ))
 }
 
 #[cfg(test)]

@@ -7,12 +7,13 @@ use crate::database::{Connection, Json, params, row, to_json};
 use crate::error::Result;
 use crate::time::Micros;
 
-/// `read` watches, `decide` makes decisions and reports rewards, and `admin` does everything.
+/// `read` watches, `decide` makes decisions and reports rewards, `catalog` only changes some of a catalog's arms, and `admin` does everything.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
     Read,
     Decide,
+    Catalog,
     Admin,
 }
 

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use pgts::Features;
+use pgts::{Features, OptionChances};
 use pgts_wire::{Assignment, Measured, SentArm};
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
+use serde_json::value::{RawValue, to_raw_value};
 
 use super::log::Entry;
 use crate::database::{from_json, row, to_json};
@@ -25,7 +25,17 @@ pub struct Offer {
     /// The JSON of the arms as they were sent. Without it, the whole catalog was offered.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub arms: Option<Box<RawValue>>,
+    /// The JSON of a layout. `arms` then has only its page.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub factors: Option<Box<RawValue>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub option_probabilities: Option<OptionChances>,
     pub ranking: Vec<Place>,
+    /// How many slots were asked for, if the ranking has fewer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub k: Option<usize>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub distinct: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model_version: Option<i64>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -143,7 +153,7 @@ impl Extras {
 pub type CatalogUse = (i64, Option<Arc<str>>);
 
 impl Record {
-    /// `offer.arms` is filled in from `offered`.
+    /// `offer.arms` and `offer.factors` are filled in from `offered`.
     pub fn new(
         id: String,
         context: &Features,
@@ -162,7 +172,11 @@ impl Record {
             .map(stored)
             .collect::<Result<Vec<SentArm>>>()?;
         let offer = Offer {
-            arms: offered.json.clone(),
+            arms: match offered.factors {
+                Some(_) => Some(to_raw_value(&shown).map_err(Error::system)?),
+                None => offered.json.clone(),
+            },
+            factors: offered.factors.clone(),
             ..offer
         };
         let texts = Texts {

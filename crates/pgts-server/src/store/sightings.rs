@@ -69,6 +69,16 @@ pub fn add_skew(
     )
 }
 
+pub fn add_skipped(db: &mut Connection, bandit: i64, ids: i64) -> Result<()> {
+    if ids == 0 {
+        return Ok(());
+    }
+    db.run(
+        "UPDATE pgts_bandits SET skipped = skipped + $2 WHERE id = $1",
+        params![bandit, ids],
+    )
+}
+
 /// That of every bandit, the commonest first.
 pub fn skew(db: &mut Connection) -> Result<Vec<(i64, Skew)>> {
     db.all(

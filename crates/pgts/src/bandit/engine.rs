@@ -97,6 +97,19 @@ impl Bandit {
         self.observe(&decision.observations_of(decision.arm(), reward)?)
     }
 
+    /// Learns a reward for each slot of a ranking, from the first on.
+    pub fn learn_slots(
+        &self,
+        decision: &Decision,
+        rewards: impl IntoIterator<Item = impl Into<Reward>>,
+    ) -> Result<()> {
+        let rewards = Vec::from_iter(rewards.into_iter().map(Into::into));
+        rewards
+            .iter()
+            .try_for_each(|reward| self.check_reward(reward))?;
+        self.observe(&decision.slot_observations(&rewards)?)
+    }
+
     /// Says what is wrong with one decision's reward, if anything.
     #[inline]
     pub fn check_reward(&self, reward: &Reward) -> Result<()> {

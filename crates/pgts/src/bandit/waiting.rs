@@ -38,8 +38,7 @@ impl Bandit {
                 "a decision that waits for its reward needs a time; give its request one".into(),
             ));
         };
-        let slots = (0..decision.ranking().len()).map(|slot| decision.observation(slot, 0.0));
-        let mut slots = slots.collect::<Result<Vec<_>>>()?;
+        let mut slots = decision.observe_slots(|_| 0.0)?;
         if settings.limits.is_empty() {
             slots.iter_mut().for_each(|slot| slot.offer = None);
         }

@@ -31,6 +31,7 @@ impl Store {
                     arm: shown.arm.store(),
                     context: shown.context.store(),
                     slot: shown.slot.store(),
+                    repeats: shown.repeats.store(),
                 });
                 form.shown.len() as u32 - 1
             });
@@ -42,9 +43,10 @@ impl Store {
 
     pub fn from_form(form: v3::Waiting, outcome: Outcome) -> Result<Self> {
         let restore = |shown: v3::Shown| {
-            let row = Observation::new(Stored::restore(shown.arm)?, 0.0, 1.0)
+            let mut row = Observation::new(Stored::restore(shown.arm)?, 0.0, 1.0)
                 .context(Stored::restore(shown.context)?)
                 .slot(Stored::restore(shown.slot)?);
+            row.repeats = Stored::restore(shown.repeats)?;
             row.check(outcome).map(|()| Observation {
                 is_served: true,
                 ..row

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use crate::learn::Observation;
-use crate::schema::{Entry, Features, Value, pair};
+use crate::schema::{Entry, Features, Value, key, pair};
 
 /// What an allocation, or a place in a table, is taken to cost beyond its contents.
 const OVERHEAD: usize = 32;
@@ -75,6 +75,7 @@ impl Rows {
 pub(super) fn row_key(shown: &Observation) -> u64 {
     let arm = pair(shown.arm.key, features_key(&shown.arm.features));
     let how = pair(shown.slot as u64, shown.is_held_out.into());
+    let how = shown.repeats.iter().map(|name| key(name)).fold(how, pair);
     pair(pair(arm, how), features_key(&shown.context))
 }
 

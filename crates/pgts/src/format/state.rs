@@ -38,7 +38,7 @@ stored! {
     DenseFactor as v3::DenseFactor { precision, shift }
     Anchor as v3::Anchor { group, row, trials }
     Observation as v3::Observation {
-        arm, context, counts, total, slot, time, is_held_out;
+        arm, context, counts, total, slot, repeats, time, is_held_out;
         ..Observation::new(Arm::new(""), 0.0, 0.0)
     }
 }

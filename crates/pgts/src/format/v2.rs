@@ -324,6 +324,7 @@ fn waiting(mut bytes: &[u8]) -> Result<Waiting> {
         },
         context: features(context),
         slot,
+        repeats: Vec::new(),
     });
     waiting.shown = shown.collect();
     for (id, (row, time), reward) in queue {

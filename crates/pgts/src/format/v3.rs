@@ -196,6 +196,7 @@ messages! {
         4 total: Option<f64> [double, optional],
         5 slot: u64 [uint64],
         6 time: Option<f64> [double, optional],
+        70 repeats: Vec<String> [string, repeated],
         80 is_held_out: bool [bool],
     }
     Arm {
@@ -236,6 +237,7 @@ messages! {
         1 arm: Arm [message, required],
         2 context: Features [message, required],
         3 slot: u64 [uint64],
+        70 repeats: Vec<String> [string, repeated],
     }
     Arrivals {
         1 window: f64 [double],

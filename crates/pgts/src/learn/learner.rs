@@ -229,6 +229,7 @@ impl Learner {
             key,
         ) = (&mut self.chance, observation.arm.key);
         design.record(observation, records);
+        (design.vocabularies.context).intern_repeats(&observation.repeats, &mut records.context);
         let known_offset = match follows_drift(&pool.settings) {
             true => self.drift.arrive(arrival),
             false => Some(0.0),
@@ -264,6 +265,7 @@ impl Learner {
             ..
         } = &mut self.chance;
         design.record(observation, records);
+        (design.vocabularies.context).intern_repeats(&observation.repeats, &mut records.context);
         let mut counts = tally.counts().scaled(weight);
         if reason == Reason::Waiting {
             counts = without_offset(counts, self.drift.offset(observation.arm.key), rows, true);
@@ -289,6 +291,12 @@ impl Learner {
                 Outcome::Rate
             },
         );
+        if observation.arm.is_page() {
+            let parts = self
+                .parts_mut()
+                .take(1 + usize::from(tally.successes > 0.0));
+            parts.for_each(|part| part.rows.make_room_for_pages());
+        }
         let history = self
             .chance
             .add_recorded(&observation.arm, counts, is_waiting);

@@ -19,6 +19,7 @@ mod learner;
 mod learners;
 mod limits;
 mod losses;
+mod pages;
 mod part;
 mod partitions;
 mod publishing;

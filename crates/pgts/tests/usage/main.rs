@@ -6,6 +6,7 @@ mod delays;
 mod drift;
 mod endurance;
 mod metrics;
+mod pages;
 mod shares;
 
 use pgts::{Arm, Bandit, Features, Request, Value};

@@ -156,7 +156,10 @@ impl Page {
         Ok(Question {
             id: decision_id(&self.event, index),
             context: self.contexts[index].clone(),
-            baseline: is_open(baseline).then(|| self.actions[*baseline].id.clone()),
+            baseline: pgts_wire::Baseline(Vec::from_iter(
+                is_open(baseline).then(|| self.actions[*baseline].id.clone()),
+            )),
+            distinct: None,
             offered: Offered::new(
                 Some(arms.map(|at| self.actions[at].clone()).collect()),
                 None,
@@ -184,7 +187,7 @@ impl Page {
             }
             first.get_or_insert_with(|| decided.assignment.clone());
             let place = &decided.offer.ranking[0];
-            held_out = match question.baseline.as_ref() == Some(&place.arm) {
+            held_out = match question.baseline.first() == Some(&place.arm) {
                 true => (held_out / place.propensity.unwrap_or(1.0)).min(1.0),
                 false => 0.0,
             };

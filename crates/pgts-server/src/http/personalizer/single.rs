@@ -78,7 +78,8 @@ pub async fn rank(
         k: 1,
         defer: request.defer_activation.unwrap_or(false),
         unit: None,
-        baseline: None,
+        baseline: Default::default(),
+        distinct: None,
     };
     let mut answer = decide(&service, &bandit, question, true, RankResponse::new).await?;
     answer

@@ -24,7 +24,7 @@ fn a_holdout_states_the_probabilities_of_both_groups_together() {
     let (snapshot, request) = (trained(), Request::new(arms(4)).top(3));
     let holdout = Holdout {
         share: 0.3,
-        baseline: Some("2"),
+        baseline: &["2".into()],
         ..Holdout::default()
     };
     let stated = |decision: Decision| -> Vec<_> {
@@ -57,10 +57,10 @@ fn a_holdout_states_the_probabilities_of_both_groups_together() {
         assert!(frequency_error(&stated(snapshot.choose(&request).unwrap()), serve) > 10.0);
     }
     assert_eq!(
-        stated(choose_baseline(&request, Some("3")).unwrap())[1],
+        stated(choose_baseline(&request, &["3".into()]).unwrap())[1],
         [1.0, 0.0, 0.0, 0.0]
     );
-    assert!(choose_baseline(&request, Some("4")).is_err());
+    assert!(choose_baseline(&request, &["4".into()]).is_err());
 }
 
 #[test]
@@ -75,7 +75,7 @@ fn a_unit_stays_in_its_group_and_shares_bound_the_mixture() {
             share,
             unit: Some(unit),
             salt,
-            baseline: None,
+            baseline: &[],
         };
         snapshot.choose_with_holdout(&request, &holdout)
     };

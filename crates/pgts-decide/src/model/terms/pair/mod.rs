@@ -2,6 +2,7 @@
 //! have shrunk to nothing.
 
 mod grid;
+mod levels;
 mod screening;
 
 use grid::{Axis, Pair};
