@@ -167,6 +167,8 @@ class Bandit(_native.Bandit):
         time: str | Time | None = None,
         categorical: Names = (),
         total: str | None = None,
+        propensity: str | None = None,
+        unit: str | None = None,
     ) -> None:
         """As `observe` for each row of a frame, with at most one refresh. All are learnt, or none.
 
@@ -176,13 +178,10 @@ class Bandit(_native.Bandit):
         default all.
         """
         sides = strings("context", context), strings("features", features)
-        roles = Roles(
-            arm, reward_columns(successes, self.settings.metrics), trials, total, slot, time, *sides
-        )
-        codes = strings("categorical", categorical)
-        _native.observe_batch(
-            self, Frame(log, "the log").select(roles.names(), codes, [arm]), roles
-        )
+        rewards = reward_columns(successes, self.settings.metrics)
+        roles = Roles(arm, rewards, trials, total, slot, time, *sides, propensity, unit)
+        codes, ids = strings("categorical", categorical), [arm] if unit is None else [arm, unit]
+        _native.observe_batch(self, Frame(log, "the log").select(roles.names(), codes, ids), roles)
 
     def refresh(self, time: Time | None = None) -> None:
         """Redraw the whole pool now. With a `time`, first let time pass until then."""
@@ -221,20 +220,40 @@ class Bandit(_native.Bandit):
         level: float = 0.95,
     ) -> Records[Estimate]:
         """Each arm's rate, with its central interval at `level` and its chance of being best."""
-        rows = _native.predict(self, (arms, context, values), real("level", level))
+        rows = _native.predict(self, (arms, context, values, None), real("level", level))
         return Records(Estimate, (Estimate(arm, *numbers) for arm, numbers in rows))
 
     def compare(
-        self, arms: Arms, context: Features | None = None, *, values: ByArm | None = None
+        self,
+        arms: Arms,
+        context: Features | None = None,
+        *,
+        values: ByArm | None = None,
+        prices: ByArm | None = None,
     ) -> Comparison:
         """Say whether one arm has won, and whether a test can stop. It may be read at any time."""
-        return _insight.read_comparison(_native.compare(self, (arms, context, values)))
+        return _insight.read_comparison(_native.compare(self, (arms, context, values, prices)))
 
     def explain(
-        self, arms: Arms, context: Features | None = None, *, values: ByArm | None = None
+        self,
+        arms: Arms | Decision,
+        context: Features | None = None,
+        *,
+        values: ByArm | None = None,
+        prices: ByArm | None = None,
     ) -> Explanation:
-        """Split the best arm's lead over the runner-up, in this context, by feature."""
-        return _insight.read_explanation(_native.explain(self, (arms, context, values)))
+        """Split the best arm's lead over the runner-up, in this context, by feature.
+
+        Given a decision, it explains the arm that was served, under today's model, and says
+        whether that was served to explore.
+        """
+        if not isinstance(arms, Decision):
+            found = _native.explain(self, (arms, context, values, prices))
+        elif context is None and values is None and prices is None:
+            found = _native.explain_decision(self, arms)
+        else:
+            raise TypeError("a decision has its own context, values and prices; pass it alone")
+        return _insight.read_explanation(found)
 
     def diagnostics(self) -> Diagnostics:
         """The pool's state, odd features and rewards' delays. It waits for any running refresh."""

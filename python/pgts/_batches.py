@@ -87,9 +87,12 @@ class Roles:
     time: str | Time | None
     context: list[str]
     features: list[str]
+    propensity: str | None
+    unit: str | None
 
     def names(self) -> list[str]:
-        optional = [name for name in (self.trials, self.total, self.slot) if name is not None]
+        given = self.trials, self.total, self.slot, self.propensity, self.unit
+        optional = [name for name in given if name is not None]
         timed = [self.time] if isinstance(self.time, str) else []
         rewards = [column for _, column in self.successes]
         return [self.arm, *rewards, *optional, *timed, *self.context, *self.features]

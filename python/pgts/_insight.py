@@ -3,7 +3,7 @@
 import json
 import math
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from pgts._display import Page, Records, Shown, build, figure, records
 from pgts._metrics import LimitStatus, read_status
@@ -188,7 +188,7 @@ class ComparedArm:
         rate, value: The chance of a reward, and the expected reward.
         value_low, value_high: The 95% interval of the expected reward.
         chance_best: The chance that it is the best arm. Its error is under 0.01, or about 0.02
-            once the bandit has learnt from contexts.
+            if it comes from the model.
         expected_loss: What keeping only this arm would cost in each decision, on average.
         trials: How often it has been shown.
     """
@@ -212,16 +212,21 @@ class Comparison(Shown):
             trustworthy however often it is read, which a high `chance_best` does not.
         can_stop: Whether little is left to gain by testing on, with or without a winner.
         arms: By position or by id.
+        basis: What the figures rest on: the decisions' probabilities, counts within blocks of
+            time, or the model.
+        warnings: What limits the test, such as an arm that has not been shown.
     """
 
     winner: str | None
     can_stop: bool
     arms: Records[ComparedArm]
+    basis: Literal["randomised", "counts", "model"]
+    warnings: list[str] = field(hash=False)
 
     def _page(self) -> Page:
         winner = "No arm has won." if self.winner is None else f"The winner is {self.winner}."
         stop = "The test can stop." if self.can_stop else "The test should go on."
-        return Page(f"{winner} {stop}", self.arms._page().cells)
+        return Page(" ".join([winner, stop, *self.warnings]), self.arms._page().cells)
 
 
 @dataclass(frozen=True)
@@ -238,11 +243,16 @@ class Explanation(Shown):
     """The result of `Bandit.explain`.
 
     Attributes:
-        arm, runner_up: The two best arms in this context. A lone arm has no runner-up.
+        arm, runner_up: The best arm in this context, or a decision's, and the best of the others.
+            A lone arm has no runner-up.
         lead: How far the first is ahead: `base` plus all contributions. It is in log odds or, for
             amounts and arms with values, the log of the ratio of their expected rewards.
         base: The lead for the average visitor, if both arms had the same features.
         contributions: By position or by the feature's name.
+        is_log: False where values may be negative, as with metrics or prices. Leads are then
+            plain differences.
+        explored: Whether a decision's arm was served to explore, as another was the favourite.
+        held_out: Whether a holdout's rule made the decision.
     """
 
     arm: str
@@ -250,11 +260,17 @@ class Explanation(Shown):
     lead: float
     base: float
     contributions: Records[Contribution]
+    is_log: bool
+    explored: bool
+    held_out: bool
 
     def _page(self) -> Page:
-        title = (
-            f"{self.arm} leads {self.runner_up} by {figure(self.lead)} on a log scale. "
-            f"Of that, {figure(self.base)} is owed to no feature."
+        title = f"{self.arm} was served to explore. " if self.explored else ""
+        title += f"The holdout's rule chose {self.arm}. " if self.held_out else ""
+        title += (
+            f"{self.arm} {'trails' if self.lead < 0 else 'leads'} {self.runner_up} by "
+            f"{figure(abs(self.lead))}{' on a log scale' if self.is_log else ''}. "
+            f"Of its lead, {figure(self.base)} is owed to no feature."
         )
         lone = f"{self.arm} is the only arm."
         return Page(lone if self.runner_up is None else title, self.contributions._page().cells)

@@ -42,6 +42,7 @@ __all__ = [
     "evaluate_polya_gamma",
     "evaluation_sums",
     "explain",
+    "explain_decision",
     "find_levels",
     "finish_evaluation",
     "fit",
@@ -84,7 +85,7 @@ VERSION: str
 
 _Plain: TypeAlias = dict[str, float | str | bool | list[str] | list[float] | None]
 _Rules: TypeAlias = tuple[ByArm | None, ByArm | None, ByArm | None, ByArm | None]
-_Question: TypeAlias = tuple[Arms, Features | None, ByArm | None]
+_Question: TypeAlias = tuple[Arms, Features | None, ByArm | None, ByArm | None]
 
 @final
 class Slot:
@@ -199,6 +200,8 @@ class Bandit:
         slot: int = 0,
         time: Time | None = None,
         total: Reward | None = None,
+        propensity: float | None = None,
+        unit: Id | None = None,
     ) -> None: ...
     def shown(self, decision: Decision) -> None: ...
     def reward(
@@ -319,6 +322,7 @@ def learn_slots(bandit: Bandit, decisions: list[Decision], rewards: list[Any]) -
 def observe_batch(bandit: Bandit, log: Selected, roles: Roles) -> None: ...
 def compare(bandit: Bandit, question: _Question) -> str: ...
 def explain(bandit: Bandit, question: _Question) -> str: ...
+def explain_decision(bandit: Bandit, decision: Decision) -> str: ...
 def context_names(bandit: Bandit) -> list[str]: ...
 def predict(bandit: Bandit, question: _Question, level: float) -> list[tuple[str, list[float]]]: ...
 def diagnostics(bandit: Bandit) -> str: ...

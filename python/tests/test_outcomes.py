@@ -137,3 +137,51 @@ def test_explain_finds_the_feature_behind_a_choice():
     )
     assert "b leads a" in repr(why)
     assert pgts.inspect(bandit).importance[0].feature == "device"
+
+
+def test_a_decision_is_explained_by_its_own_arm_and_says_when_it_explored():
+    bandit = pgts.Bandit(seed=1, floor=0.5)
+    for arm, clicks in {"good": 400, "poor": 200}.items():
+        bandit.observe(arm, successes=clicks, trials=10_000)
+    decisions = {one.arm: one for one in bandit.choose_batch(["good", "poor"], [{}] * 50)}
+    good, poor = (bandit.explain(decisions[arm]) for arm in ("good", "poor"))
+    assert (good.explored, poor.explored, poor.arm) == (False, True, "poor")
+    assert poor.lead == pytest.approx(-good.lead) and good.lead > 0.5
+    assert "poor was served to explore" in repr(poor) and "explore" not in repr(good)
+    with pytest.raises(TypeError, match="pass it alone"):
+        bandit.explain(decisions["good"], {"device": "ios"})
+
+
+def test_compare_counts_a_visitor_who_comes_back_as_one():
+    # One visitor has nearly all of a's lead.
+    rows = [
+        {"arm": arm, "who": f"{arm}{n}", "reward": int(n % 20 == 0), "p": 0.5}
+        for arm in "ab"
+        for n in range(2000)
+    ]
+    rows[100:100] = [{"arm": "a", "who": "fan", "reward": 1, "p": 0.5}] * 150
+    for unit, winner in ((None, "a"), ("who", None)):
+        bandit = pgts.Bandit(seed=1)
+        bandit.observe_batch(rows, unit=unit, propensity="p")
+        result = bandit.compare(["a", "b"])
+        assert (result.winner, result.basis) == (winner, "randomised")
+    with pytest.raises(ValueError, match="propensity"):
+        bandit.observe("a", successes=1, propensity=50, unit=7)
+
+
+def test_compare_and_explain_follow_the_goal_with_its_losses_and_prices():
+    metrics = {"revenue": "amount", "refund": "rate"}
+    bandit = pgts.Bandit(seed=1, floor=1, metrics=metrics, goal={"revenue": 1, "refund": -30})
+    for n in range(8000):
+        decision = bandit.choose(["pushy", "plain"])
+        sale, every = (12, 4) if decision.arm == "pushy" else (8, 40)
+        bandit.learn(decision, {"revenue": -2 if n % 2 else sale, "refund": n % every == 0})
+    bandit.refresh()
+    result = bandit.compare(["pushy", "plain"])
+    assert result.winner == "plain"
+    for arm, truth in zip(result.arms, (5 - 30 / 4, 3 - 30 / 40), strict=True):
+        assert arm.value_low < truth < arm.value_high < truth + 1.5
+    assert bandit.of_metric("revenue").compare(["pushy", "plain"]).winner == "pushy"
+    assert bandit.compare(["pushy", "plain"], prices={"plain": 8}).winner == "pushy"
+    why = bandit.explain(["pushy", "plain"])
+    assert (why.arm, why.is_log, why.lead) == ("plain", False, pytest.approx(4.75, abs=1))

@@ -6,6 +6,7 @@
 mod apply;
 mod choose;
 mod columns;
+mod compare;
 mod convert;
 mod covertype;
 mod demo;
@@ -53,6 +54,7 @@ enum Command {
     Train(train::Arguments),
     Choose(choose::Arguments),
     Inspect(inspect::Arguments),
+    Compare(compare::Arguments),
     Convert(convert::Arguments),
     Serve(serve::Arguments),
     Apply(apply::Arguments),
@@ -100,6 +102,7 @@ fn dispatch(arguments: &Arguments, command_line: &str) -> anyhow::Result<()> {
             Command::Train(arguments) => train::run(arguments),
             Command::Choose(arguments) => choose::run(arguments),
             Command::Inspect(arguments) => inspect::run(arguments, command_line),
+            Command::Compare(arguments) => compare::run(arguments),
             Command::Convert(arguments) => convert::run(arguments),
             Command::Serve(serving) => serve::run(serving, arguments.threads),
             Command::Apply(arguments) => apply::run(arguments),

@@ -3,8 +3,8 @@
 use std::sync::mpsc;
 use std::thread;
 
-use pgts::serving::{Snapshot, with_threads};
-use pgts::{Bandit, Request};
+use pgts::serving::{Selection, Snapshot, with_threads};
+use pgts::{Bandit, Observation, Request};
 use serde::Serialize;
 
 use crate::logs::{Event, Feeder, Input, Log, Options, Origin, Progress, Summary, spelt};
@@ -216,7 +216,20 @@ impl Teacher<'_> {
             self.taught = self.taught.saturating_add(self.batch.len());
             (self.learn)(std::mem::take(&mut self.batch), false)?;
         }
-        for observation in event.observations(silence) {
+        let (first, keys) = (&event.shown, event.arms.iter().map(|arm| arm.key));
+        let selection = match silence < 1.0 {
+            true => Selection::Open,
+            false => Selection::logged(
+                event.slots().count(),
+                keys,
+                &first.probabilities,
+                first.propensity,
+            ),
+        };
+        for mut observation in event.observations(silence) {
+            observation.selection = selection.clone();
+            let observation =
+                (event.unit.as_deref().into_iter()).fold(observation, Observation::unit);
             self.batch.push(observation, event, origin);
         }
         Ok(())

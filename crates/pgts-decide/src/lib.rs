@@ -27,6 +27,8 @@ mod reward;
 #[doc(hidden)]
 pub mod schema;
 #[doc(hidden)]
+pub mod selection;
+#[doc(hidden)]
 pub mod settings;
 mod slot_rewards;
 #[doc(hidden)]

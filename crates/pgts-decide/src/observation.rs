@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use crate::decide::{Decision, Group};
-use crate::error::{MAX_TRIALS, Result, check_counts, check_number, ensure};
+use crate::error::{MAX_TRIALS, Result, check_counts, check_fraction, check_number, ensure};
 use crate::logistic::Counts;
-use crate::schema::{Arm, Entry, Features, check_slot, check_time};
+use crate::schema::{Arm, Entry, Features, check_slot, check_time, key};
+use crate::selection::Selection;
 use crate::settings::{Outcome, USE_AMOUNTS};
 
 /// What came of showing an arm: one event, or counts of many alike.
@@ -34,6 +35,11 @@ pub struct Observation {
     /// Whether a holdout's rule chose the arm. Such a rule may know what the context does not.
     #[doc(hidden)]
     pub is_held_out: bool,
+    #[doc(hidden)]
+    pub selection: Selection,
+    /// The key of the visitor.
+    #[doc(hidden)]
+    pub unit: Option<u64>,
     #[doc(hidden)]
     pub measures: Measures,
     /// The arms that it was chosen from, if they are known. Limits are priced on these.
@@ -106,6 +112,8 @@ impl Observation {
             time: None,
             is_in_order: true,
             is_held_out: false,
+            selection: Selection::Unknown,
+            unit: None,
             measures: Measures::Unnamed,
             offer: None,
             is_served: false,
@@ -140,6 +148,20 @@ impl Observation {
     #[inline]
     pub fn time(mut self, seconds: f64) -> Self {
         self.time = Some(seconds);
+        self
+    }
+
+    /// The probability that the arm had of being shown. A comparison then needs no model.
+    #[inline]
+    pub fn propensity(mut self, probability: f64) -> Self {
+        self.selection = Selection::Propensity(probability);
+        self
+    }
+
+    /// The visitor's id. A comparison then allows for visitors who come back.
+    #[inline]
+    pub fn unit(mut self, id: &str) -> Self {
+        self.unit = Some(key(id));
         self
     }
 
@@ -230,6 +252,9 @@ impl Observation {
         self.arm.check()?;
         self.context.check_of(" of the context")?;
         check_slot(self.slot)?;
+        if let Selection::Propensity(propensity) = self.selection {
+            check_fraction("the propensity", propensity)?;
+        }
         self.time.map_or(Ok(()), check_time)?;
         Ok(Tally {
             successes,
@@ -260,6 +285,10 @@ impl Decision {
     #[inline]
     pub fn observe_slots(&self, earned: impl Fn(&Arm) -> f64) -> Result<Vec<Observation>> {
         let mut slots: Vec<Observation> = Vec::with_capacity(self.ranking().len());
+        let keys = self.arms.iter().map(|arm| arm.key);
+        let selection = Selection::among(self.ranking().len(), keys, self.probabilities());
+        // A decision that is learnt again is one visitor who came back.
+        let unit = (selection != Selection::Modelled).then(|| key(self.id()));
         for slot in self.ranking() {
             let arm = self.offered(slot)?;
             let shown =
@@ -269,6 +298,8 @@ impl Decision {
                 is_held_out: self.group() == Some(Group::Baseline),
                 offer: Some(self.arms.clone()),
                 is_served: true,
+                selection: selection.clone(),
+                unit,
                 ..shown.below(slots.iter().map(|above| &above.arm))
             });
         }

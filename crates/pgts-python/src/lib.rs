@@ -42,7 +42,8 @@ mod _native {
         bandit::batch::{choose_batch, learn_batch, learn_slots, observe_batch},
         bandit::campaign::{choose_frame, next_seed},
         bandit::insight::{
-            compare, context_names, diagnostics, explain, levels, predict, settings, totals,
+            compare, context_names, diagnostics, explain, explain_decision, levels, predict,
+            settings, totals,
         },
         bandit::state::{
             configure, of_metric, refresh, reseed, resume, resume_from_bytes, retire, save, start,

@@ -139,3 +139,11 @@ CREATE TABLE pgts_arrivals (
 
 -- How many ids requests have named that the catalog lacked.
 ALTER TABLE pgts_bandits ADD COLUMN skipped BIGINT NOT NULL DEFAULT 0;
+
+-- What `compare` reads beside the pool, by an arm's key. The learner publishes it, and can make it again.
+CREATE TABLE pgts_evidence (
+    bandit BIGINT NOT NULL,
+    piece BIGINT NOT NULL,
+    content BYTEA NOT NULL,
+    PRIMARY KEY (bandit, piece)
+);

@@ -26,5 +26,5 @@ pub const LOOSE_BYTES: i64 = 256 << 20;
 pub const STRAY_NAMES: usize = 200;
 /// Sets of arms that are remembered, for each bandit.
 pub const TESTS: i64 = 100_000;
-pub const TEST_ARMS: usize = 32;
+pub const TEST_ARMS: usize = pgts::limits::TEST_ARMS;
 pub const SKEWED_NAMES: usize = pgts::limits::SKEWED_NAMES;

@@ -161,3 +161,41 @@ def test_silence_in_a_signed_range_is_shown_as_zero(bandit):
     bandit.close_windows()
     insight = bandit.get("/insight")
     assert ([step["mean"] for step in insight["traffic"]], insight["gain"]) == ([0], None)
+
+
+def test_compare_weighs_decisions_by_their_chances_within_the_bandits_group(bandit):
+    # The arms are equal. Keen visitors mostly get a, and all who are held out get it and click.
+    bandit.put(holdout=0.5)
+    decisions, rewards = [], []
+    for n in range(3000):
+        is_keen, is_held_out, turn = n % 2 == 0, n % 3 == 0, n // 6
+        own = 0.8 if is_keen else 0.2
+        arm = "a" if is_held_out or turn % 5 < 5 * own - 0.5 else "b"
+        chances = {"a": 0.5 + own / 2, "b": (1 - own) / 2}
+        decisions.append(
+            {"id": str(n), "arms": ["a", "b"], "arm": arm, "probabilities": list(chances.values())}
+            | {"propensity": chances[arm], "context": {"keen": is_keen}, "holdout": 0.5}
+            | {"group": "baseline" if is_held_out else "bandit"}
+        )
+        if is_held_out or turn // 5 % 10 < (6 if is_keen else 1):
+            rewards.append({"decision": str(n), "reward": 1})
+    bandit.post("/batch", decisions=decisions, rewards=rewards)
+    assert bandit.post("/compare", arms=["a", "b"])["can_stop"] is False
+    bandit.close_windows()
+    result = bandit.post("/compare", arms=["a", "b"])
+    assert (result["winner"], result["basis"], result["warnings"]) == (None, "randomised", [])
+    assert [arm["value"] for arm in result["arms"]] == pytest.approx([0.35, 0.35], abs=0.02)
+    assert sum(arm["trials"] for arm in result["arms"]) == 2000
+
+
+def test_a_range_gives_values_their_unit_in_verdicts_in_choices_and_in_a_copy(serve):
+    server = serve()
+    bandit, copy = server.bandit(reward_range=[-20, 40]), server.bandit("copy")
+    teach(bandit, trials=5000, gain=9, loss=-5)
+    server.call("PUT", copy.path + "/model", bandit.get("/model"))
+    assert copy.get()["settings"]["reward_range"] == [-20, 40]
+    arms = ["gain", {"id": "loss", "value": 3}]
+    for one in (bandit, copy):
+        result = one.post("/compare", arms=arms)
+        assert result["winner"] == "gain" and one.decide(arms)["probabilities"]["gain"] > 0.99
+        assert [arm["value"] for arm in result["arms"]] == pytest.approx([9, -15], abs=0.1)

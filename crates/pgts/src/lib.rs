@@ -11,6 +11,7 @@ mod delay;
 mod format;
 mod learn;
 mod posterior;
+mod scorebook;
 
 use pgts_decide::{decide, error, lanes, linalg, model, random, schema, settings};
 use pgts_fit::diagnostics;
@@ -21,7 +22,7 @@ pub use bandit::serving;
 pub use bandit::{
     ArmTotals, Bandit, BanditBuilder, Coefficient, Diagnostics, Estimate, Levels, Motion, Totals,
 };
-pub use compare::{ComparedArm, Comparison, Contribution, Explanation};
+pub use compare::{Basis, ComparedArm, Comparison, Contribution, Explanation};
 pub use delay::{DelayShare, Delays, Receipt};
 pub use learn::LimitStatus;
 #[doc(hidden)]

@@ -2,6 +2,7 @@
 
 mod awkward;
 mod choose;
+mod compare;
 mod fields;
 mod fit;
 mod logs;

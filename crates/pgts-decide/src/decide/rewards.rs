@@ -51,6 +51,8 @@ impl Pool {
         on_fault: OnFault,
     ) -> Result<()> {
         self.score_with(&self.chance, batch, outs, on_fault)?;
+        outs.iter_mut()
+            .for_each(|out| out.range = self.settings.other_range());
         if batch.is_choosing {
             let floor = FadingFloor::new(&self.settings, batch.shrink);
             outs.iter_mut().for_each(|out| out.floor = floor);
@@ -137,14 +139,19 @@ impl Pool {
 
     /// The same for the expected reward of this pool's own model.
     pub fn own_rewards(&self, request: &Request) -> Result<Vec<f64>> {
+        let mut rewards = self.own_scores(request)?;
+        self.settings.outcome.make_rewards(&mut rewards);
+        Ok(rewards)
+    }
+
+    /// The same for its score.
+    pub fn own_scores(&self, request: &Request) -> Result<Vec<f64>> {
         let (batch, mut scores) = (
             Batch::of(request, Shrink::NONE, false)?,
             [Scores::default()],
         );
         self.score_own(&batch, &mut scores, &mut |_, fault| Err(fault))?;
-        let mut rewards = scores[0].to_vec();
-        self.settings.outcome.make_rewards(&mut rewards);
-        Ok(rewards)
+        Ok(scores[0].to_vec())
     }
 
     /// Each arm's score under the posterior mean of this pool's own model.

@@ -27,6 +27,8 @@ pub struct Scores {
     pub twins: Vec<u32>,
     /// It is on only for scores that are to be chosen by.
     pub(super) floor: FadingFloor,
+    /// What rates of 0 and 1 stand for, unless that is 0 and 1.
+    pub(super) range: Option<[f64; 2]>,
     /// The amount of the goal that a score of 1 stands for.
     pub(super) unit: Option<f64>,
     /// Whether the goal is an amount that has never been seen, so that its unit means nothing yet.
@@ -111,6 +113,7 @@ impl Scores {
         self.twins.clone_from(&other.twins);
         self.charges.clone_from(&other.charges);
         self.unsold.clone_from(&other.unsold);
+        self.range = other.range;
         (self.floor, self.unit, self.lacks_unit) = (other.floor, other.unit, other.lacks_unit);
     }
 }

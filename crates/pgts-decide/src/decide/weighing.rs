@@ -45,7 +45,8 @@ impl Scores {
             eligible.map(of).fold(f64::MIN_POSITIVE, f64::max)
         };
         let top_value = most(&|arm| row.value(offer, arm));
-        let mut unit = top_value * self.unit.unwrap_or(1.0);
+        let [low, high] = self.range.unwrap_or([0.0, 1.0]);
+        let mut unit = top_value * self.unit.unwrap_or(1.0) * (high - low);
         if self.lacks_unit && offer.has_prices {
             let top_price = most(&|arm| offer.arms[arm].price.unwrap_or(0.0).abs());
             unit = TUNING.limits.hoped_size * top_price;
@@ -59,7 +60,7 @@ impl Scores {
         dispatch!(pgts_simd::level(), simd => {
             for (arm, scores) in self.values_mut().chunks_exact_mut(stride).enumerate() {
                 let value = f32x16::splat(simd, single(row.value(offer, arm) / top_value));
-                let price = single(row.price(offer, arm) / unit);
+                let price = single((row.price(offer, arm) - low * row.value(offer, arm)) / unit);
                 for (at, lanes) in scores.as_chunks_mut::<16>().0.iter_mut().enumerate() {
                     let x = f32x16::from_slice(simd, lanes);
                     let mut reward = match outcome {

@@ -19,6 +19,9 @@ pub const LIST_ITEMS: usize = 4096;
 /// Numbers in a vector.
 pub const VECTOR_LENGTH: usize = 4096;
 
+/// Arms in a decision that is part of a test. With more on offer, only the model compares them.
+pub const TEST_ARMS: usize = 32;
+
 /// Arms in one comparison.
 pub const COMPARED_ARMS: usize = 1000;
 

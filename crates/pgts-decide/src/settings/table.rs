@@ -29,11 +29,15 @@ macro_rules! settings {
         #[non_exhaustive]
         pub struct Settings {
             $(#[doc = $help] $(#[serde($rule)])? pub $name: $type,)*
+            /// The rewards that a server has mapped to 0 and 1. Arms' values and prices, and the
+            /// figures of a comparison, are in their unit. Only a server sets this.
+            #[serde(skip_serializing_if = "is_unit_range")]
+            pub reward_range: [f64; 2],
         }
 
         impl Default for Settings {
             fn default() -> Self {
-                Self { $($name: $default,)* }
+                Self { $($name: $default,)* reward_range: UNIT_RANGE }
             }
         }
 
@@ -54,6 +58,12 @@ macro_rules! settings {
             /// Says which setting is out of its range, if any is.
             pub fn check(&self) -> Result<()> {
                 $(self.$name.check(stringify!($name), $kind)?;)*
+                let [low, high] = self.reward_range;
+                ensure!(
+                    high - low >= 1e-9 && low.abs().max(high.abs()) <= 1e9,
+                    Invalid,
+                    "reward_range must be [low, high], with low below high and both within ±1e9"
+                );
                 self.check_metrics()
             }
 
@@ -105,6 +115,12 @@ settings! {
     limits: ByMetric<Limit> = ByMetric::default(), SettingKind::Limits;
 }
 
+const UNIT_RANGE: [f64; 2] = [0.0, 1.0];
+
+fn is_unit_range(range: &[f64; 2]) -> bool {
+    *range == UNIT_RANGE
+}
+
 /// Settings that were stored with no model come from a release that had only this one.
 fn model_of_first_release() -> Model {
     Model::Linear
@@ -134,6 +150,12 @@ impl Settings {
     pub fn set(&mut self, name: &str, value: Json) -> Result<()> {
         *self = self.with(&Map::from_iter([(name.into(), value)]))?;
         Ok(())
+    }
+
+    /// The [range](Self::reward_range), unless that is from 0 to 1.
+    #[inline]
+    pub fn other_range(&self) -> Option<[f64; 2]> {
+        Some(self.reward_range).filter(|range| !is_unit_range(range))
     }
 
     /// Whether events must come with their times.

@@ -292,9 +292,26 @@ super::tuning! {
         /// To name a winner, the variance of n amounts is raised by this over the root of n. An arm
         /// that looks poor for want of its rare large amounts also looks too steady.
         unseen_spread: f64 = 15.0,
-        /// If features interact, the stand-ins for visitors are paired at random this often. The
-        /// error falls with its root, and the time grows with it.
-        pairings: usize = 16,
+        /// Counts are compared within blocks of at least this many trials. A block loses about one
+        /// over this of its information, and a longer one follows a tide less closely.
+        block_trials: f64 = 64.0,
+        /// An arm's counts are kept in at least this many cells of time, however few they are.
+        fewest_cells: usize = 16,
+        /// Counts that are fed arm by arm within this many seconds are of one moment.
+        moment_seconds: f64 = 600.0,
+        /// With fewer degrees of freedom between visitors than this, each counts as one trial.
+        fewest_groups: f64 = 8.0,
+        /// Graded rewards are given this much squared error beyond what they have shown: that of one
+        /// reward which is half the range away.
+        unseen_grade: f64 = 0.25,
+        /// With a context, an arm's weights follow the mean of one over its probability in about
+        /// this many decisions. It trades noise in the weights against lag, and biases nothing.
+        rarity_memory: f64 = 64.0,
+        /// In that mean a probability counts as at least one over this.
+        most_rarity: f64 = 1000.0,
+        /// A test gives no verdict if a larger share of its visitors could not get some arm. A
+        /// smaller share is taken off the lead.
+        most_missed: f64 = 0.1,
     }
 
     /// Decisions that wait for their rewards.

@@ -173,6 +173,8 @@ pub struct Roles<'py> {
     time: Given<'py>,
     context: Vec<String>,
     features: Vec<String>,
+    propensity: Option<String>,
+    unit: Option<String>,
 }
 
 #[pyfunction]
@@ -194,6 +196,7 @@ pub fn observe_batch(
         optional(&roles.slot)?,
         Times::new(bandit, roles.time.as_ref(), column)?,
     );
+    let (propensity, unit) = (optional(&roles.propensity)?, optional(&roles.unit)?);
     let mut contexts = log.features(&reader, &roles.context)?;
     let mut features = log.features(&reader, &roles.features)?;
     let mut observations = Vec::with_capacity(log.rows);
@@ -225,6 +228,12 @@ pub fn observe_batch(
             .slot(slot as usize);
         let total = total.map(number).transpose()?;
         let observation = total.into_iter().fold(observation, Observation::total);
+        let propensity = propensity.map(number).transpose()?;
+        let observation = (propensity.into_iter()).fold(observation, Observation::propensity);
+        let unit = unit
+            .map_or(Ok(None), |unit| row.id(unit))
+            .map_err(from_zero)?;
+        let observation = (unit.as_deref().into_iter()).fold(observation, Observation::unit);
         observations.push(
             times
                 .of(row)?

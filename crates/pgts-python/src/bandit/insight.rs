@@ -8,15 +8,19 @@ use serde_json::{Value, json};
 use super::Bandit;
 use crate::objects::{Rules, features, offer};
 
-/// The arms, the context, and the arms' values.
+/// The arms, the context, and the arms' values and prices.
 type Question<'py> = (
     Bound<'py, PyAny>,
     Bound<'py, PyAny>,
     Option<Bound<'py, PyAny>>,
+    Option<Bound<'py, PyAny>>,
 );
 
-fn request((arms, context, values): &Question<'_>) -> PyResult<Request> {
-    let offer = offer(arms, Rules::new(values.as_ref(), None, None))?;
+fn request((arms, context, values, prices): &Question<'_>) -> PyResult<Request> {
+    let offer = offer(
+        arms,
+        Rules::new(values.as_ref(), None, None).prices(prices.as_ref()),
+    )?;
     Ok(offer.context(features(Some(context))?))
 }
 
@@ -50,8 +54,18 @@ pub fn explain(bandit: &Bandit, question: Question<'_>) -> PyResult<String> {
 }
 
 #[pyfunction]
+pub fn explain_decision(bandit: &Bandit, decision: &Bound<'_, PyAny>) -> PyResult<String> {
+    let (py, decision) = (decision.py(), super::decision(decision)?);
+    let explanation = bandit.without_gil(py, |engine| engine.explain_decision(decision))?;
+    Ok(crate::json(&explanation))
+}
+
+#[pyfunction]
 pub fn settings(py: Python<'_>, bandit: &Bandit) -> PyResult<String> {
-    Ok(crate::json(&bandit.engine(py)?.settings()))
+    let mut settings = bandit.engine(py)?.settings();
+    // Only a server has this setting.
+    settings.reward_range = pgts::Settings::default().reward_range;
+    Ok(crate::json(&settings))
 }
 
 #[pyfunction]

@@ -184,6 +184,11 @@ fn timed(request: Request, time: Option<f64>) -> Request {
     time.into_iter().fold(request, Request::time)
 }
 
+fn unit_id(given: &Bound<'_, PyAny>) -> PyResult<String> {
+    let id = arm_id(given).map(|id| id.to_string());
+    id.map_err(|_| PyTypeError::new_err("unit must be a string or an integer"))
+}
+
 fn decision<'a>(given: &'a Bound<'_, PyAny>) -> PyResult<&'a pgts::Decision> {
     match given.cast_exact::<Decision>() {
         Ok(decision) => Ok(&decision.get().0),
@@ -274,11 +279,11 @@ impl Bandit {
     ///
     /// With `outcome="amount"`, one event's `successes` is its amount. For counts, `successes` is
     /// the number of rewards other than 0, and `total` is their sum. With `metrics`, both map their
-    /// names to such numbers. `slot` is the arm's place in a
-    /// ranking, counted from 0.
+    /// names to such numbers. `slot` is the arm's place in a ranking, counted from 0. `propensity`
+    /// is the probability that the arm had, and `unit` is the visitor's id. `compare` uses both.
     #[pyo3(
-        signature = (arm, features=None, context=None, *, successes, trials=None, slot=Count::Known(0), time=None, total=None),
-        text_signature = "($self, arm, features=None, context=None, *, successes, trials=1, slot=0, time=None, total=None)"
+        signature = (arm, features=None, context=None, *, successes, trials=None, slot=Count::Known(0), time=None, total=None, propensity=None, unit=None),
+        text_signature = "($self, arm, features=None, context=None, *, successes, trials=1, slot=0, time=None, total=None, propensity=None, unit=None)"
     )]
     #[expect(clippy::too_many_arguments)]
     fn observe<'py>(
@@ -291,6 +296,8 @@ impl Bandit {
         slot: Count<'py>,
         time: Option<&Bound<'py, PyAny>>,
         total: Option<&Bound<'py, PyAny>>,
+        propensity: Option<&Bound<'py, PyAny>>,
+        unit: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<()> {
         let shown = Arm::new(arm_id(arm)?).with_features(objects::features(features)?);
         let trials = trials.map_or(Ok(1.0), |trials| real("trials", trials))?;
@@ -300,6 +307,12 @@ impl Bandit {
         let totals = total.map(|total| numbers("total", total)).transpose()?;
         let observation = counted(observation, numbers("successes", successes)?, totals)?;
         let observation = (self.time(time)?.into_iter()).fold(observation, Observation::time);
+        let propensity = propensity
+            .map(|given| real("propensity", given))
+            .transpose()?;
+        let observation = (propensity.into_iter()).fold(observation, Observation::propensity);
+        let unit = unit.map(unit_id).transpose()?;
+        let observation = (unit.as_deref().into_iter()).fold(observation, Observation::unit);
         self.teach(arm.py(), &[observation])
     }
 

@@ -2,6 +2,7 @@
 
 use axum::Json;
 use axum::extract::{Request, State};
+use pgts::serving::Evidence;
 use pgts_wire::{SentArm, SentFeatures};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -13,6 +14,7 @@ use crate::limits;
 use crate::offered::Offered;
 use crate::quota::ANALYSES;
 use crate::service::Service;
+use crate::store::evidence;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -23,6 +25,8 @@ pub struct CompareRequest {
     arms: Option<Vec<SentArm>>,
     #[serde(default)]
     context: SentFeatures,
+    /// Compare by this metric, so that the best arm has the most of it. Without this, by the goal.
+    metric: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -33,6 +37,11 @@ pub struct Comparison {
     can_stop: bool,
     /// In the order offered.
     arms: Vec<ComparedArm>,
+    /// What the figures rest on: `randomised` decisions, `counts` within blocks of time, or the `model`.
+    #[schema(value_type = String)]
+    basis: pgts::Basis,
+    /// Sentences on what limits the test, such as an arm that has not been shown.
+    warnings: Vec<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -40,7 +49,7 @@ struct ComparedArm {
     arm: String,
     /// Its rate or, for amounts, its chance of any reward.
     rate: f64,
-    /// Its expected reward in the reward's own unit, times the arm's value, between the ends of its 95% interval.
+    /// Its expected reward in the reward's own unit, times the arm's value and less its price, between the ends of its 95% interval.
     value: f64,
     value_low: f64,
     value_high: f64,
@@ -62,40 +71,37 @@ pub async fn compare(
     request: Request,
 ) -> Answer<Json<Comparison>> {
     let body = extract::json(request, limits::BODY_BYTES).await?;
-    let compare = move |_: &Service| {
+    let compare = move |service: &Service| {
         // It waits for its turn as text, which takes far less memory.
         let sent: CompareRequest = extract::parse(&body)?;
         let (pool, context) = (bandit.pool()?, sent.context.0);
         pgts_wire::check_features(&context)?;
         let offered = Offered::new(sent.arms, bandit.catalog()?)?;
-        let found = pool
-            .draws
-            .compare(&offered.request.clone().context(context))?;
-        let [lowest, highest] = bandit.state.settings.server.reward_range;
-        let compared = |(found, arm): (pgts::ComparedArm, &pgts::Arm)| {
-            let [value, value_low, value_high] = [found.value, found.value_low, found.value_high]
-                .map(|value| lowest * arm.value().unwrap_or(1.0) + value * (highest - lowest));
-            let expected_loss = found.expected_loss * (highest - lowest);
-            ComparedArm {
-                arm: found.arm,
-                rate: found.rate,
-                value,
-                value_low,
-                value_high,
-                chance_best: found.chance_best,
-                expected_loss,
-                trials: found.trials,
-            }
+        let request = offered.request.context(context);
+        limits::check_count(
+            "arms to compare",
+            request.arms().len(),
+            pgts::limits::COMPARED_ARMS,
+        )?;
+        let read = |db: &mut _| evidence::read(db, bandit.state.id, Evidence::keys(&request));
+        let evidence = Evidence::assemble(&request, &service.database.snapshot(read)?)?;
+        let found = (pool.draws).compare(&request, &evidence, sent.metric.as_deref())?;
+        let compared = |found: pgts::ComparedArm| ComparedArm {
+            arm: found.arm,
+            rate: found.rate,
+            value: found.value,
+            value_low: found.value_low,
+            value_high: found.value_high,
+            chance_best: found.chance_best,
+            expected_loss: found.expected_loss,
+            trials: found.trials,
         };
         Ok(Comparison {
             winner: found.winner,
             can_stop: found.can_stop,
-            arms: found
-                .arms
-                .into_iter()
-                .zip(offered.arms())
-                .map(compared)
-                .collect(),
+            arms: found.arms.into_iter().map(compared).collect(),
+            basis: found.basis,
+            warnings: found.warnings,
         })
     };
     Ok(Json(service.blocking_in(&ANALYSES, compare).await?))

@@ -348,7 +348,12 @@ impl Learner<'_> {
         if self.fenced(state, |db| pools::publish(db, state.id, &publication))? {
             (work.published, work.has_news) = (Some((pool, number)), false);
             let bytes = publication.blocks.iter().map(|(_, block)| block.len());
-            work.allowance.spend(bytes.sum(), start);
+            let pieces = publication
+                .evidence
+                .pieces
+                .iter()
+                .map(|piece| piece.1.len());
+            work.allowance.spend(bytes.chain(pieces).sum(), start);
             self.service.sync()?;
         }
         work.publishing = Pace::since(start);

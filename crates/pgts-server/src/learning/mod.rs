@@ -1,5 +1,6 @@
 //! What one replica at a time does: sealing, learning, publishing and pruning.
 
+mod choice;
 mod delays;
 mod leader;
 mod learner;

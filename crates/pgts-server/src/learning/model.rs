@@ -1,8 +1,11 @@
 //! A bandit, with its place in the log.
 
-use pgts::serving::{self, Snapshot};
+use std::cell::RefCell;
+
+use pgts::serving::{self, EvidenceMark, Snapshot};
 use pgts::{Bandit, BanditBuilder};
 
+use super::choice::Choice;
 use super::delays::Timing;
 use super::lesson::Lesson;
 use super::summary::Summary;
@@ -48,6 +51,8 @@ pub struct Model {
     is_reweighed: bool,
     /// One in so many of them is learnt, so that they fit in memory.
     stride: u64,
+    /// The evidence that its last publication had.
+    sent: RefCell<Option<EvidenceMark>>,
 }
 
 impl Model {
@@ -74,6 +79,7 @@ impl Model {
             is_unsaved: false,
             is_reweighed: false,
             stride: 1,
+            sent: RefCell::default(),
         }
     }
 
@@ -162,6 +168,8 @@ impl Model {
         if let Ok(older) = Bandit::from_bytes(&file) {
             self.is_unsaved |= serving::expire(&self.bandit, &older).map_err(Error::system)?;
         }
+        // The evidence holds a sample of contexts too.
+        self.sent.take();
         self.expired = base.id;
         Ok(())
     }
@@ -227,12 +235,16 @@ impl Model {
         let lessons = entries
             .into_iter()
             .filter(|(entry, _)| entry.counts(&self.retractions))
-            .map(|(entry, shown)| Lesson::read(service, self.id, &self.settings, entry, &shown))
+            .map(|(entry, shown)| {
+                let lesson = Lesson::read(service, self.id, &self.settings, entry, &shown)?;
+                Ok((lesson, Choice::read(service, self.id, &shown)?))
+            })
             .collect::<Result<Vec<_>>>()?;
         let observations: Vec<_> = lessons
             .iter()
-            .flat_map(|lesson| lesson.observations(&of_model))
+            .flat_map(|(lesson, choice)| lesson.observations(&of_model).map(|of| choice.add_to(of)))
             .collect();
+        let lessons: Vec<_> = lessons.iter().map(|(lesson, _)| lesson).collect();
         self.bandit.observe(&observations).map_err(|cause| {
             let first = lessons.first().map_or(0, |lesson| lesson.entry.time);
             Error::system(format_args!(
@@ -296,6 +308,9 @@ impl Model {
     /// What replicas that have the `earlier` pool need.
     pub fn publication(&self, earlier: Option<&Snapshot>) -> Publication {
         let pool = self.pool();
+        let sent = self.sent.take().filter(|_| earlier.is_some());
+        let evidence = self.bandit.evidence_since(sent.as_ref());
+        self.sent.replace(Some(evidence.mark.clone()));
         let earlier = earlier.filter(|earlier| !pool.replaces(earlier));
         let summary = to_json(&Summary::of(
             &self.bandit,
@@ -309,6 +324,7 @@ impl Model {
             number: self.number,
             corrected: self.corrected,
             summary,
+            evidence,
         }
     }
 

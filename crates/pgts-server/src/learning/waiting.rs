@@ -7,6 +7,7 @@ use foldhash::quality::FixedState;
 use pgts::serving::{OpenSpending, WaitingRows, observe_open};
 use pgts::{Bandit, Delays, Observation};
 
+use super::choice::Choice;
 use super::delays::Timing;
 use super::lesson::Lesson;
 use super::requests::latest_requests;
@@ -80,7 +81,8 @@ impl OpenWindows<'_> {
                 }
                 let (State { id, settings, .. }, time) = (self.state, seconds(entry.time));
                 let lesson = Lesson::read(self.service, *id, settings, entry, shown)?;
-                for event in lesson.observations(of_model) {
+                let choice = Choice::read(self.service, *id, shown)?;
+                for event in lesson.observations(of_model).map(|of| choice.add_to(of)) {
                     for (metric, rows) in metrics.iter().zip(&mut all) {
                         let Some(event) = event.of_metric(metric, of_model) else {
                             continue;

@@ -56,11 +56,10 @@ impl Operator<'_> {
             "upload",
             json!({"bytes": file.len(), "learned": saved.learned}),
             |db, state| {
-                let settings = Settings {
-                    model,
-                    server: state.settings.server.clone(),
-                };
-                settings.check()?;
+                let mut server = state.settings.server.clone();
+                // A file with no range may have been trained on this bandit's export.
+                server.reward_range = model.values.other_range().unwrap_or(server.reward_range);
+                let settings = Settings { model, server }.settled()?;
                 check_meaning(state, &settings)?;
                 changed = state.settings.model.changes_to(&settings.model);
                 state.settings = settings;

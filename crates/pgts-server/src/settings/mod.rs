@@ -143,7 +143,14 @@ impl Settings {
                 .map_err(|cause| Error::Invalid(cause.to_string()))?,
             model: self.model.with(&for_model)?,
         };
-        settings.check().map(|()| settings)
+        settings.settled()
+    }
+
+    /// Gives the model the server's range of rewards, and checks the whole.
+    pub fn settled(mut self) -> Result<Self> {
+        self.model.values.reward_range = self.server.reward_range;
+        self.model.values.check()?;
+        self.check().map(|()| self)
     }
 
     fn names(&self) -> String {
@@ -162,11 +169,6 @@ impl Settings {
             holdout,
             ..
         } = self.server;
-        ensure!(
-            high - low >= 1e-9 && low.abs().max(high.abs()) <= 1e9,
-            Invalid,
-            "reward_range must be [low, high], with low below high and both within ±1e9"
-        );
         ensure!(
             !self.has_amounts() || [low, high] == [0.0, 1.0],
             Invalid,

@@ -248,6 +248,7 @@ pub fn clear_away(db: &mut Connection, id: i64) -> Result<()> {
         "DELETE FROM pgts_units WHERE bandit + 0 = $1 AND unit IN (SELECT unit FROM pgts_units WHERE bandit = $1 LIMIT 1000)",
         "DELETE FROM pgts_catalogs WHERE bandit = $1 AND version IN (SELECT version FROM pgts_catalogs WHERE bandit = $1 LIMIT 20)",
         "DELETE FROM pgts_amendments WHERE bandit = $1 AND number IN (SELECT number FROM pgts_amendments WHERE bandit = $1 LIMIT 1000)",
+        "DELETE FROM pgts_evidence WHERE bandit = $1",
         "DELETE FROM pgts_tallies WHERE bandit = $1",
         "DELETE FROM pgts_visits WHERE bandit + 0 = $1 AND unit IN (SELECT unit FROM pgts_visits WHERE bandit = $1 LIMIT 1000)",
         "DELETE FROM pgts_events WHERE bandit + 0 = $1 AND id IN (SELECT id FROM pgts_events WHERE bandit = $1 LIMIT 1000)",

@@ -48,6 +48,9 @@ row! {
         pub context: String,
         pub arms: String,
         pub extras: Option<String>,
+        pub assignment: Option<String>,
+        /// It is left out while the window is open.
+        pub offer: Option<String>,
     }
 }
 
@@ -69,8 +72,8 @@ pub fn by_number(
     up_to: i64,
 ) -> Result<Vec<(Entry, Shown)>> {
     entries!(
-        "catalog, context, shown, extras",
-        ["context", "shown"],
+        "catalog, context, shown, extras, assignment, offer",
+        ["context", "shown", "offer"],
         "number > $2 AND number <= $3 ORDER BY number LIMIT $4"
     )
     .read(db, params![bandit, after, up_to.min(after + PAGE)], PAGE)

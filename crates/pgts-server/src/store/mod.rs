@@ -11,6 +11,7 @@ pub mod checkpoints;
 pub mod decisions;
 mod deltas;
 pub mod events;
+pub mod evidence;
 pub mod failures;
 pub mod keys;
 pub mod lease;

@@ -119,7 +119,7 @@ pub fn open_after(
 ) -> Result<Vec<Waiting>> {
     let (opened, id) = after.map_or((1, ""), |after| (after.opened, &after.id));
     paged!(
-        "opened, p.id, p.time, reward, arrived, slot, credits, catalog, context, shown, extras",
+        "opened, p.id, p.time, reward, arrived, slot, credits, catalog, context, shown, extras, assignment, CAST(NULL AS TEXT)",
         ["context", "shown"],
         "FROM (SELECT opened, id, time, reward, arrived, slot, credits FROM pgts_pending
             WHERE bandit = $1 AND active AND (opened, id) > ($2, $3) ORDER BY opened, id LIMIT $4) p

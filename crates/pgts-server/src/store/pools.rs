@@ -1,6 +1,6 @@
 //! Publishing a pool by block, and fetching what has changed.
 
-use pgts::serving::Blocks;
+use pgts::serving::{Blocks, EvidenceUpdate};
 
 use super::bandits::{self, State};
 use crate::database::{Connection, locking, params};
@@ -34,6 +34,7 @@ pub struct Publication {
     /// The latest amendment that it has.
     pub corrected: i64,
     pub summary: String,
+    pub evidence: EvidenceUpdate,
 }
 
 /// The caller holds the model's lock.
@@ -42,6 +43,7 @@ pub fn publish(db: &mut Connection, bandit: i64, publication: &Publication) -> R
         "UPDATE pgts_models SET applied = revision, number = $2, summary = $3, corrected = $4 WHERE bandit = $1",
         params![bandit, publication.number, &*publication.summary, publication.corrected],
     )?;
+    super::evidence::publish(db, bandit, &publication.evidence)?;
     if publication.blocks.is_empty() {
         return Ok(());
     }

@@ -3,36 +3,23 @@
 use super::Bandit;
 use super::serving::Snapshot;
 use crate::compare::{
-    Comparison, Explanation, compare_counts, compare_draws, explain, many_stand_ins, stand_ins,
+    Comparison, Evidence, EvidenceMark, EvidenceUpdate, Explanation, compare, explain, stand_ins,
 };
-use crate::decide::{Pool, Request, RewardSums, Scores};
-use crate::error::{Result, ensure};
-use crate::linalg::{add_scaled, mean};
-use crate::schema::{Arm, Features, limits};
-use crate::settings::Outcome;
+use crate::decide::{Decision, Group, Pool, Request};
+use crate::error::Result;
+use crate::schema::Features;
 
 impl Bandit {
     /// Reads a test among the request's arms: in its context or, with none, over all visitors.
     ///
-    /// If the bandit has learnt from no context, this counts every event learnt. Otherwise it sees what
-    /// the pool has learnt, so [`refresh`](Self::refresh) first to count the latest ones.
+    /// It counts every event whose window has closed. Where it [rests on](Comparison::basis) the
+    /// model, it sees what the pool has learnt, so [`refresh`](Self::refresh) first to count the
+    /// latest ones.
     pub fn compare(&self, request: &Request) -> Result<Comparison> {
-        let learner = self.learner();
-        let sums = |arm: &Arm| {
-            learner
-                .chance
-                .rows
-                .arms
-                .get(&arm.key)
-                .map(|history| history.sums.plus(history.waiting_sums))
-        };
-        let records = request
-            .arms()
-            .iter()
-            .map(|arm| sums(arm).unwrap_or_default())
-            .collect();
-        drop(learner);
-        compare(&self.published.get(), request, records)
+        let (learners, pool) = (self.learner(), self.published.get());
+        let evidence = Evidence::of(&learners, &pool, request);
+        drop(learners);
+        compare(&pool, request, &evidence, None)
     }
 
     /// Splits the best arm's lead over the runner-up among the features.
@@ -50,13 +37,40 @@ impl Bandit {
             self.sample_contexts(),
         )
     }
+
+    /// The same for the first arm of a decision, under today's model. It also says whether the arm
+    /// was served to explore.
+    pub fn explain_decision(&self, decision: &Decision) -> Result<Explanation> {
+        let request = Request::new(decision.arms().to_vec()).context(decision.context().clone());
+        let mut why = self.explain_arm(&request.tolerant(), decision.arm())?;
+        let others = decision.arms().iter().zip(decision.probabilities());
+        let others = others.filter(|(arm, _)| arm.id() != decision.arm());
+        let most = others.fold(0.0, |most, (_, &chance)| chance.max(most));
+        why.held_out = decision.group() == Some(Group::Baseline);
+        // Where the traffic was split evenly, only the model says which arm was ahead.
+        let was_behind =
+            decision.propensity() < most || (decision.propensity() == most && why.lead < 0.0);
+        why.explored = was_behind && !why.held_out;
+        Ok(why)
+    }
+
+    /// What a holder of `earlier` lacks of the evidence for [`Snapshot::compare`].
+    #[doc(hidden)]
+    pub fn evidence_since(&self, earlier: Option<&EvidenceMark>) -> EvidenceUpdate {
+        EvidenceUpdate::of(&self.learner(), &self.published.get(), earlier)
+    }
 }
 
 impl Snapshot {
-    /// As [`Bandit::compare`], from what the pool has learnt.
-    pub fn compare(&self, request: &Request) -> Result<Comparison> {
-        let records = request.arms().iter().map(|arm| self.pool.evidence(arm));
-        compare(&self.pool, request, records.collect())
+    /// As [`Bandit::compare`], given that bandit's evidence on the request's arms. With a `metric`,
+    /// the best arm is the one with the most of that.
+    pub fn compare(
+        &self,
+        request: &Request,
+        evidence: &Evidence,
+        metric: Option<&str>,
+    ) -> Result<Comparison> {
+        compare(&self.pool, request, evidence, metric)
     }
 
     /// As [`Bandit::explain`], but beside stand-ins for the visitors, since a pool holds no real ones.
@@ -70,60 +84,6 @@ impl Snapshot {
     }
 }
 
-fn compare(pool: &Pool, request: &Request, records: Vec<RewardSums>) -> Result<Comparison> {
-    request.check()?;
-    let (arms, outcome) = (request.arms(), pool.settings.outcome);
-    ensure!(
-        arms.len() <= limits::COMPARED_ARMS,
-        Limit,
-        "{} arms are to be compared, but one call takes at most {}",
-        arms.len(),
-        limits::COMPARED_ARMS
-    );
-    let context = &pool.chance.shared.vocabularies.context;
-    if context.listed().next().is_none() && records.iter().any(|record| record.trials > 0.0) {
-        return Ok(compare_counts(arms, &records, outcome));
-    }
-    let visitors = match request.context_features().is_empty() {
-        true => many_stand_ins(&pool.chance.shared),
-        false => vec![request.context_features().clone()],
-    };
-    let (draws, share) = (pool.settings.draws, (visitors.len() as f64).recip());
-    let [mut rewards, mut rates] = [(); 2].map(|()| vec![0.0; arms.len() * draws]);
-    for visitor in visitors {
-        let request = request.clone().context(visitor);
-        add_scaled(&mut rewards, share, &centred_rewards(pool, &request)?);
-        if outcome == Outcome::Amount {
-            add_scaled(&mut rates, share, &pool.rates(&request)?);
-        }
-    }
-    let rates: Vec<f64> = if outcome == Outcome::Amount {
-        &rates
-    } else {
-        &rewards
-    }
-    .chunks(draws)
-    .map(mean)
-    .collect();
-    let rewards: Vec<_> = rewards.chunks(draws).map(<[f64]>::to_vec).collect();
-    let trials: Vec<f64> = records.iter().map(|record| record.trials).collect();
-    Ok(compare_draws(arms, &rewards, &rates, &trials, outcome))
-}
-
-/// Every draw's expected reward. The mean of a few draws is noisy, so their scores are first
-/// moved to have the posterior's own.
-fn centred_rewards(pool: &Pool, request: &Request) -> Result<Vec<f64>> {
-    let mut scores = Scores::default();
-    pool.score(request, false, &mut scores)?;
-    let mut rewards = scores.to_vec();
-    for (draws, centre) in rewards.chunks_mut(scores.draws).zip(pool.centres(request)?) {
-        let shift = f64::from(centre) - mean(draws);
-        draws.iter_mut().for_each(|score| *score += shift);
-    }
-    pool.settings.outcome.make_rewards(&mut rewards);
-    Ok(rewards)
-}
-
 fn explain_lead(
     pool: &Pool,
     request: &Request,
@@ -133,7 +93,21 @@ fn explain_lead(
     if visitors.is_empty() {
         visitors = stand_ins(&pool.chance.shared);
     }
-    explain(request, arm, &visitors, pool.settings.outcome, |request| {
-        pool.centres(request)
+    let has_prices = request.arms().iter().any(|arm| arm.price().is_some());
+    if pool.is_plain() && !has_prices && pool.settings.other_range().is_none() {
+        let outcome = Some(pool.settings.outcome);
+        return explain(request, arm, &visitors, outcome, |request| {
+            pool.centres(request)
+        });
+    }
+    let [low, high] = pool.settings.reward_range;
+    explain(request, arm, &visitors, None, |request| {
+        let goals = pool.weighed(|model| {
+            let mut rewards: Vec<f64> =
+                (model.centres(request)?.into_iter().map(f64::from)).collect();
+            model.settings.outcome.make_rewards(&mut rewards);
+            Ok(rewards)
+        })?;
+        Ok((goals.iter().map(|goal| (low + goal * (high - low)) as f32)).collect())
     })
 }

@@ -10,10 +10,12 @@ use crate::format;
 use crate::learn::{Observation, Waiting, check};
 use crate::settings::Settings;
 
+pub use pgts_decide::selection::Selection;
 pub use pgts_decide::{Blocks, POOL_FORMAT, PoolError};
 
 pub use super::partitions::LogSummary;
 pub use super::past::{KeptRow, Recall, Visitor, kept_rows, visitors};
+pub use crate::compare::{Evidence, EvidenceMark, EvidenceUpdate};
 pub use crate::decide::{
     Choice, Decider, FirstKinds, Holdout, Row, Scored, Skew, SkewCounts, TableScorer,
     choose_baseline,

@@ -1,11 +1,13 @@
-//! A test read from each arm's counts, which say all there is when visitors are not told apart.
+//! Arms' values from their counts.
 //!
-//! A rate has a uniform prior, so its posterior is a beta. It is integrated on a grid, since a
-//! pool's 64 draws would give a chance of being best only to within about 0.1.
+//! A rate's prior is a weak beta around the arms' usual rate, so its posterior is a beta. It is
+//! integrated on a grid, since a pool's 64 draws would give a chance of being best only to within
+//! about 0.1.
 
 use pgts_decide::tuning::TUNING;
 
-use super::verdict::{ComparedArm, Comparison, Contrast, TAIL};
+use super::verdict::{ComparedArm, Contrast, TAIL};
+use super::worth::Worth;
 use crate::decide::RewardSums;
 use crate::posterior::sigmoid;
 use crate::schema::Arm;
@@ -19,131 +21,194 @@ const NORMAL_REACH: f64 = 6.0;
 /// Points in each arm's grid. They put a chance of being best within about 0.002.
 const POINTS: usize = 1000;
 
-/// An arm's value is its rate times `worth`.
-struct Posterior {
+pub(super) struct Posterior {
     successes: f64,
     trials: f64,
-    /// The mean reward above 0, times the arm's value.
-    worth: f64,
+    /// The mean of the rate's prior.
+    guess: f64,
+    /// From the rate to the value. Its factor includes the mean reward above 0.
+    worth: Worth,
     /// The mean square of such a reward over its squared mean. It is 1 for a rate.
     spread: f64,
 }
 
-pub(crate) fn compare_counts(arms: &[Arm], records: &[RewardSums], outcome: Outcome) -> Comparison {
-    let posteriors = posteriors(arms, records, outcome);
-    let grids: Vec<_> = posteriors.iter().map(Posterior::grid).collect();
+/// Each grid has an arm's values in rising order, each with its probability.
+pub(super) fn figures(
+    arms: &[Arm],
+    grids: Vec<Vec<(f64, f64)>>,
+    rates: &[f64],
+    trials: &[f64],
+) -> Vec<ComparedArm> {
     let (chances, best) = chances_best(&grids);
     let compared = |at: usize| {
-        let (grid, posterior) = (&grids[at], &posteriors[at]);
+        let grid = &grids[at];
         let value = grid.iter().map(|(value, mass)| value * mass).sum();
         ComparedArm {
             arm: arms[at].id().into(),
-            rate: posterior.rate(),
+            rate: rates[at],
             value,
             value_low: quantile(grid, TAIL),
             value_high: quantile(grid, 1.0 - TAIL),
             chance_best: chances[at],
             expected_loss: (best - value).max(0.0),
-            trials: records[at].trials,
+            trials: trials[at],
         }
     };
-    Comparison::new(
-        (0..arms.len()).map(compared).collect(),
-        |at| posteriors[at].spread,
-        |a, b| posteriors[a].against(&posteriors[b]),
-    )
+    (0..arms.len()).map(compared).collect()
 }
 
-fn posteriors(arms: &[Arm], records: &[RewardSums], outcome: Outcome) -> Vec<Posterior> {
-    let sum = |part: &dyn Fn(&RewardSums) -> f64| {
-        records
-            .iter()
-            .filter(|record| record.total > 0.0)
-            .map(part)
-            .sum::<f64>()
-    };
-    let spread_of = |record: &RewardSums| {
-        (record.total_of_squares / record.total / record.total * record.successes).max(1.0)
-    };
-    let count = sum(&|record| record.successes);
-    let usual_size = if count > 0.0 {
-        sum(&|record| record.total) / count
-    } else {
-        1.0
-    };
-    // An arm that has not had its large amounts yet looks steadier than it is, so none is taken as
-    // steadier than all together.
-    let spreads = sum(&|record| record.successes * spread_of(record));
-    let usual_spread = (spreads + TUNING.verdicts.guessed_amounts * TUNING.verdicts.usual_spread)
-        / (count + TUNING.verdicts.guessed_amounts);
-    let posterior = |(arm, record): (&Arm, &RewardSums)| {
-        let (size, spread) = match outcome {
-            Outcome::Rate => (1.0, 1.0),
-            Outcome::Amount if record.total > 0.0 => (
-                (record.total + usual_size) / (record.successes + 1.0),
-                spread_of(record).max(usual_spread),
-            ),
-            _ => (usual_size, usual_spread),
-        };
-        Posterior {
-            successes: record.successes,
-            // Decisions that are still waiting can have more rewards than trials.
-            trials: record.trials.max(record.successes),
-            worth: size * arm.value().unwrap_or(1.0),
-            spread,
-        }
-    };
-    arms.iter().zip(records).map(posterior).collect()
+/// The mean of the arms' rates, in which an arm with few trials counts for little.
+fn usual_rate(records: &[RewardSums]) -> f64 {
+    let (mut rates, mut weights, mut trials) = (0.0, 0.0, 0.0);
+    for record in records {
+        let padded = record.trials + TUNING.verdicts.block_trials;
+        rates += record.successes / padded;
+        (weights, trials) = (weights + record.trials / padded, trials + record.trials);
+    }
+    let least = (trials + 2.0).recip();
+    (rates / weights.max(f64::MIN_POSITIVE)).clamp(least, 1.0 - least)
+}
+
+/// The mean of an arm's prior. It gives way to an arm that has shown itself to be unlike the rest.
+fn guess(usual: f64, record: &RewardSums) -> f64 {
+    let shown = |count: f64| ((count - 2.0).max(0.0) / record.trials.max(1.0)).min(0.5);
+    let (least, most) = (
+        shown(record.successes),
+        1.0 - shown(record.trials - record.successes),
+    );
+    usual.clamp(least, most)
 }
 
 impl Posterior {
-    fn rate(&self) -> f64 {
-        (self.successes + 1.0) / (self.trials + 2.0)
+    pub fn of_each(records: &[RewardSums], worths: &[Worth], outcome: Outcome) -> Vec<Self> {
+        let sum = |part: &dyn Fn(&RewardSums) -> f64| {
+            records
+                .iter()
+                .filter(|record| record.total > 0.0)
+                .map(part)
+                .sum::<f64>()
+        };
+        let spread_of = |record: &RewardSums| {
+            (record.total_of_squares / record.total / record.total * record.successes).max(1.0)
+        };
+        let count = sum(&|record| record.successes);
+        let usual_size = if count > 0.0 {
+            sum(&|record| record.total) / count
+        } else {
+            1.0
+        };
+        // An arm that has not had its large amounts yet looks steadier than it is, so none is taken as
+        // steadier than all together.
+        let spreads = sum(&|record| record.successes * spread_of(record));
+        let usual_spread = (spreads
+            + TUNING.verdicts.guessed_amounts * TUNING.verdicts.usual_spread)
+            / (count + TUNING.verdicts.guessed_amounts);
+        let usual_rate = usual_rate(records);
+        let posterior = |(worth, record): (&Worth, &RewardSums)| {
+            let (size, spread) = match outcome {
+                Outcome::Rate => (1.0, 1.0),
+                Outcome::Amount if record.total > 0.0 => (
+                    (record.total + usual_size) / (record.successes + 1.0),
+                    spread_of(record).max(usual_spread),
+                ),
+                _ => (usual_size, usual_spread),
+            };
+            Self {
+                successes: record.successes.min(record.trials),
+                trials: record.trials,
+                guess: guess(usual_rate, record),
+                worth: Worth {
+                    factor: size * worth.factor,
+                    ..*worth
+                },
+                spread,
+            }
+        };
+        worths.iter().zip(records).map(posterior).collect()
     }
 
-    /// Rising values, each with its probability.
-    fn grid(&self) -> Vec<(f64, f64)> {
-        let (a, b) = (self.successes + 1.0, self.trials - self.successes + 1.0);
-        let steps = (0..POINTS).map(|at| (2 * at + 1) as f64 / POINTS as f64 - 1.0);
-        let mut grid: Vec<_> = if self.spread == 1.0 {
-            // The beta, over its log odds and relative to its mode.
-            let (mode, reach) = ((a / b).ln(), BETA_REACH * (a.recip() + b.recip()).sqrt());
-            let point = |step: f64| {
-                let log_mass = a * step - (a + b) * (self.rate() * step.exp_m1()).ln_1p();
-                (self.worth * sigmoid(mode + step), log_mass.exp())
-            };
-            steps.map(|step| point(step * reach)).collect()
-        } else {
+    /// The beta's two counts. The prior adds 1 to the smaller.
+    pub fn shape(&self) -> (f64, f64) {
+        let strength = self.guess.min(1.0 - self.guess).recip();
+        let failures = self.trials - self.successes;
+        (
+            self.successes + strength * self.guess,
+            failures + strength * (1.0 - self.guess),
+        )
+    }
+
+    pub fn rate(&self) -> f64 {
+        let (a, b) = self.shape();
+        a / (a + b)
+    }
+
+    /// How many rewards of one size would say as much as the arm's own.
+    pub fn rewards(&self) -> f64 {
+        self.successes / self.spread
+    }
+
+    /// The mean of the rate times the worth's factor, and its variance over its square.
+    pub fn moments(&self) -> (f64, f64) {
+        let (a, b) = self.shape();
+        let variance = b / a / (a + b + 1.0) + (self.spread - 1.0) / a;
+        (self.worth.factor * self.rate(), variance)
+    }
+
+    pub fn grid(&self) -> Vec<(f64, f64)> {
+        let ((a, b), rate) = (self.shape(), self.rate());
+        if self.spread != 1.0 {
             // A log-normal, with the mean and variance of a rate times a size.
-            let variance = (b / a / (a + b + 1.0) + (self.spread - 1.0) / a).ln_1p();
-            let point = |z: f64| {
-                let factor = (z * variance.sqrt() - variance / 2.0).exp();
-                (self.worth * self.rate() * factor, (-z * z / 2.0).exp())
-            };
-            steps.map(|step| point(NORMAL_REACH * step)).collect()
-        };
-        let total: f64 = grid.iter().map(|point| point.1).sum();
-        grid.iter_mut().for_each(|point| point.1 /= total);
-        grid
+            let variance = self.moments().1.ln_1p();
+            let factor = |z: f64| (z * variance.sqrt() - variance / 2.0).exp();
+            return normal_grid(|z| self.worth.times(rate * factor(z)));
+        }
+        // The beta, over its log odds and relative to its mode.
+        let mode = (a / b).ln();
+        grid(BETA_REACH * (a.recip() + b.recip()).sqrt(), |step| {
+            let log_mass = a * step - (a + b) * (rate * step.exp_m1()).ln_1p();
+            (self.worth.times(sigmoid(mode + step)), log_mass.exp())
+        })
     }
 
     /// The variance is what it would be if the two were equal, as in a score test. An arm's own
-    /// would be 0 until it had a reward.
-    fn against(&self, other: &Self) -> Contrast {
+    /// would be 0 until it had a reward, so that counts only if they `may_differ`, and it is larger.
+    pub fn against(&self, other: &Self, may_differ: bool) -> Contrast {
         let both = [self, other];
-        let exposure: f64 = both.iter().map(|arm| arm.trials / arm.worth).sum();
-        let common = (self.successes + other.successes) / exposure;
-        let [mine, theirs] = both.map(|arm| arm.worth * arm.successes / arm.trials);
+        let values = both.map(|arm| arm.worth.times(arm.successes / arm.trials));
+        let factor = |arm: &Self| arm.worth.factor.max(1e-100);
+        let [mine, theirs] = both.map(|arm| arm.trials / factor(arm));
+        let common = (mine * values[0] + theirs * values[1]) / (mine + theirs);
         let variance = |arm: &Self| {
             let spread = arm.spread
                 + (arm.spread - 1.0) * TUNING.verdicts.unseen_spread / (arm.successes + 1.0).sqrt();
-            (spread * arm.worth / common - 1.0).max(arm.trials.recip()) / arm.trials
+            let at = |rate: f64| (rate * (spread - rate)).max(arm.trials.recip());
+            let own = f64::from(may_differ) * at(arm.successes / arm.trials);
+            arm.worth.factor.powi(2) * at((common - arm.worth.offset) / factor(arm)).max(own)
+                / arm.trials
         };
         Contrast {
-            difference: (mine - theirs) / common,
+            difference: values[0] - values[1],
             variance: variance(self) + variance(other),
+            unit: f64::midpoint(
+                values[0] - self.worth.offset,
+                values[1] - other.worth.offset,
+            ),
         }
     }
+}
+
+/// `point` gives the value and the density at a step, which is within `reach` of 0.
+fn grid(reach: f64, point: impl Fn(f64) -> (f64, f64)) -> Vec<(f64, f64)> {
+    let steps = (0..POINTS).map(|at| (2 * at + 1) as f64 / POINTS as f64 - 1.0);
+    let mut grid: Vec<_> = steps.map(|step| point(step * reach)).collect();
+    let total: f64 = grid.iter().map(|point| point.1).sum();
+    grid.iter_mut().for_each(|point| point.1 /= total);
+    grid
+}
+
+/// Of a value that rises with a standard normal.
+pub(super) fn normal_grid(value: impl Fn(f64) -> f64) -> Vec<(f64, f64)> {
+    grid(NORMAL_REACH, |z| (value(z), (-z * z / 2.0).exp()))
 }
 
 fn quantile(grid: &[(f64, f64)], share: f64) -> f64 {

@@ -1,11 +1,12 @@
-//! A test read from the model's draws, for when the context matters.
+//! Arms' values from the model's draws.
 //!
 //! Counting wins among a few draws is coarse. So a normal distribution is fitted to the arms'
 //! scores, with their correlations, and the wins are counted among many draws from that.
 
 use pgts_decide::tuning::TUNING;
 
-use super::verdict::{ComparedArm, Comparison, Contrast, TAIL};
+use super::verdict::{ComparedArm, Contrast, TAIL};
+use super::worth::Worth;
 use crate::diagnostics::{quantile, sorted};
 use crate::linalg::{add_scaled, dot, mean, scale, variance};
 use crate::random::{normal, stream};
@@ -18,32 +19,48 @@ const SORTED: usize = SAMPLES / 4;
 /// Half of them mirror the others. The standard error of a chance is then at most 0.003.
 const SAMPLES: usize = 32_768;
 
-/// `rewards` has each arm's expected reward under every draw, and `rates` its mean chance of any.
-pub(crate) fn compare_draws(
+/// What the model says of each arm.
+pub(super) struct Scored {
+    /// Its expected reward under every draw.
+    pub rewards: Vec<Vec<f64>>,
+    /// What kind of number that is, unless it is a sum that may have any sign.
+    pub outcome: Option<Outcome>,
+    /// The mean of that sum, if all its terms were added.
+    pub gross: Vec<f64>,
+    /// Its mean chance of any reward.
+    pub rates: Vec<f64>,
+    /// The factor by which the draws understate the variance.
+    pub effect: f64,
+}
+
+pub(super) fn figures(
     arms: &[Arm],
-    rewards: &[Vec<f64>],
-    rates: &[f64],
+    scored: &Scored,
+    worths: &[Worth],
     trials: &[f64],
-    outcome: Outcome,
-) -> Comparison {
-    let values: Vec<f64> = arms.iter().map(|arm| arm.value().unwrap_or(1.0)).collect();
-    let to_score = |reward: f64| match outcome {
-        Outcome::Rate => (reward.max(1e-300) / (1.0 - reward).max(1e-16)).ln(),
-        _ => reward.max(1e-300).ln(),
+) -> Vec<ComparedArm> {
+    let to_score = |reward: f64| match scored.outcome {
+        Some(Outcome::Rate) => (reward.max(1e-300) / (1.0 - reward).max(1e-16)).ln(),
+        Some(_) => reward.max(1e-300).ln(),
+        None => reward,
     };
-    let scores = rewards
+    let scores = scored
+        .rewards
         .iter()
         .map(|draws| draws.iter().map(|&x| to_score(x)).collect());
-    let mut samples = sample_alike(scores.collect());
-    samples
-        .iter_mut()
-        .for_each(|scores| outcome.make_rewards(scores));
+    let mut samples = sample_alike(scores.collect(), scored.effect);
+    if let Some(outcome) = scored.outcome {
+        samples
+            .iter_mut()
+            .for_each(|scores| outcome.make_rewards(scores));
+    }
+    let means: Vec<f64> = samples.iter().map(|samples| mean(samples)).collect();
 
     // Of each sample: the highest value, and how many arms have it.
-    let mut best = vec![(0.0, 0); SAMPLES];
-    for (samples, value) in samples.iter_mut().zip(&values) {
+    let mut best = vec![(f64::NEG_INFINITY, 0); SAMPLES];
+    for (samples, worth) in samples.iter_mut().zip(worths) {
         for (sample, best) in samples.iter_mut().zip(&mut best) {
-            *sample *= value;
+            *sample = worth.times(*sample);
             *best = if *sample > best.0 {
                 (*sample, 1)
             } else {
@@ -57,15 +74,14 @@ pub(crate) fn compare_draws(
             .filter(|(sample, best)| **sample == best.0)
             .map(|(_, best)| f64::from(best.1).recip());
         let some = sorted(samples[at][..SORTED].to_vec());
-        let value = mean(&samples[at]);
         ComparedArm {
             arm: arms[at].id().into(),
-            rate: if outcome == Outcome::Rate && values[at] > 0.0 {
-                value / values[at]
+            rate: if scored.outcome == Some(Outcome::Rate) {
+                means[at]
             } else {
-                rates[at]
+                scored.rates[at]
             },
-            value,
+            value: worths[at].times(means[at]),
             value_low: quantile(&some, TAIL),
             value_high: quantile(&some, 1.0 - TAIL),
             chance_best: wins.fold(0.0, |sum, share| sum + share) / SAMPLES as f64,
@@ -74,29 +90,29 @@ pub(crate) fn compare_draws(
             trials: trials[at],
         }
     };
-    let contrast = |a: usize, b: usize| {
-        let ratios = rewards[a]
-            .iter()
-            .zip(&rewards[b])
-            .map(|(x, y)| (x * values[a] / (y * values[b])).ln());
-        let ratios: Vec<f64> = ratios.collect();
-        // The relative standard error of a variance from n normal draws is about √(2 / n).
-        let doubt = 1.0 + TUNING.verdicts.variance_errors * (2.0 / ratios.len() as f64).sqrt();
-        Contrast {
-            difference: mean(&ratios),
-            variance: doubt * variance(&ratios),
-        }
-    };
-    Comparison::new((0..arms.len()).map(compared).collect(), |_| 1.0, contrast)
+    (0..arms.len()).map(compared).collect()
 }
 
-/// Many normal draws for each arm, with the means and covariances of these few.
-fn sample_alike(mut scores: Vec<Vec<f64>>) -> Vec<Vec<f64>> {
+/// How far arm a is ahead of arm b.
+pub(super) fn contrast(scored: &Scored, worths: &[Worth], a: usize, b: usize) -> Contrast {
+    let draws = scored.rewards[a].iter().zip(&scored.rewards[b]);
+    let gaps: Vec<f64> = (draws.map(|(&x, &y)| worths[a].times(x) - worths[b].times(y))).collect();
+    // The relative standard error of a variance from n normal draws is about √(2 / n).
+    let doubt = 1.0 + TUNING.verdicts.variance_errors * (2.0 / gaps.len() as f64).sqrt();
+    Contrast {
+        difference: mean(&gaps),
+        variance: doubt * scored.effect * variance(&gaps),
+        unit: mean(&[a, b].map(|at| worths[at].factor * scored.gross[at])),
+    }
+}
+
+/// Many normal draws for each arm, with the means of these few and `effect` times their covariances.
+fn sample_alike(mut scores: Vec<Vec<f64>>, effect: f64) -> Vec<Vec<f64>> {
     let rng = &mut stream(0, 0);
     let mut noise = || -> Vec<f64> { (0..SAMPLES / 2).map(|_| normal(rng)).collect() };
     let centres: Vec<f64> = scores.iter().map(|draws| mean(draws)).collect();
     for (draws, centre) in scores.iter_mut().zip(&centres) {
-        let gain = (draws.len() as f64 - 1.0).sqrt().recip();
+        let gain = (effect / (draws.len() as f64 - 1.0)).sqrt();
         draws
             .iter_mut()
             .for_each(|score| *score = (*score - centre) * gain);

@@ -19,7 +19,8 @@ use crate::settings::Outcome;
 /// Why one arm is ahead of another in one context, under the posterior mean.
 ///
 /// Leads are in log odds. For amounts, or if either arm has a value, they are logarithms of the
-/// ratio of the expected values.
+/// ratio of the expected values. Where a value may be negative, as with metrics, prices or losses,
+/// they are plain differences.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Explanation {
@@ -33,6 +34,12 @@ pub struct Explanation {
     pub base: f64,
     /// What each feature adds, largest in size first.
     pub contributions: Vec<Contribution>,
+    /// Whether the leads are on a log scale.
+    pub is_log: bool,
+    /// Of a decision: whether another arm was the favourite then, so that this one was served to explore.
+    pub explored: bool,
+    /// Of a decision: whether a holdout's rule made it.
+    pub held_out: bool,
 }
 
 /// One feature's part in an [`Explanation`].
@@ -48,24 +55,27 @@ pub struct Contribution {
 }
 
 /// Explains `arm`, or else the best. `centres` gives each arm's score under the posterior mean,
-/// and `typical` has at least one visitor.
+/// which with no `outcome` is its expected goal. `typical` has at least one visitor.
 pub(crate) fn explain(
     request: &Request,
     arm: Option<&str>,
     typical: &[Features],
-    outcome: Outcome,
+    outcome: Option<Outcome>,
     centres: impl Fn(&Request) -> Result<Vec<f32>>,
 ) -> Result<Explanation> {
     let (arms, scores) = (request.arms(), centres(request)?);
-    let log_value = |arm: &Arm, score: f32| {
+    let merit = |arm: &Arm, score: f32| {
         let log_reward = match outcome {
-            Outcome::Rate => sigmoid(score.into()).max(f64::MIN_POSITIVE).ln(),
-            _ => score.into(),
+            Some(Outcome::Rate) => sigmoid(score.into()).max(f64::MIN_POSITIVE).ln(),
+            Some(_) => score.into(),
+            None => {
+                return arm.value().unwrap_or(1.0) * f64::from(score) - arm.price().unwrap_or(0.0);
+            }
         };
         log_reward + arm.value().unwrap_or(1.0).max(f64::MIN_POSITIVE).ln()
     };
     let best_but = |left_out: Option<usize>| {
-        let key = |at: usize| log_value(&arms[at], scores[at]);
+        let key = |at: usize| merit(&arms[at], scores[at]);
         let others = (0..arms.len()).rev().filter(|&at| Some(at) != left_out);
         others.max_by(|&a, &b| {
             key(a)
@@ -86,6 +96,9 @@ pub(crate) fn explain(
         lead: 0.0,
         base: 0.0,
         contributions: Vec::new(),
+        is_log: outcome.is_some(),
+        explored: false,
+        held_out: false,
     };
     let Some(second) = best_but(Some(first)) else {
         return Ok(explanation);
@@ -95,10 +108,12 @@ pub(crate) fn explain(
         let offered =
             [0, 1].map(|at| Arm::new(pair[at].id.clone()).with_features(features[at].clone()));
         let scores = centres(&Request::new(offered).context(context.clone()).tolerant())?;
-        Ok(match pair.iter().any(|arm| arm.value().is_some()) {
-            true => log_value(pair[0], scores[0]) - log_value(pair[1], scores[1]),
-            false => f64::from(scores[0]) - f64::from(scores[1]),
-        })
+        Ok(
+            match outcome.is_none() || pair.iter().any(|arm| arm.value().is_some()) {
+                true => merit(pair[0], scores[0]) - merit(pair[1], scores[1]),
+                false => f64::from(scores[0]) - f64::from(scores[1]),
+            },
+        )
     };
     explanation.runner_up = Some(pair[1].id().into());
     explanation.walk(&request.context, pair.map(Arm::features), typical, lead)?;

@@ -1,6 +1,9 @@
 use rand::RngExt;
 use rand_distr::{Beta, Binomial, Distribution};
 
+use super::counts::{Posterior, figures};
+use super::draws::{self, Scored};
+use super::worth::Worth;
 use super::*;
 use crate::decide::Request;
 use crate::decide::RewardSums;
@@ -13,17 +16,39 @@ fn arms(count: usize) -> Vec<Arm> {
     (0..count).map(|arm| Arm::new(arm.to_string())).collect()
 }
 
-fn of_counts(arms: &[Arm], counts: &[(f64, f64)]) -> Comparison {
+fn worths(arms: &[Arm]) -> Vec<Worth> {
+    let worth = |arm: &Arm| Worth {
+        factor: arm.value().unwrap_or(1.0),
+        offset: 0.0,
+    };
+    arms.iter().map(worth).collect()
+}
+
+fn compare_counts(arms: &[Arm], records: &[RewardSums], outcome: Outcome) -> Comparison {
+    let all = Posterior::of_each(records, &worths(arms), outcome);
+    let (grids, unused) = (
+        all.iter().map(Posterior::grid).collect(),
+        vec![0.0; arms.len()],
+    );
+    Comparison::new(
+        figures(arms, grids, &unused, &unused),
+        Basis::Counts,
+        |at| all[at].rewards(),
+        |a, b| Some(all[a].against(&all[b], false)),
+    )
+}
+
+fn records(counts: &[(f64, f64)]) -> Vec<RewardSums> {
     let record = |&(successes, trials): &(f64, f64)| RewardSums {
         successes,
         trials,
         ..RewardSums::default()
     };
-    compare_counts(
-        arms,
-        &counts.iter().map(record).collect::<Vec<_>>(),
-        Outcome::Rate,
-    )
+    counts.iter().map(record).collect()
+}
+
+fn of_counts(arms: &[Arm], counts: &[(f64, f64)]) -> Comparison {
+    compare_counts(arms, &records(counts), Outcome::Rate)
 }
 
 #[test]
@@ -44,10 +69,9 @@ fn counts_give_the_chances_and_losses_of_draws_from_the_betas() {
             .zip(values)
             .map(|(arm, value)| arm.with_value(value))
             .collect();
-        let betas: Vec<_> = counts
-            .iter()
-            .map(|(s, n)| Beta::new(s + 1.0, n - s + 1.0).unwrap())
-            .collect();
+        let posteriors = Posterior::of_each(&records(counts), &worths(&valued), Outcome::Rate);
+        let shapes = posteriors.iter().map(Posterior::shape);
+        let betas: Vec<_> = shapes.map(|(a, b)| Beta::new(a, b).unwrap()).collect();
         let draws: Vec<[f64; 3]> = (0..count)
             .map(|_| [0, 1, 2].map(|at| values[at] * betas[at].sample(rng)))
             .collect();
@@ -170,9 +194,16 @@ fn draws_keep_what_the_arms_have_in_common() {
             .map(|x| sigmoid(x - 3.0 + lead + 0.1 * normal(rng)))
             .collect()
     });
-    let test = compare_draws(&arms(2), &rewards, &[0.0; 2], &[1e4; 2], Outcome::Rate);
+    let scored = Scored {
+        rewards: rewards.into(),
+        outcome: Some(Outcome::Rate),
+        gross: vec![0.0; 2],
+        rates: vec![0.0; 2],
+        effect: 1.0,
+    };
+    let test = draws::figures(&arms(2), &scored, &worths(&arms(2)), &[1e4; 2]);
     // Φ(0.1 / (0.1 √2)). As independent arms they would be nearly level.
-    assert!((test.arms[1].chance_best - 0.7602).abs() < 0.02, "{test:?}");
+    assert!((test[1].chance_best - 0.7602).abs() < 0.02, "{test:?}");
 }
 
 #[test]
@@ -200,7 +231,14 @@ fn a_lead_is_split_as_a_known_model_has_it() {
     let context = Features::new().with("x", 1).with("y", 1).with("idle", 3);
     let request =
         Request::new([priced("c", 9.0), priced("b", 1.0), priced("a", 2.0)]).context(context);
-    let why = explain(&request, None, &[Features::new()], Outcome::Rate, centres).unwrap();
+    let why = explain(
+        &request,
+        None,
+        &[Features::new()],
+        Some(Outcome::Rate),
+        centres,
+    )
+    .unwrap();
     let parts: Vec<_> = why
         .contributions
         .iter()
@@ -218,7 +256,7 @@ fn a_lead_is_split_as_a_known_model_has_it() {
         &request,
         Some("c"),
         &[Features::new()],
-        Outcome::Rate,
+        Some(Outcome::Rate),
         centres,
     )
     .unwrap();

@@ -10,6 +10,9 @@ const FALSE_WINNERS: f64 = 0.05;
 /// A test can stop once keeping the leader is expected to lose less than this share of its value.
 const SMALL_LOSS: f64 = 0.01;
 
+/// A warning names at most this many arms.
+const NAMED: usize = 3;
+
 /// The probability left out at each end of an interval.
 pub(super) const TAIL: f64 = 0.025;
 
@@ -25,6 +28,23 @@ pub struct Comparison {
     pub can_stop: bool,
     /// The arms, in the order offered.
     pub arms: Vec<ComparedArm>,
+    /// What the figures rest on.
+    pub basis: Basis,
+    /// Sentences on what limits the test, such as an arm that has not been shown.
+    pub warnings: Vec<String>,
+}
+
+/// What a [`Comparison`] rests on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Basis {
+    /// The probabilities with which the arms were shown. It needs no model.
+    Randomised,
+    /// Counts, within blocks of time. The arms must have had like visitors within each block.
+    Counts,
+    /// The model.
+    Model,
 }
 
 /// One arm in a [`Comparison`].
@@ -45,21 +65,31 @@ pub struct ComparedArm {
     pub chance_best: f64,
     /// What keeping only this arm is expected to lose in each decision, in the unit of `value`.
     pub expected_loss: f64,
-    /// The trials behind these figures, with any decay.
+    /// The trials behind these figures, with any decay. Only the model counts open windows.
     pub trials: f64,
 }
 
-/// The relative difference between two arms, and the variance of that estimate.
+/// The difference between two arms' values, and the variance of that estimate.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Contrast {
     pub difference: f64,
     pub variance: f64,
+    /// About what each earns, which relative differences are shares of.
+    pub unit: f64,
 }
 
 impl Contrast {
+    /// Without a relative lead that may have another cause.
+    pub fn less(self, bias: f64) -> Self {
+        Self {
+            difference: self.difference - bias * self.unit,
+            ..self
+        }
+    }
+
     /// The normal mixture test of Robbins (1970).
     fn is_proven(self) -> bool {
-        let spread = TUNING.verdicts.likely_difference.powi(2);
+        let spread = (TUNING.verdicts.likely_difference * self.unit).powi(2);
         let squared = self.difference.powi(2) / self.variance;
         let evidence =
             squared * spread / (spread + self.variance) - (spread / self.variance).ln_1p();
@@ -68,28 +98,41 @@ impl Contrast {
 }
 
 impl Comparison {
-    /// `contrast(a, b)` is how far arm a is ahead of arm b. `spread(a)` is how many of an arm's
-    /// rewards say as much as one would if all were of one size.
+    /// `contrast(a, b)` is how far arm a is ahead of arm b, if they can be compared. `rewards(a)` is
+    /// how many rewards of one size a's lead over the others rests on.
     pub(super) fn new(
         arms: Vec<ComparedArm>,
-        spread: impl Fn(usize) -> f64,
-        contrast: impl Fn(usize, usize) -> Contrast,
+        basis: Basis,
+        rewards: impl Fn(usize) -> f64,
+        contrast: impl Fn(usize, usize) -> Option<Contrast>,
     ) -> Self {
         let places = || 0..arms.len();
         let leader =
             places().min_by(|&a, &b| arms[a].expected_loss.total_cmp(&arms[b].expected_loss));
         let leader = leader.expect("a request has an arm");
         let best = &arms[leader];
-        let is_beaten = |other: usize| {
-            (arms[other].value == 0.0 && best.value > 0.0) || contrast(leader, other).is_proven()
-        };
+        let is_beaten = |other: usize| contrast(leader, other).is_some_and(Contrast::is_proven);
         let has_won = arms.len() > 1 && places().filter(|&other| other != leader).all(is_beaten);
-        let is_near_enough = best.expected_loss <= SMALL_LOSS * best.value
-            && best.rate * best.trials >= TUNING.verdicts.fewest_rewards * spread(leader);
+        let is_near_enough = best.expected_loss <= SMALL_LOSS * best.value.abs()
+            && rewards(leader) >= TUNING.verdicts.fewest_rewards;
         Self {
             winner: has_won.then(|| best.arm.clone()),
             can_stop: has_won || is_near_enough || arms.len() == 1,
             arms,
+            basis,
+            warnings: Vec::new(),
         }
+    }
+
+    /// Says that `fact` holds of each of these arms, if there are any.
+    pub(super) fn warn_of<'a>(&mut self, arms: impl Iterator<Item = &'a str>, fact: &str) {
+        let names: Vec<_> = arms.map(|arm| format!("{arm:?}")).collect();
+        let subject = match names.len() {
+            0 => return,
+            1 => format!("Arm {}", names[0]),
+            2..=NAMED => format!("Each of the arms {}", names.join(", ")),
+            count => format!("Each of {count} arms, such as {},", names[0]),
+        };
+        self.warnings.push(format!("{subject} {fact}."));
     }
 }

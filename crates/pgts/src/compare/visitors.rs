@@ -5,11 +5,10 @@
 
 use std::sync::Arc;
 
-use pgts_decide::tuning::TUNING;
 use rand::seq::SliceRandom;
 
 use crate::decide::Shared;
-use crate::model::terms::{NumberFrame, Numbers, Pairs};
+use crate::model::terms::{NumberFrame, Numbers};
 use crate::model::{Family, Kind, Table};
 use crate::random::stream;
 use crate::schema::{Features, Value};
@@ -18,22 +17,6 @@ const COUNT: usize = 256;
 
 /// At least one. Vectors and very rare values are left out, which puts them at their means.
 pub(crate) fn stand_ins(model: &Shared) -> Vec<Features> {
-    paired(model, 0)
-}
-
-/// As many as it takes for a mean over them to stand for all visitors.
-pub(crate) fn many_stand_ins(model: &Shared) -> Vec<Features> {
-    let pairings = if model.terms.context.get::<Pairs>().is_none() {
-        1
-    } else {
-        TUNING.verdicts.pairings
-    };
-    (0..pairings as u64)
-        .flat_map(|seed| paired(model, seed))
-        .collect()
-}
-
-fn paired(model: &Shared, seed: u64) -> Vec<Features> {
     let (context, numbers) = (
         &model.vocabularies.context,
         model.terms.context.get::<Numbers>(),
@@ -52,7 +35,7 @@ fn paired(model: &Shared, seed: u64) -> Vec<Features> {
                 .map(|label| (label, column.average.into())),
         );
     }
-    let (mut visitors, rng) = (vec![Features::new(); COUNT], &mut stream(0, seed));
+    let (mut visitors, rng) = (vec![Features::new(); COUNT], &mut stream(0, 0));
     for (id, feature) in context.listed() {
         let frame = numbers.and_then(|numbers| numbers.frame(id as usize));
         let values: Vec<Value> = match (frame, categories.get(&id.into())) {

@@ -1,6 +1,7 @@
 //! Between the waiting decisions and the message that stores them.
 
 use foldhash::HashSet;
+use pgts_decide::selection::Selection;
 
 use super::clock::Clock;
 use super::store::Waiting;
@@ -37,6 +38,14 @@ impl Store {
             });
             let reward = (waiting.delay >= 0.0).then_some((waiting.reward, waiting.delay));
             form.push(waiting.id, row, waiting.time, reward);
+            form.selections.push(match &waiting.selection {
+                Selection::Chances(chances) => {
+                    form.offered.extend(chances.iter().map(|arm| arm.0));
+                    form.chances.extend(chances.iter().map(|arm| arm.1));
+                    chances.len() as u32 + 1
+                }
+                other => u32::from(*other == Selection::Modelled),
+            });
         }
         form
     }
@@ -62,6 +71,10 @@ impl Store {
                 && [form.rows.len(), form.times.len(), form.is_rewarded.len()] == [count; 3]
                 && [form.rewards.len(), form.delays.len()] == [rewarded.count(); 2]
                 && form.rows.iter().all(|&row| (row as usize) < rows.len())
+                && form
+                    .chances
+                    .iter()
+                    .all(|chance| (0.0..=1.0).contains(chance))
                 && form.delays.iter().all(|&delay| delay >= 0.0),
             Invalid,
             "its waiting decisions are not valid"
@@ -77,6 +90,7 @@ impl Store {
         store.patience = form.patience.min(count as u64) as usize;
         store.told_at = form.told_at;
         let (mut ids, mut rewards) = (HashSet::default(), form.rewards.iter().zip(&form.delays));
+        let mut chances = form.offered.into_iter().zip(form.chances);
         for (at, (&id, &time)) in form.ids.iter().zip(&form.times).enumerate() {
             let continues = at > 0 && (form.ids[at - 1], form.times[at - 1]) == (id, time);
             ensure!(
@@ -94,6 +108,13 @@ impl Store {
                 reward,
                 delay,
                 row,
+                selection: match form.selections.get(at) {
+                    None | Some(0) => Selection::Unknown,
+                    Some(1) => Selection::Modelled,
+                    Some(&count) => {
+                        Selection::Chances(chances.by_ref().take(count as usize - 1).collect())
+                    }
+                },
             });
         }
         Ok(store)

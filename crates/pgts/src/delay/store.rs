@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use foldhash::HashMap;
+use pgts_decide::selection::Selection;
 use pgts_decide::tuning::TUNING;
 use serde::Serialize;
 
@@ -43,7 +44,7 @@ impl Receipt {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Waiting {
     /// The key of the decision's id. A decision's slots are neighbours.
     pub id: u64,
@@ -52,6 +53,7 @@ pub(super) struct Waiting {
     /// Negative until a reward has come.
     pub delay: f32,
     pub row: u32,
+    pub selection: Selection,
 }
 
 #[derive(Debug, Default)]
@@ -63,6 +65,8 @@ pub(crate) struct Store {
     /// The number of each decision's first slot.
     by_id: HashMap<u64, u32>,
     pub(super) rows: Rows,
+    /// What the queue's selections hold.
+    selection_bytes: usize,
     pub(super) clock: Clock,
     /// The rewards of decisions that have left.
     pub(super) arrivals: Option<Arrivals>,
@@ -79,7 +83,7 @@ impl Store {
     }
 
     fn bytes(&self) -> usize {
-        self.queue.len() * WAITING_BYTES + self.rows.bytes
+        self.queue.len() * WAITING_BYTES + self.selection_bytes + self.rows.bytes
     }
 
     fn arrivals(&mut self, window: f64) -> &mut Arrivals {
@@ -101,6 +105,7 @@ impl Store {
                 reward: 0.0,
                 delay: -1.0,
                 row,
+                selection: shown.selection.clone(),
             });
             self.patience = self.patience.saturating_sub(1);
         }
@@ -110,6 +115,7 @@ impl Store {
     pub(super) fn push(&mut self, waiting: Waiting) {
         let number = self.front.wrapping_add(self.queue.len() as u32);
         self.by_id.entry(waiting.id).or_insert(number);
+        self.selection_bytes += waiting.selection.bytes();
         self.queue.push_back(waiting);
     }
 
@@ -294,7 +300,10 @@ impl Store {
             let age = self.clock.age(waiting.time);
             self.arrivals(window).add(waiting.delay.into(), age);
         }
+        self.selection_bytes -= waiting.selection.bytes();
         let event = Observation {
+            selection: waiting.selection,
+            unit: None,
             counts: Counts {
                 successes: waiting.reward,
                 trials: 1.0,

@@ -67,7 +67,7 @@ fn read_body(version: u8, body: &[u8]) -> Result<Saved> {
         _ => v3::Model::decode(body).map_err(invalid)?,
     };
     let pool = Pool::from_form(model.pool.unwrap_or_default())?;
-    let learner = Learners {
+    let mut learner = Learners {
         first: Learner::restore(model.learner.unwrap_or_default())?,
         others: Stored::restore(model.others)?,
         ledger: Ledger::restore(model.ledger.unwrap_or_default())?,
@@ -80,6 +80,12 @@ fn read_body(version: u8, body: &[u8]) -> Result<Saved> {
     );
     (learner.all().zip(pool.models()))
         .try_for_each(|(learner, pool)| check_learner(learner, pool))?;
+    for learner in [&mut learner.first].into_iter().chain(&mut learner.others) {
+        match version < 3 {
+            true => learner.score_totals(),
+            false => learner.scorebook.renew(),
+        }
+    }
     Ok(Saved {
         waiting: Stores::from_form(
             model.waiting.unwrap_or_default(),

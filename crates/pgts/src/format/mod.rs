@@ -8,6 +8,7 @@ mod container;
 mod drift;
 mod limits;
 mod partial;
+mod scorebook;
 mod state;
 mod v1;
 mod v1_import;
@@ -19,6 +20,7 @@ mod validation;
 pub(crate) use container::{CHECKSUM, HEADER};
 pub(crate) use container::{Saved, decode, encode, read};
 pub(crate) use pgts_decide::stored::{Stored, invalid};
+pub(crate) use scorebook::{accounts_from_bytes, accounts_to_bytes};
 pub(crate) use validation::check_learner;
 
 use crate::decide::Pool;

@@ -16,7 +16,7 @@ use pgts_decide::stored::{Stored, invalid, stored, stored_as};
 
 stored! {
     Learner as v3::Learner {
-        chance, sizes, clock, guard, origin, period, total, pending, reservoir, report, drift;
+        chance, sizes, clock, guard, origin, period, total, pending, reservoir, report, drift, scorebook;
         ..Learner::new(Outcome::Rate)
     }
     Clock as v3::Clock { events, seconds }

@@ -175,6 +175,7 @@ pub(crate) fn check_learner(learner: &Learner, pool: &Pool) -> Result<()> {
                 .zip(pool.posteriors())
                 .all(|(part, posterior)| agree(part, posterior))
             && super::drift::is_drift(&learner.drift)
+            && super::scorebook::is_scorebook(&learner.scorebook)
             && are_sums(&learner.total)
             && is_clock(&learner.clock)
             && is_clock(&learner.origin)

@@ -15,6 +15,7 @@ use crate::limits;
 use crate::model::{Ordered, Preset};
 use crate::posterior::Counts;
 use crate::schema::check_time;
+use crate::scorebook::Scorebook;
 use crate::settings::{Outcome, Settings, Span};
 
 /// How the last full refresh went.
@@ -48,6 +49,7 @@ pub(crate) struct Learner {
     pub touched: Ordered<()>,
     pub fresh: Fresh,
     pub drift: Drift,
+    pub scorebook: Scorebook,
 }
 
 /// Why an event is being added to the rows.
@@ -96,6 +98,7 @@ impl Learner {
             touched: Ordered::default(),
             fresh: Fresh::default(),
             drift: Drift::default(),
+            scorebook: Scorebook::default(),
         }
     }
 
@@ -199,6 +202,8 @@ impl Learner {
         };
         let counts = self.note_event(observation, tally.counts().scaled(weight), arrival, pool);
         self.add_recorded(observation, (tally, counts), at, weight, Reason::New);
+        self.scorebook
+            .add(observation, tally, settings.outcome, weight);
         self.total = self.total.plus(sums_of(tally, settings.outcome));
         self.pending += tally.trials;
         self.chance.schedule.observations += 1.0;
@@ -409,6 +414,7 @@ impl Learner {
         let factor = self.clock.decay_since(self.origin, half_life);
         if factor < threshold {
             self.chance.decay(factor);
+            self.scorebook.decay(factor);
             self.sizes.iter_mut().for_each(|sizes| sizes.decay(factor));
             self.origin = self.clock;
         }

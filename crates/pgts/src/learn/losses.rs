@@ -56,6 +56,7 @@ impl Learner {
         chance.reframe();
         Self {
             chance,
+            scorebook: self.scorebook.without_rewards(),
             clock: self.clock,
             origin: self.origin,
             period: self.period,

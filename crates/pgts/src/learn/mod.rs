@@ -27,6 +27,7 @@ mod reservoir;
 mod rows;
 mod schedule;
 mod sizes;
+mod totals;
 mod tracking;
 
 pub(crate) use checking::check;

@@ -209,6 +209,10 @@ impl Learner {
             Ok(size) => (size.map(|size| size.0), Ok(())),
             Err(cause) => (old.size.clone(), Err(cause)),
         };
+        if !leaving.is_empty() {
+            let arms = &self.chance.rows.arms;
+            self.scorebook.retain(|key| arms.contains_key(&key));
+        }
         self.drift.rebase_all(&self.chance.rows, &chance);
         published.change(|pool| {
             if !self.drift.has_begun {

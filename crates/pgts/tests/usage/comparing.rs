@@ -1,4 +1,4 @@
-use pgts::serving::Snapshot;
+use pgts::serving::{Evidence, Snapshot};
 use pgts::{Bandit, Observation};
 use rand::RngExt;
 
@@ -90,9 +90,10 @@ fn over_all_visitors_an_arm_gains_nothing_from_having_had_the_keen_ones() {
             Observation::new(arm(at), rate * trials, trials).context(one("keen", written(keen)))
         };
         bandit.observe(&cells.map(event)).unwrap();
+        let sent = Evidence::assemble(&offer(2), &bandit.evidence_since(None).pieces).unwrap();
         for test in [
             bandit.compare(&offer(2)),
-            Snapshot::of(&bandit).compare(&offer(2)),
+            Snapshot::of(&bandit).compare(&offer(2), &sent, None),
         ]
         .map(Result::unwrap)
         {

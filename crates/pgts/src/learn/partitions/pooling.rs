@@ -232,6 +232,7 @@ impl Partial {
         (learner.total, learner.period) = (self.total, self.period);
         learner.clock.events = self.total.trials;
         learner.origin = learner.clock;
+        learner.score_totals();
         Ok(())
     }
 

@@ -1,0 +1,90 @@
+use std::io;
+use std::path::PathBuf;
+
+use anyhow::{Context, ensure};
+use pgts::{Arm, Bandit, ComparedArm, Comparison, Features, Request};
+use pgts_data::text::{grouped, percent, printable, quoted, significant};
+use pgts_report::{Cell, Grid};
+
+use crate::terminal;
+
+/// Say whether one of a model file's arms has won its test, and whether the test can stop
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A model file
+    model: PathBuf,
+    /// The ids of the arms to compare [default: all]
+    arms: Vec<String>,
+    /// Compare for this visitor, such as '{"device": "ios"}' [default: over all visitors]
+    #[arg(long, value_name = "JSON")]
+    context: Option<String>,
+    /// Compare by this metric, so that the best arm has the most of it [default: by the goal]
+    #[arg(long, value_name = "NAME")]
+    metric: Option<String>,
+    #[command(flatten)]
+    printing: terminal::Printing,
+}
+
+pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
+    let mut bandit = Bandit::resume(&arguments.model)?;
+    if let Some(metric) = &arguments.metric {
+        bandit = bandit.of_metric(metric)?;
+    }
+    let known = bandit.known_arms();
+    ensure!(!known.is_empty(), "the model has learnt from no arm");
+    let find = |id: &String| {
+        let found = known.iter().find(|arm| arm.id() == id).cloned();
+        found.with_context(|| format!("the model has no arm {}", quoted(id)))
+    };
+    let named: Vec<Arm> = arguments.arms.iter().map(find).collect::<Result<_, _>>()?;
+    let context = arguments
+        .context
+        .as_deref()
+        .map(serde_json::from_str::<Features>);
+    let context = context
+        .transpose()
+        .context("--context must be a JSON object of features")?;
+    let request = Request::new(if named.is_empty() { known } else { named });
+    let test = bandit.compare(&request.context(context.unwrap_or_default()))?;
+    let printed = arguments.printing.print(&test, || print(&test));
+    terminal::warnings(&test.warnings)?;
+    Ok(printed?)
+}
+
+fn print(test: &Comparison) -> io::Result<()> {
+    let mut arms: Vec<_> = test.arms.iter().collect();
+    arms.sort_by(|a, b| a.expected_loss.total_cmp(&b.expected_loss));
+    let row = |arm: &&ComparedArm| {
+        let cells = [
+            printable(&arm.arm),
+            significant(arm.value),
+            format!(
+                "{} to {}",
+                significant(arm.value_low),
+                significant(arm.value_high)
+            ),
+            percent(arm.chance_best),
+            significant(arm.expected_loss),
+            grouped(arm.trials.round() as usize),
+        ];
+        cells.map(Cell::from).into()
+    };
+    let header = [
+        "Arm",
+        "Reward",
+        "95% interval",
+        "Chance best",
+        "Expected loss",
+        "Trials",
+    ];
+    terminal::summary(
+        "Arms, best first:",
+        &Grid::new(header, arms.iter().map(row)),
+    )?;
+    let leader = quoted(&arms[0].arm);
+    terminal::paragraph(&match (&test.winner, test.can_stop) {
+        (Some(_), _) => format!("The winner is {leader}."),
+        (None, true) => format!("No arm has won, but the test can stop: keep {leader}."),
+        (None, false) => "No arm has won, and the test should go on.".into(),
+    })
+}
