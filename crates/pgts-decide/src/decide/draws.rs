@@ -129,6 +129,19 @@ impl Draws {
         }
     }
 
+    /// Reads what leads to the draws, and those of the first `count` coefficients.
+    #[inline(always)]
+    pub(super) fn touch(&self, count: usize) -> u32 {
+        let lanes = self
+            .deviations
+            .first()
+            .map_or(&[][..], |group| &group[..count.min(group.len())]);
+        let first = self.near.first().map_or(0, |found| found.0) ^ lanes.len() as u32;
+        lanes.iter().fold(first, |sum, lanes| {
+            sum ^ lanes.0[0].to_bits() ^ lanes.0[32].to_bits()
+        })
+    }
+
     #[inline]
     pub fn place(&self, column: u32) -> Option<usize> {
         self.find(column).map(|found| found.0 as usize)

@@ -5,7 +5,8 @@
 //! probability that is lower the more a try would lose, and fades as its gap becomes sure. It
 //! depends on the scores alone, so propensities stay exact.
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::{Level, dispatch, f32x16, prelude::*};
+use pgts_simd::single::exp;
 
 use super::draws::Shrink;
 use crate::model::Preset;
@@ -23,21 +24,20 @@ pub(super) struct FadingFloor {
 
 /// The mean and the variance, over the draws, of `leader - scores`.
 #[inline(always)]
-fn gap(leader: &[f32], scores: &[f32]) -> (f32, f32) {
-    let (mut sums, mut squares) = ([0.0; 8], [0.0; 8]);
-    let mut add = |leader: &[f32], scores: &[f32]| {
-        for (lane, (leader, score)) in leader.iter().zip(scores).enumerate() {
-            sums[lane] += leader - score;
-            squares[lane] += (leader - score) * (leader - score);
-        }
-    };
-    let ((ahead, ahead_rest), (behind, rest)) = (leader.as_chunks::<8>(), scores.as_chunks::<8>());
-    ahead.iter().zip(behind).for_each(|(a, b)| add(a, b));
-    add(ahead_rest, rest);
-    let mean = |x: [f32; 8]| {
-        (((x[0] + x[4]) + (x[2] + x[6])) + ((x[1] + x[5]) + (x[3] + x[7]))) / leader.len() as f32
-    };
-    (mean(sums), mean(squares) - mean(sums).powi(2))
+fn gap<S: Simd>(simd: S, leader: &[f32], scores: &[f32]) -> (f32, f32) {
+    let ((ahead, ahead_rest), (behind, rest)) =
+        (leader.as_chunks::<16>(), scores.as_chunks::<16>());
+    let [mut sums, mut squares] = [f32x16::splat(simd, 0.0); 2];
+    for (a, b) in ahead.iter().zip(behind) {
+        let gaps = f32x16::from_slice(simd, a) - f32x16::from_slice(simd, b);
+        (sums, squares) = (sums + gaps, gaps.mul_add(gaps, squares));
+    }
+    let (mut sum, mut square) = (sums.reduce_sum(), squares.reduce_sum());
+    for (a, b) in ahead_rest.iter().zip(rest) {
+        (sum, square) = (sum + (a - b), square + (a - b) * (a - b));
+    }
+    let mean = sum / leader.len() as f32;
+    (mean, square / leader.len() as f32 - mean * mean)
 }
 
 impl FadingFloor {
@@ -70,15 +70,26 @@ impl FadingFloor {
         let even = self.share / wins.len() as f64;
         let mut floors = Vec::with_capacity(wins.len());
         let mut unsold = unsold.iter().peekable();
-        dispatch!(level, _ => for arm in 0..wins.len() {
-            let (mean, variance) = gap(leader, scores_of(arm));
-            let behind = mean.max(0.0);
-            let kept = self.worth.map_or_else(|| (-behind).exp(), |worth| 1.0 - behind / worth);
-            let sureness = (behind * self.shrink).powi(2) / (TUNING.floor.half_faded * variance).max(1e-20);
-            let claim = unsold.next_if(|unsold| unsold.0 == arm).map_or(0.0, |unsold| unsold.1);
-            // An arm that is barred has no finite gap.
-            let weight = if mean.is_finite() && kept > 0.0 { claim.max(kept / (1.0 + sureness * sureness)) } else { 0.0 };
-            floors.push(if weight >= TUNING.floor.least { even * f64::from(weight.min(1.0)) } else { 0.0 });
+        let tuning = &TUNING.floor;
+        dispatch!(level, simd => for first in (0..wins.len()).step_by(16) {
+            let (arms, [mut means, mut variances]) = (first..wins.len().min(first + 16), [[0.0; 16]; 2]);
+            for (at, arm) in arms.clone().enumerate() {
+                (means[at], variances[at]) = gap(simd, leader, scores_of(arm));
+            }
+            let behind = f32x16::from_slice(simd, &means).max(0.0);
+            let kept = match self.worth {
+                Some(worth) => -behind / worth + 1.0,
+                None => exp(-behind),
+            };
+            let doubt = (f32x16::from_slice(simd, &variances) * tuning.half_faded).max(1e-20);
+            let sureness = behind * behind * self.shrink.powi(2) / doubt;
+            let (weights, kept): ([f32; 16], [f32; 16]) = ((kept / (sureness * sureness + 1.0)).into(), kept.into());
+            for (at, arm) in arms.enumerate() {
+                let claim = unsold.next_if(|unsold| unsold.0 == arm).map_or(0.0, |unsold| unsold.1);
+                // An arm that is barred, or is worth nothing, has a gap beyond any odds.
+                let weight = if means[at].is_finite() && kept[at] > 1e-30 { claim.max(weights[at]) } else { 0.0 };
+                floors.push(if weight >= tuning.least { even * f64::from(weight.min(1.0)) } else { 0.0 });
+            }
         });
         floors
     }

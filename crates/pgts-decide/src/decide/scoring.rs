@@ -2,13 +2,14 @@
 
 use std::cell::Cell;
 use std::f32::consts::FRAC_1_SQRT_2;
+use std::hint::black_box;
 use std::sync::LazyLock;
 
 use fearless_simd::{Simd, dispatch};
 
 use super::Scores;
 use super::draws::Shrink;
-use super::pool::{Pool, Posterior, Shared};
+use super::pool::{ArmDraws, Pool, Posterior, Shared};
 use super::present::Present;
 use crate::error::{Error, Result};
 use crate::lanes::{Entry, LANES, Lanes, Wide};
@@ -17,6 +18,9 @@ use crate::random::{normal, stream};
 use crate::schema::{Arm, Features, pair};
 
 const NORMALS: usize = 4096;
+
+/// Arms' draws are looked up this many at a time.
+const FETCHED: usize = 16;
 
 /// Standard normal draws for a key: the sum of two stretches of fixed tables.
 #[inline(always)]
@@ -294,8 +298,12 @@ impl Scorer<'_> {
             .iter()
             .map(|context| Crossing::new(context, scales.preset().matches_categories))
             .collect();
+        let mut owns = [None; FETCHED];
         for (at, arm) in arms.iter().enumerate() {
-            let (own, mut undescribed) = (self.posterior.arms.get(&arm.key), 0.0);
+            if at % FETCHED == 0 {
+                self.posterior.fetch(&arms[at..], &mut owns);
+            }
+            let (own, mut undescribed) = (owns[at % FETCHED], 0.0);
             let is_described = !(vocabularies.arms.features.is_empty() && arm.features.is_empty());
             cells.clear();
             if is_described {
@@ -359,6 +367,22 @@ impl Scorer<'_> {
             }
         }
         Ok(())
+    }
+}
+
+impl Posterior {
+    /// Finds the draws of the first of some arms. Among many arms they are seldom in the cache, so
+    /// they are also read here, where the waits for memory overlap.
+    #[inline]
+    fn fetch<'a>(&'a self, arms: &[Arm], found: &mut [Option<&'a ArmDraws>]) {
+        for (found, arm) in found.iter_mut().zip(arms) {
+            *found = self.arms.get(&arm.key).map(|own| &**own);
+        }
+        if self.arms.len() > 64 {
+            let all = || found.iter().take(arms.len()).flatten();
+            black_box(all().fold(0, |sum, own| sum ^ own.draws.touch(0)));
+            black_box(all().fold(0, |sum, own| sum ^ own.draws.touch(2)));
+        }
     }
 }
 
