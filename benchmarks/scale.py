@@ -1,6 +1,6 @@
 """How the bandit's time and memory grow, and what threads buy.
 
-    python benchmarks/scale.py growth shop threads background
+    python benchmarks/scale.py growth wide shop threads background
 
 Each measurement has a process of its own, so that its peak memory is its alone.
 """
@@ -69,6 +69,38 @@ def growth() -> None:
         print(f"{name}: {result[0]:.2f} s ({times[0]:.1f}×), {result[1]:.0f} MB ({times[1]:.1f}×)")
 
 
+def play_wide(numbers: int, words: int, rounds: int) -> tuple[float, float]:
+    """The mean seconds of a round, and the longest that one `learn` took."""
+    rng, bandit = np.random.default_rng(1), pgts.Bandit(1)
+    frequencies = np.arange(1, 20_001) ** -0.8
+    frequencies /= frequencies.sum()
+    seconds, longest = 0.0, 0.0
+    for _ in range(rounds):
+        context: dict[str, Any] = {
+            f"x{at}": x for at, x in enumerate(rng.normal(size=numbers).tolist())
+        }
+        if words:
+            context["text"] = [f"w{word}" for word in rng.choice(20_000, words, False, frequencies)]
+        start = time.perf_counter()
+        decision = bandit.choose(["0", "1", "2"], context)
+        seconds += time.perf_counter() - start
+        score = -3 + 0.5 * context.get(f"x{decision.arm}", 0)
+        pause = timed(bandit.learn, decision, int(rng.logistic() < score))
+        seconds, longest = seconds + pause, max(longest, pause)
+    return seconds / rounds, longest
+
+
+def wide() -> None:
+    """Three of the numbers matter, and none of the words."""
+    sizes = [(50, 0, 5000), (500, 0, 5000), (500, 0, 20_000), (0, 100, 2000), (0, 1000, 2000)]
+    for numbers, words, rounds in sizes:
+        seconds, longest = apart(play_wide, numbers, words, rounds)
+        print(
+            f"{numbers} numbers, {words} words, {rounds:,} rounds: "
+            f"{1e6 * seconds:.0f} µs a round, and the longest learn took {longest:.2f} s"
+        )
+
+
 def threads() -> None:
     one, two = (apart(learn, 20, 300, 50_000, threads=count)[2] for count in (1, 2))
     print(f"A refresh takes {1e3 * one:.0f} ms, and is {one / two:.2f} times as fast on two")
@@ -113,7 +145,7 @@ def background() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in [growth, shop, threads, background]}
+    parts = {part.__name__: part for part in [growth, wide, shop, threads, background]}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     for name in parser.parse_args().parts:

@@ -32,6 +32,8 @@ impl Shrink {
     ///
     /// The level's factor fades to 1, since a fixed one starves an arm that began unluckily. Slopes
     /// shrink more where they are small, since trying small effects costs more than it finds.
+    /// Both shrink more where features all but settle the outcome. The contexts then differ enough
+    /// to give every arm its tries, and a doubt of many log odds would waste sure rewards.
     pub fn new(preset: &Preset, exploration: f64, events: f64, variety: f64) -> Self {
         let (steepest, faded) = (
             (preset.steepest)(),
@@ -39,9 +41,13 @@ impl Shrink {
         );
         let power = steepest
             + (steepest.recip() - steepest) * variety / (variety + TUNING.exploration.half_variety);
+        let sure = variety.powi(2) / (variety.powi(2) + TUNING.exploration.sure_variety.powi(2));
+        let narrower = |power: f64| {
+            (exploration as f32).powf((power + TUNING.exploration.sure_power * sure) as f32)
+        };
         Self {
-            slopes: (exploration as f32).powf(power as f32),
-            level: (exploration + (1.0 - exploration) * faded) as f32,
+            slopes: narrower(power),
+            level: faded as f32 + (1.0 - faded as f32) * narrower(1.0),
         }
     }
 }

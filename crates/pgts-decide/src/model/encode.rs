@@ -155,11 +155,10 @@ impl Vocabulary {
             if !self.by_name.contains_key(&relation.key()) {
                 let feature = self.add_feature(relation.name().into(), relation.key(), Kind::Match);
                 if relation.is_overlap {
-                    self.add_column(Column::new(
-                        TermId::new(feature, Family::MATCH),
-                        relation.key(),
-                        None,
-                    ));
+                    self.add_column(Column {
+                        is_rare: relation.is_doubtful(),
+                        ..Column::new(TermId::new(feature, Family::MATCH), relation.key(), None)
+                    });
                 }
             }
             self.push_match(&relation, record);

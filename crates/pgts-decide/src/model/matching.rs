@@ -1,7 +1,9 @@
 //! How well an arm matches the context: the overlap of their words, and the cosine of their vectors.
 
+use super::{Column, Family, Ordered, Sides, Vocabulary};
 use crate::linalg::dot;
 use crate::schema::{Entry, Features, Value, key, pair};
+use crate::tuning::TUNING;
 
 /// Only this many of each side's vectors get cosines, since every two of them make a feature.
 const PAIRED_VECTORS: usize = 8;
@@ -24,17 +26,69 @@ pub struct Relation<'a> {
     pub value: f64,
 }
 
+fn relation_key(context: u64, arm: u64, is_overlap: bool) -> u64 {
+    pair(pair(context, arm), is_overlap.into())
+}
+
 impl Relation<'_> {
     pub fn key(&self) -> u64 {
-        pair(
-            pair(self.context.name_key, self.arm.name_key),
-            self.is_overlap.into(),
-        )
+        relation_key(self.context.name_key, self.arm.name_key, self.is_overlap)
+    }
+
+    /// Whether it may be chance, as when two flags both say "yes": it is of two plain categories
+    /// with different names. Its column counts as rare until it is [confirmed](Sides::confirm_matches).
+    pub fn is_doubtful(&self) -> bool {
+        let (context, arm) = (self.context, self.arm);
+        context.item_keys.is_none() && arm.item_keys.is_none() && context.name_key != arm.name_key
     }
 
     pub fn name(&self) -> String {
         let what = if self.is_overlap { "overlap" } else { "cosine" };
         format!("{what} of {} and arm.{}", self.context.name, self.arm.name)
+    }
+}
+
+impl Sides<Vocabulary> {
+    /// Lets two categories match once they have had several values in common, which shows that they
+    /// are of one kind. It takes more if many pairs have, as questions with the same answers do.
+    pub fn confirm_matches(&mut self) {
+        let Self { context, arms } = self;
+        let is_doubtful = |column: &Column| {
+            column.term.family() == Family::MATCH && column.key != 0 && column.is_rare
+        };
+        if !context.columns.iter().any(is_doubtful) {
+            return;
+        }
+        let mut common: Ordered<usize> = Ordered::default();
+        for column in arms
+            .columns
+            .iter()
+            .filter(|it| it.term.family() == Family::CATEGORY)
+        {
+            let (Some(text), Some(arm)) = (&column.label, arms.feature(column.term.feature()))
+            else {
+                continue;
+            };
+            let word = key(text);
+            for (_, feature) in context.listed().filter(|(_, feature)| feature.values > 0) {
+                if context.by_key.contains_key(&pair(feature.key, word)) {
+                    *common
+                        .entry(relation_key(feature.key, arm.key, true))
+                        .or_default() += 1;
+                }
+            }
+        }
+        let (least, most) = (
+            TUNING.admission.common_values,
+            TUNING.admission.most_common_values,
+        );
+        common.retain(|_, count| *count >= least);
+        let needed = (least + common.len() - 1).min(most);
+        for (key, _) in common.into_iter().filter(|found| found.1 >= needed) {
+            if let Some(&column) = context.by_key.get(&key) {
+                context.columns[column as usize].is_rare = false;
+            }
+        }
     }
 }
 

@@ -31,7 +31,7 @@ pub use preset::Preset;
 pub use record::{Item, Record, items, record_key};
 pub use salt::Salt;
 pub use scales::{Evidence, Learnt, Scales};
-pub use term::{Data, Fitting, Residuals, Term, Weighted};
+pub use term::{Data, Fitting, Residuals, Term, Visitor, Weighted};
 pub use terms::Terms;
 pub use vocabulary::{Column, Feature, Sides, Vocabulary};
 

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::fmt::Debug;
 
-use super::{Family, Feature, Group, Item, Ordered, Scales, TermId, Vocabulary, items};
+use super::{Family, Feature, Group, Item, Scales, TermId, Vocabulary, items};
 use crate::error::Result;
 use crate::lanes::Entry;
 use crate::tuning::TUNING;
@@ -28,6 +28,12 @@ pub trait Term: Any + Debug + Send + Sync + Boxed {
     /// Adds the columns that the residuals of the fitted model call for. Returns whether there were
     /// any. It is asked now and then, and only for the context.
     fn propose(&mut self, _fitting: &mut Fitting, _residuals: &mut dyn Residuals) -> bool {
+        false
+    }
+
+    /// Whether it could explain the residuals that any other term would. If an earlier one has just
+    /// added columns, it is then not asked until those have been fitted.
+    fn waits(&self) -> bool {
         false
     }
 
@@ -83,6 +89,10 @@ pub(super) fn find<T: Term>(terms: &[Box<dyn Term>]) -> Option<&T> {
 /// A record and its weight.
 pub type Weighted<'a> = (&'a [u32], f64);
 
+/// Is given rows: each one's arm and record, and the slope and the curvature of its log likelihood
+/// in its score.
+pub type Visitor<'a> = &'a mut dyn FnMut(usize, &[u32], f64, f64);
+
 /// The rows that one side's terms are fitted to.
 pub trait Data {
     /// Whether the side is the context. Otherwise it is the arms' features.
@@ -93,6 +103,12 @@ pub trait Data {
 
     /// The Fisher information that one event has about its score.
     fn information(&self) -> f64;
+
+    /// Passes on the contexts arm by arm, under a model that knows only each arm's overall rate.
+    fn visit_rewards(&self, visit: Visitor);
+
+    /// The most columns that one term may have.
+    fn room(&self) -> usize;
 }
 
 /// What the fitted model leaves unexplained in the kept rows.
@@ -138,6 +154,52 @@ impl<'a> Fitting<'a> {
         }
     }
 
+    /// Gives a new term its first scales: of the arms' own coefficients, and of the shared ones.
+    pub fn start(&mut self, term: TermId, [own, shared]: [f64; 2]) {
+        let mut start = |arm, context, sd| self.scales.start(Group { arm, context }, sd);
+        if self.data.is_context() {
+            start(None, term, own);
+            start(Some(TermId::CONSTANT), term, shared);
+        } else {
+            start(Some(term), TermId::CONSTANT, shared);
+        }
+    }
+
+    /// How much each feature matters alone: the variance that its learnt scales give to a score.
+    pub fn relevance(&self) -> Vec<f64> {
+        let mut sums = vec![0.0; self.vocabulary.features.len()];
+        for column in &self.vocabulary.columns {
+            if column.is_live && !column.is_rare && column.term.has_feature() {
+                sums[column.term.feature()] +=
+                    f64::from(column.mean_square()) * self.scale(column.term).powi(2);
+            }
+        }
+        sums
+    }
+
+    /// Each of a term's columns, with its mean over a sample of the kept rows, if there are any.
+    pub fn averages(&self, term: &dyn Term) -> Vec<(u32, f32)> {
+        let (mut sums, mut total) = (vec![0.0; self.vocabulary.columns.len()], 0.0);
+        let mut cells = Vec::new();
+        for (record, events) in thinned(self.data.records(), TUNING.frames.averaged) {
+            term.encode(record, self.vocabulary, &mut cells);
+            for cell in cells.drain(..) {
+                sums[cell.at()] += events * f64::from(cell.value);
+            }
+            total += events;
+        }
+        let columns = term.columns().into_iter().filter(|_| total > 0.0);
+        columns
+            .map(|at| (at, (sums[at as usize] / total) as f32))
+            .collect()
+    }
+
+    pub fn set_averages(&mut self, term: &dyn Term) {
+        for (column, average) in self.averages(term) {
+            self.vocabulary.columns[column as usize].average = average;
+        }
+    }
+
     /// The feature, unless it must lose its frame: it has decayed away, or its type is now odd.
     pub fn lasting(&self, id: usize) -> Option<&Feature> {
         let feature = self.vocabulary.feature(id)?;
@@ -148,43 +210,78 @@ impl<'a> Fitting<'a> {
     pub fn gather(&mut self, is_due: impl Fn(u32, &Feature) -> bool) -> Vec<Due<'a>> {
         let listed = self.vocabulary.listed();
         let due = listed.filter(|&(id, feature)| is_due(id, feature) && !feature.is_odd());
-        let empty = |(id, feature): (u32, &Feature)| {
-            (
-                id.into(),
-                Due {
-                    id,
-                    feature: feature.clone(),
-                    items: Vec::new(),
-                },
-            )
+        let empty = |(id, feature): (u32, &Feature)| Due {
+            id,
+            feature: feature.clone(),
+            items: Vec::new(),
         };
-        let mut due: Ordered<Due> = due.map(empty).collect();
-        let shares = due.values().map(|due| self.vocabulary.share(&due.feature));
+        let mut due: Vec<Due> = due.map(empty).collect();
+        let shares = due.iter().map(|due| self.vocabulary.share(&due.feature));
         let Some(rarest) = shares.reduce(f64::min) else {
             return Vec::new();
         };
         let mut records = self.data.records();
         if self.data.is_context() {
-            records = thinned(
-                records,
-                TUNING.frames.oversampling * TUNING.frames.sampled / rarest,
-            );
+            records = thinned(records, TUNING.frames.sampled / rarest);
+        }
+        let mut places = vec![usize::MAX; self.vocabulary.features.len()];
+        for (at, due) in due.iter_mut().enumerate() {
+            let expected = self.vocabulary.share(&due.feature) * records.len() as f64;
+            due.items.reserve(expected as usize);
+            places[due.id as usize] = at;
         }
         for (record, weight) in records {
             for item in items(record) {
                 if let Item::Number { feature, .. } | Item::Vector { feature, .. } = item
-                    && let Some(due) = due.get_mut(&u64::from(feature))
+                    && let Some(due) = due.get_mut(places[feature as usize])
                 {
                     due.items.push((item, weight));
                 }
             }
         }
-        for Due { id, .. } in due.values() {
+        for Due { id, .. } in &due {
             if let Some(feature) = self.vocabulary.feature_mut(*id as usize) {
                 feature.framed_at = feature.count;
             }
         }
-        due.into_values().collect()
+        due
+    }
+}
+
+/// New columns are tried under these prior scales.
+pub fn trial_scales() -> [f64; 4] {
+    let tuned = &TUNING.pairs;
+    [
+        tuned.smallest_scale,
+        tuned.small_scale,
+        tuned.large_scale,
+        tuned.largest_scale,
+    ]
+}
+
+/// What the rows say of giving some columns coefficients.
+#[derive(Clone, Copy)]
+pub struct Verdict {
+    /// The log Bayes factor.
+    pub gain: f64,
+    /// The prior scale that has it.
+    pub scale: f64,
+}
+
+impl Verdict {
+    /// Given the log Bayes factor under each of the [`trial_scales`].
+    pub fn best(gains: [f64; 4]) -> Self {
+        let better = |best: usize, at: usize| if gains[at] > gains[best] { at } else { best };
+        let at = (0..gains.len()).fold(0, better);
+        Self {
+            gain: gains[at],
+            scale: trial_scales()[at],
+        }
+    }
+
+    pub fn scaled(self, factor: f64) -> Self {
+        let scale = factor * self.scale;
+        Self { scale, ..self }
     }
 }
 

@@ -220,6 +220,31 @@ messages! {
         1 number: Option<NumberFrame> [message, optional],
         2 values: Vec<u32> [uint32, repeated],
     }
+    /// A code is of the feature that its column is of.
+    Codes {
+        1 keys: Vec<u64> [fixed64, repeated],
+        2 columns: Vec<u32> [uint32, repeated],
+        3 salt: Option<u64> [fixed64, optional],
+    }
+    /// A kernel has `weights`, and rules have `nodes`.
+    Joint {
+        1 inputs: Vec<Input> [message, repeated],
+        2 columns: Vec<u32> [uint32, repeated],
+        3 information: f64 [double],
+        /// Little-endian `f32`s.
+        4 weights: Vec<u8> [bytes = "vec"],
+        5 nodes: Vec<Node> [message, repeated],
+    }
+    Input {
+        1 feature: u32 [uint32],
+        2 number: Option<NumberFrame> [message, optional],
+        3 column: u32 [uint32],
+    }
+    Node {
+        1 input: u32 [uint32],
+        2 threshold: f32 [float],
+        3 next: u32 [uint32],
+    }
 
     Scales {
         /// True for `auto`, and false for `linear`.

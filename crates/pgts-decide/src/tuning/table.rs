@@ -40,9 +40,11 @@ super::tuning! {
         /// New terms are looked for at one refresh in so many. Fewer searches save time, and find a
         /// term later.
         search_every: u64 = 3,
-        /// A restart looks up to this often, since one term can hide another. Each search that
-        /// finds one samples again.
-        most_searches: usize = 3,
+        /// A search that finds a term samples again and looks once more, since one term can hide
+        /// another. It looks up to this often.
+        searches: usize = 2,
+        /// After a restart it looks up to this often.
+        most_searches: usize = 4,
         /// Rows with less information than this are not searched. Spread over a grid, it could show
         /// only huge effects.
         search_information: f64 = 50.0,
@@ -127,6 +129,11 @@ super::tuning! {
         /// Folding goes down to this share of the budget of rows, so that it need not run at every
         /// refresh.
         kept_share: f64 = 0.8,
+        /// A row with more entries than this counts as several toward `max_rows`. Fewer shortens
+        /// the refreshes of a wide model, and folds it sooner.
+        usual_width: f64 = 64.0,
+        /// However wide they are, this many rows may stay, so that new terms can be found.
+        least_wide_rows: f64 = 4000.0,
         /// Under a half-life, rows are capped at this many for each event of remaining weight, or
         /// decayed rows would dominate the cost of a refresh.
         rows_per_event: f64 = 1.5,
@@ -359,6 +366,9 @@ super::tuning! {
         /// Such a value also waits for this much information, so it waits longer where rewards are
         /// rare.
         value_information: f64 = 0.1,
+        /// In a list of more items than this on average, it waits longer in proportion. So the
+        /// coefficients that one event brings are bounded.
+        long_list: f64 = 16.0,
         /// The weight of a value that has a column counts this many times, so that it does not come
         /// and go.
         live_bonus: f64 = 1.25,
@@ -407,6 +417,15 @@ super::tuning! {
         /// A value of a wide category, or a number that few events give, waits for this many events
         /// before it gets a column, so that ids cost nothing.
         least_events: f64 = 3.0,
+        /// Two categories with different names match once they have had this many values in common.
+        /// Two would be any pair of flags.
+        common_values: usize = 3,
+        /// They need one more for each other pair that has as many, up to this. A scale of answers
+        /// seldom has more than seven.
+        most_common_values: usize = 8,
+        /// A term may have one column for every so many of `max_coefficients`, since arms have their
+        /// own coefficients for each.
+        term_share: usize = 8,
         /// A category with no more values than this is narrow: each value has a column from its
         /// first event on. Beyond it, a value or a number is rare below a frequency of one over
         /// this.
@@ -493,9 +512,6 @@ super::tuning! {
     frames: Frames {
         /// About so many values make a frame. The outermost inner knots then rest on 8 values each.
         sampled: f64 = 2048.0,
-        /// So many times the records that should hold that many values are read, in case they hold
-        /// fewer.
-        oversampling: f64 = 2.0,
         /// A number's frame is fitted again once its count has grown by this factor, so fits come
         /// ever more rarely.
         growth: f64 = 1.5,
@@ -509,7 +525,7 @@ super::tuning! {
         common: f64 = 0.05,
         /// The chains restart if a number's scale changes by this factor. One step can follow a
         /// smaller change.
-        rescaled: f64 = 2.0,
+        rescaled: f64 = 4.0,
         /// They also restart if a curve gains columns, and over this share of the events give its
         /// number.
         influential: f64 = 0.1,
@@ -541,6 +557,21 @@ super::tuning! {
         /// A value is clipped this many times the middle range beyond that range. More keeps long
         /// tails straight, and gives a wild value more pull.
         margin: f64 = 3.0,
+        /// It is also clipped this share of that range beyond the values that were seen. More
+        /// extrapolates further, and at 0 a pool would quote two visitors.
+        overhang: f64 = 0.03,
+        /// A number gets a curve at this log Bayes factor, or more if bends are rare. Less finds a
+        /// bend sooner, but a curve makes a number up to six times as dear.
+        bend_evidence: f64 = 1.0,
+        /// The prior odds of a bend count this many curves beside those that there are.
+        few_numbers: usize = 8,
+        /// A bend is tried under this many times the scales of a pair's grid, since tents are low.
+        bend_scale: f64 = 2.0,
+        /// A curve of the context leaves once its scales are below this. It then moves the
+        /// odds by about 3%.
+        idle_curve: f64 = 0.1,
+        /// About so many rows give the means of a grid's or a joint term's columns.
+        averaged: f64 = 1024.0,
         /// A knot may lie exactly on a value that has this many events, since that is unlikely to
         /// be one visitor's own.
         public_events: f64 = 10.0,
@@ -559,9 +590,12 @@ super::tuning! {
         /// Once it has one, the factor is this. Each fit gives it new columns, and restarts the
         /// chains.
         vector_growth: f64 = 2.5,
-        /// A projection that was fitted after this many vectors stays. A later sample would be no
-        /// larger.
-        settled_vectors: u64 = 20_000,
+        /// A projection that was fitted after this many vectors stays for as long as it fits, as
+        /// does one that a summary relies on. A later sample would be no larger.
+        settled_vectors: u64 = 5000,
+        /// It no longer fits once a new one would keep this share more of the vectors' variance.
+        /// Less follows new items sooner, but each change loses what the summaries knew.
+        missed_variance: f64 = 0.15,
         /// A vector whose squared length is this many times the median is left out of the fit, or
         /// it would take a component for itself.
         wild_square: f64 = 400.0,
@@ -586,8 +620,6 @@ super::tuning! {
         /// When there is no room, a pair replaces the weakest if its scale is this many times as
         /// large. Nearer 1 they would take turns.
         replacement_ratio: f64 = 2.0,
-        /// About so many rows give the means of a pair's columns, to within about 0.01.
-        sampled: usize = 2048,
         /// The features that are tried have this many levels in all. A search's table has the
         /// square of it for each arm.
         most_levels: usize = 256,
@@ -610,6 +642,89 @@ super::tuning! {
         large_scale: f64 = 0.6,
     }
 
+    /// Finding whole numbers that are codes.
+    codes: Codes {
+        /// About so many rows show which numbers are whole, and whether their values recur.
+        sampled: usize = 2048,
+        /// A number is tried if this share of those rows repeat a value. So 2,048 rows notice up to
+        /// about 50,000 codes.
+        repeated: f64 = 0.02,
+        /// The log Bayes factor that a code needs, beyond the log of the number of those tried.
+        evidence: f64 = 4.0,
+        /// The most that two values with little information may differ, in squared standard errors.
+        most_square: f64 = 9.0,
+        /// The scale at which a code of the arms starts. It is small, since most such numbers are
+        /// prices or counts.
+        arm_scale: f64 = 0.1,
+    }
+
+    /// The kernel and the rules. Either about doubles the time of a round, so it must earn its place.
+    joint: Joint {
+        /// Trial cells must predict the residuals by this many standard errors. One search then
+        /// admits a needless term with a chance under 1%.
+        evidence: f64 = 3.0,
+        /// If one of the two is in the model, the other needs this many, as it adds less.
+        second_evidence: f64 = 6.0,
+        /// Neither is tried while the model leaves less doubt than this in all its rows, as a sum of
+        /// p (1 - p). It is then hardly ever wrong.
+        least_doubt: f32 = 10.0,
+        /// Rules enter with no test once the separate effects have this spread in log odds. Most
+        /// fitted rates are then within 1% of 0 or 1.
+        separating: f64 = 5.0,
+        /// The test reads at most this many rows. More finds weaker effects, in more time.
+        judged: usize = 2048,
+        /// It reads this many for each unit of information: every rare reward, and five other rows.
+        rows_per_information: f64 = 6.0,
+        /// It grows this share of the cells that the term would get, since it fills them less.
+        trial_share: f64 = 0.5,
+        /// The prior precision of a cell's effect, in that test and in judging a split.
+        ridge: f32 = 1.0,
+        /// The arms' own scale starts at this share of the spread of the separate effects, and the
+        /// shared one at half of that.
+        start_share: f64 = 0.5,
+        /// It starts at this at least, since the test finds no smaller effects.
+        least_start: f64 = 0.5,
+        /// The term leaves once its scales are below this.
+        idle: f64 = 0.1,
+        /// It grows afresh once the kept rows have grown by this factor, which restarts the chains.
+        growth: f64 = 2.0,
+        /// That ends at this much information, when its sample and its cells are full.
+        settled: f64 = 2000.0,
+        /// It also grows afresh once this share of the visitors has moved to other cells. Chance
+        /// alone moves about a third as many.
+        moved: f32 = 0.35,
+        /// It is grown on about this many rows.
+        sampled: usize = 4096,
+        /// The most landmarks, up to 512. More follow finer detail, and each is a coefficient of
+        /// every arm.
+        landmarks: usize = 256,
+        /// There is one for this much information: six events at even odds.
+        landmark_information: f64 = 1.5,
+        /// They are placed on this many rows each.
+        rows_per_landmark: usize = 8,
+        /// The rounds of k-means. They need only spread out, so a few serve.
+        sweeps: usize = 2,
+        /// The metric's diagonal, over the inputs' mean variance. Less shows small differences
+        /// between features that repeat each other, and magnifies noise.
+        metric_ridge: f64 = 1.0,
+        /// A feature's weight in a squared distance is this power of how much it matters alone. At
+        /// 1, features that matter only together would be lost.
+        relevance_power: f64 = 0.5,
+        /// The most leaves of a tree. Each is a coefficient of every arm.
+        leaves: usize = 64,
+        /// A tree has one for this much information.
+        rule_information: f64 = 2.0,
+        /// A leaf has at least this much: two events at even odds.
+        leaf_information: f32 = 0.3,
+        /// A split must gain this much, in twice the log likelihood. It leaves pure leaves whole.
+        least_gain: f32 = 0.2,
+        /// The share of the inputs that a split tries. Less makes the trees differ more.
+        tried: f64 = 0.5,
+        /// The share of the rows that a tree is grown on. At 1 the leaves would flatter every row,
+        /// and their scale would be too large.
+        bagged: f64 = 0.6,
+    }
+
     /// The Hamiltonian steps. They are exact whatever these are, which trade time against how far
     /// the chains move.
     steps: Steps {
@@ -622,7 +737,13 @@ super::tuning! {
         /// throw a chain so far that it never accepts. Any force that depends on the position alone
         /// leaves the step exact.
         hardest_kick: f32 = 1.5,
-        /// The most kicks in a step, which bounds its cost.
+        /// A kick leaves out each row whose leverage is under this share of the mean. Where most
+        /// outcomes are sure that is most rows, and the force loses at most this share.
+        ignored_leverage: f32 = 0.05,
+        /// A step that needs more kicks than this ends after so many, short of its quarter turn.
+        /// Its draws then depend on the last ones, but it costs no more.
+        most_taken: u8 = 3,
+        /// The most kicks in a quarter turn.
         most_kicks: u8 = 24,
         /// Below this acceptance the kicks double, which cuts the error in the energy to a quarter.
         doubling_acceptance: f32 = 0.3,
@@ -669,6 +790,8 @@ super::tuning! {
         mode_tolerance: f64 = 1e-4,
         /// The most iterations for that.
         mode_iterations: usize = 25,
+        /// The search makes its approximation afresh at one step in so many.
+        approximated_every: usize = 2,
         /// A line search halves its step at most this often, to a millionth.
         most_halvings: usize = 20,
         /// The mode is found once a step changes no score by this much, and moves less than a
@@ -706,10 +829,12 @@ super::tuning! {
         /// A coefficient may join the dense head once the data's curvature is this share of its
         /// prior's. Below that, the prior's diagonal describes it well.
         informed: f64 = 0.15,
-        /// The head has room for the root of the rows' entries, so that it costs no more than they
-        /// do. It has at least this much.
+        /// Factoring the head costs the cube of its size, which may be this many times the rows'
+        /// entries. More takes longer, and saves kicks.
+        head_work: f64 = 12.0,
+        /// It has room for at least this many.
         least_head: usize = 16,
-        /// It has at most this much, since factoring it costs the cube.
+        /// It has room for at most this many, since each kick costs the square.
         usual_head: usize = 192,
         /// Past this ratio of curvatures a diagonal would stall the chains, so the head grows to
         /// hold the coefficient.
@@ -718,7 +843,7 @@ super::tuning! {
         largest_head: usize = 512,
         /// The head's curvature comes from a sample of about this many rows for each column. Its
         /// relative error is about one over the root of this.
-        sampled_rows: f64 = 12.0,
+        sampled_rows: f64 = 6.0,
     }
 
     /// What a pass over a block costs besides its entries, as a number of entries. It paces
@@ -817,6 +942,11 @@ super::tuning! {
         /// `exploration` for slopes is half way between its ends. Less explores small effects,
         /// which cost more to find than they earn.
         half_variety: f64 = 2.0,
+        /// Where features all but settle the outcome, that power grows by this, and the levels'
+        /// too. More wins on such tables, and is slower to find a rare class.
+        sure_power: f64 = 2.0,
+        /// Half of that applies at this prior variance, where rates range from 1% to 99%.
+        sure_variety: f64 = 6.0,
         /// The events after which the narrowing of arms' levels is half gone. More wins short runs,
         /// and starves an arm that began unluckily for longer.
         half_faded: f64 = 30_000.0,

@@ -26,7 +26,7 @@ stored! {
     Report as v3::Report { acceptance, failure, waits, patience }
     Sizes as v3::Sizes { part, unit, recent, median, sales, squares, errors, big }
     BigSale as v3::BigSale { shown, units, learnt, weight, at }
-    Schedule as v3::Schedule { drawn, decayed, observations, credit, cost, refreshes, must_restart }
+    Schedule as v3::Schedule { drawn, decayed, observations, credit, cost, width, refreshes, must_restart }
     Counts as v3::Counts { successes, trials }
     History as v3::History {
         id, first, latest, rows, waiting, folded, total, sums, waiting_sums, weight, drawn,

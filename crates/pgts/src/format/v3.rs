@@ -124,6 +124,7 @@ messages! {
         5 cost: f64 [double],
         6 refreshes: u64 [uint64],
         7 must_restart: bool [bool],
+        40 width: f64 [double],
     }
     Counts {
         1 successes: f64 [double],

@@ -120,11 +120,8 @@ impl Part {
 
         // Add the terms that the residuals call for, and sample again with them.
         for _ in 0..effort.searches {
-            let mut fitted = Fitted {
-                rows: &self.rows,
-                chains: &mut chains,
-            };
-            if !self.design.propose(&self.rows, &mut fitted) {
+            let mut fitted = Fitted::new(&self.rows, &mut chains);
+            if !self.design.propose(&self.rows, settings, &mut fitted) {
                 break;
             }
             let drawn = chains.posterior(&self.rows, &self.design, &Table::default(), log_unit);
@@ -136,7 +133,15 @@ impl Part {
         // Take the draws. Then retire arms, fold rows and free what is unused.
         let posterior = chains.posterior(&self.rows, &self.design, leaving, log_unit);
         let acceptance = chains.acceptance();
-        let has_shrunk = compact(&mut self.rows, &mut self.design, chains, settings, leaving);
+        let budget = self.schedule.row_budget(settings.max_rows);
+        let has_shrunk = compact(
+            &mut self.rows,
+            &mut self.design,
+            chains,
+            budget,
+            settings,
+            leaving,
+        );
         if has_shrunk || (settings.half_life.is_some() && self.schedule.is_pruning_due()) {
             self.design.prune(&mut self.rows);
         }
@@ -194,6 +199,13 @@ impl Part {
         }
         let columns = self.design.vocabularies.context.columns.len();
         let cost = chains.problem.work() + TUNING.schedule.row_cost * self.rows.count() + columns;
-        self.schedule.finish(&self.rows, cost);
+        let sizes = chains
+            .problem
+            .blocks
+            .iter()
+            .map(|block| (block.rows.entries.len(), block.rows.len()));
+        let (entries, rows) = sizes.fold((0, 1), |sum, size| (sum.0 + size.0, sum.1 + size.1));
+        self.schedule
+            .finish(&self.rows, cost, entries as f64 / rows as f64);
     }
 }

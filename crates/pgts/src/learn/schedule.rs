@@ -18,6 +18,8 @@ pub(crate) struct Schedule {
     pub credit: f64,
     /// The nonzero entries that it read.
     pub cost: f64,
+    /// The mean number of nonzero entries in its rows.
+    pub width: f64,
     pub refreshes: u64,
     /// Whether the chains no longer fit the columns.
     pub must_restart: bool,
@@ -53,10 +55,18 @@ impl Schedule {
         new.max(self.decayed)
     }
 
+    /// The most rows that are kept. Wide ones count as several, which bounds a refresh's time.
+    pub(super) fn row_budget(&self, max_rows: usize) -> f64 {
+        let (tuning, most) = (&TUNING.folding, max_rows as f64);
+        (most * tuning.usual_width / self.width)
+            .max(tuning.least_wide_rows)
+            .min(most)
+    }
+
     /// Whether a full refresh is due. `aged` is the share of decay that has yet to be applied.
     pub fn is_due(&self, rows: &Rows, aged: f64, max_rows: usize) -> bool {
         // Once rows are folded a refresh stops growing, so a long run keeps a steady pace.
-        let turnover = self.observations / (max_rows + rows.arms.len()) as f64;
+        let turnover = self.observations / (self.row_budget(max_rows) + rows.arms.len() as f64);
         let staleness = self.staleness(rows.total_events()).max(aged).max(turnover);
         let is_paid = self.credit * TUNING.schedule.entries_per_event >= self.cost;
         self.must_restart
@@ -80,12 +90,10 @@ impl Schedule {
         };
         let (rounds, searches) = match is_lost && events > TUNING.schedule.few_events {
             true => (TUNING.schedule.most_rounds, TUNING.schedule.most_searches),
-            false => (
-                1,
-                self.refreshes
-                    .is_multiple_of(TUNING.schedule.search_every)
-                    .into(),
-            ),
+            false if self.refreshes.is_multiple_of(TUNING.schedule.search_every) => {
+                (1, TUNING.schedule.searches)
+            }
+            false => (1, 0),
         };
         let can_search = events * rows.information() >= TUNING.schedule.search_information;
         Effort {
@@ -95,11 +103,12 @@ impl Schedule {
         }
     }
 
-    /// Ends a full refresh, which read `cost` entries.
-    pub fn finish(&mut self, rows: &Rows, cost: usize) {
+    /// Ends a full refresh, which read `cost` entries, and `width` in each row.
+    pub fn finish(&mut self, rows: &Rows, cost: usize, width: f64) {
         *self = Self {
             drawn: rows.total_events(),
             cost: cost as f64,
+            width,
             refreshes: self.refreshes + 1,
             ..Self::default()
         };

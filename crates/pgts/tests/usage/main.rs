@@ -8,6 +8,7 @@ mod endurance;
 mod metrics;
 mod pages;
 mod shares;
+mod terms;
 mod verdicts;
 
 use pgts::{Arm, Bandit, Features, Request, Value};

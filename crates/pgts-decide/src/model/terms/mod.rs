@@ -1,11 +1,15 @@
 //! The terms that there are, and those that one side of a model has.
 
+mod codes;
+mod joint;
 mod number;
 mod pair;
 mod vector;
 
 use std::sync::{LazyLock, PoisonError, RwLock};
 
+pub use codes::Codes;
+pub use joint::{Joint, Kernel, Rules, Shape};
 pub use number::{NumberFrame, Numbers};
 pub use pair::Pairs;
 pub use vector::Vectors;
@@ -21,6 +25,9 @@ static REGISTERED: LazyLock<RwLock<Terms>> = LazyLock::new(|| {
     RwLock::new(Terms(vec![
         Box::new(Numbers::default()),
         Box::new(Vectors::default()),
+        Box::new(Codes::default()),
+        Box::new(Joint::<Kernel>::default()),
+        Box::new(Joint::<Rules>::default()),
         Box::new(Pairs::default()),
     ]))
 });
@@ -109,8 +116,11 @@ impl Terms {
         data: &dyn Data,
         residuals: &mut dyn Residuals,
     ) -> bool {
+        let mut has_entered = false;
         self.change(vocabulary, scales, data, |term, fitting| {
-            term.propose(fitting, residuals)
+            let is_new = !(has_entered && term.waits()) && term.propose(fitting, residuals);
+            has_entered |= is_new;
+            is_new
         })
     }
 

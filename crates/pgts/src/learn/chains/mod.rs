@@ -17,7 +17,7 @@ use crate::model::{
     Evidence, Group, Kind, Ordered, Residuals, Table, Vocabulary, coefficient_key, columns_of,
 };
 use crate::posterior::chains::{
-    Block, Coefficients, Expansion, Lanes, Link, Normal, Plan, Problem, for_each, map,
+    Block, Coefficients, Expansion, Lanes, Link, Normal, Plan, Problem, RowMoments, for_each, map,
 };
 use crate::random::Stream;
 
@@ -246,13 +246,32 @@ impl Chains {
 
 /// The chains, with the rows that they were made from.
 pub(super) struct Fitted<'a> {
-    pub rows: &'a Rows,
-    pub chains: &'a mut Chains,
+    rows: &'a Rows,
+    chains: &'a mut Chains,
+    /// Each arm's rows over the chains, once a term has asked for them.
+    moments: Vec<Vec<RowMoments>>,
+}
+
+impl<'a> Fitted<'a> {
+    pub fn new(rows: &'a Rows, chains: &'a mut Chains) -> Self {
+        let moments = Vec::new();
+        Self {
+            rows,
+            chains,
+            moments,
+        }
+    }
 }
 
 impl Residuals for Fitted<'_> {
     fn prepare(&mut self) -> Vec<f64> {
-        self.chains.problem.recentre();
+        if self.moments.is_empty() {
+            self.chains.problem.recentre();
+            let Problem { shared, blocks } = &self.chains.problem;
+            self.moments = map(self.rows.arms.len(), &|arm| {
+                Expansion::over_chains(&blocks[arm], shared).moments
+            });
+        }
         self.rows
             .arms
             .values()
@@ -261,8 +280,7 @@ impl Residuals for Fitted<'_> {
     }
 
     fn visit(&self, arm: usize, visit: &mut dyn FnMut(&[u32], f64, f64)) {
-        let (problem, merged) = (&self.chains.problem, &self.chains.layouts[arm].merged);
-        let moments = Expansion::over_chains(&problem.blocks[arm], &problem.shared).moments;
+        let (moments, merged) = (&self.moments[arm], &self.chains.layouts[arm].merged);
         let mut next = 0;
         for (at, row) in self.rows.arms[arm].kept_rows().enumerate() {
             // Of rows that were merged, the first stands for all.

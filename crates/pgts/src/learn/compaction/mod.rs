@@ -19,10 +19,10 @@ pub(super) fn compact(
     rows: &mut Rows,
     design: &mut Design,
     mut chains: Chains,
+    mut budget: f64,
     settings: &Settings,
     leaving: &Table<()>,
 ) -> bool {
-    let mut budget = settings.max_rows as f64;
     if settings.half_life.is_some() {
         budget = budget.min(
             (TUNING.folding.rows_per_event * rows.total_events()).max(TUNING.folding.least_rows),

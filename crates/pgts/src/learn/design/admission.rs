@@ -72,19 +72,27 @@ impl Rules {
             vocabulary.weight().max(f64::MIN_POSITIVE),
             &vocabulary.features,
         );
+        let mut items = vec![0.0; features.len()];
+        for column in &vocabulary.columns {
+            if column.term.family() == Family::CATEGORY {
+                items[column.term.feature()] += column.weight;
+            }
+        }
         for column in vocabulary
             .columns
             .iter_mut()
             .filter(|column| column.key != 0)
         {
             if column.term.family() != Family::CATEGORY {
-                column.is_live = true;
+                column.is_live = !column.is_rare;
                 continue;
             }
             let share = (column.weight / total).min(1.0);
-            let is_wide = features[column.term.feature()]
-                .as_ref()
-                .is_some_and(|feature| feature.values > narrow);
+            let feature = features[column.term.feature()].as_ref();
+            let is_wide = feature.is_some_and(|feature| feature.values > narrow);
+            // The items of a long list share what it has to say, so each needs more events.
+            let length = feature.map_or(0.0, |it| items[column.term.feature()] / it.weight);
+            let crowding = (length / TUNING.admission.long_list).max(1.0);
             let weight = column.weight
                 * if column.is_live {
                     TUNING.admission.live_bonus
@@ -95,7 +103,7 @@ impl Rules {
                 true => {
                     weight >= TUNING.admission.least_events
                         && weight * self.information
-                            >= TUNING.admission.value_information * self.strictness
+                            >= TUNING.admission.value_information * self.strictness * crowding
                 }
                 false => weight >= faded,
             };
@@ -106,7 +114,9 @@ impl Rules {
     }
 
     /// Decides which values have columns, and which columns have products.
-    pub fn admit(self, Sides { context, arms }: &mut Sides<Vocabulary>, scales: &mut Scales) {
+    pub fn admit(self, vocabularies: &mut Sides<Vocabulary>, scales: &mut Scales) {
+        vocabularies.confirm_matches();
+        let Sides { context, arms } = vocabularies;
         self.admit_values(context, (self.preset.narrow)()[0]);
         self.admit_values(arms, (self.preset.narrow)()[1]);
         if arms.features.is_empty() {

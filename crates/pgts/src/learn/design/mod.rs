@@ -105,17 +105,31 @@ impl Design {
         let mut is_changed = false;
         for ((vocabulary, terms), is_context) in sides.zip([true, false]) {
             is_changed |= vocabulary.elect_kinds();
-            is_changed |= terms.fit(vocabulary, &mut self.scales, &Side { rows, is_context });
+            is_changed |= terms.fit(
+                vocabulary,
+                &mut self.scales,
+                &Side {
+                    rows,
+                    is_context,
+                    settings,
+                },
+            );
         }
         is_changed
     }
 
     /// Adds the columns that the residuals call for. Returns whether there were any.
-    pub fn propose(&mut self, rows: &Rows, residuals: &mut dyn Residuals) -> bool {
+    pub fn propose(
+        &mut self,
+        rows: &Rows,
+        settings: &Settings,
+        residuals: &mut dyn Residuals,
+    ) -> bool {
         let (context, scales) = (&mut self.vocabularies.context, &mut self.scales);
         let data = Side {
             rows,
             is_context: true,
+            settings,
         };
         scales.preset().finds_shapes
             && self

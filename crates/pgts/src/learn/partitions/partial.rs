@@ -13,7 +13,7 @@ use crate::learn::learner::{Learner, Reason, sums_of};
 use crate::learn::observation::Observation;
 use crate::learn::part::Part;
 use crate::learn::rows::{Folded, History, add_tail};
-use crate::model::terms::Pairs;
+use crate::model::terms::{Codes, Kernel, Pairs, Rules, Shape};
 use crate::model::{Family, Ordered, Sides, Vocabulary, columns_of};
 use crate::posterior::chains::{Block, Expansion, LANES, Normal};
 
@@ -102,7 +102,10 @@ fn ranked_columns(context: &Vocabulary) -> Vec<u64> {
         .map(|(key, _)| key)
         .collect();
     let rank = |key: &u64| match &context.columns[*key as usize] {
-        column if column.term.family() == Pairs::FAMILY => {
+        column
+            if [Pairs::FAMILY, Codes::FAMILY, Kernel::FAMILY, Rules::FAMILY]
+                .contains(&column.term.family()) =>
+        {
             f64::from(column.average) * context.weight()
         }
         column if column.key == 0 => f64::INFINITY,

@@ -50,7 +50,7 @@ fn choose_head(ratios: &[f64], work: usize) -> Vec<u32> {
         .iter()
         .filter(|&&ratio| ratio > TUNING.approximation.stiff)
         .count();
-    let room = ((work as f64).sqrt() as usize)
+    let room = ((TUNING.approximation.head_work * work as f64).cbrt() as usize)
         .clamp(
             TUNING.approximation.least_head,
             TUNING.approximation.usual_head,

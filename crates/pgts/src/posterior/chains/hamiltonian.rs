@@ -60,7 +60,7 @@ pub(super) fn step(
     let (before, hardest) = (kinetic_energy(&velocity), TUNING.steps.hardest_kick);
     let angle =
         rng.random_range(TUNING.steps.shortest_turn..TUNING.steps.longest_turn) / f32::from(kicks);
-    for kick in 0..kicks {
+    for kick in 0..kicks.min(TUNING.steps.most_taken) {
         rotate(
             &mut moved,
             &mut velocity,

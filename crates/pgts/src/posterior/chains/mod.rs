@@ -27,7 +27,7 @@ mod transition;
 mod update;
 
 pub(crate) use block::{Block, Coefficients, DenseFactor, Link, Normal, Problem};
-pub(crate) use expansion::Expansion;
+pub(crate) use expansion::{Expansion, RowMoments};
 pub(crate) use lanes::{LANES, Lanes, level};
 pub(crate) use likelihood::surprise;
 pub(crate) use pgts_decide::lanes::Noise;

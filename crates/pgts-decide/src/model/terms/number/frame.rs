@@ -14,6 +14,9 @@ use crate::tuning::TUNING;
 /// knot.
 const WIDEST_MEAN: f32 = 0.7;
 
+/// About the mean square of one of a curve's first columns.
+pub const CURVE_SQUARE: f32 = 0.02;
+
 /// A number's straight line, and whether it is given.
 pub const SLOPE: &Family = &Family {
     number: 2,
@@ -29,7 +32,7 @@ pub const CURVE: &Family = &Family {
     number: 3,
     has_products: false,
     own_scale: Some(|| TUNING.priors.own_curve),
-    mean_square: MeanSquare::About(0.02),
+    mean_square: MeanSquare::About(CURVE_SQUARE),
     ..*Family::CATEGORY
 };
 
@@ -111,7 +114,8 @@ impl Sample {
             / self.weight
     }
 
-    /// The range outside which a value is wild. A few wild ones do not move it.
+    /// The range in which a value is taken as it is. A few wild ones do not move it, and it ends just
+    /// past those that were seen, so that a row number or a time is not extrapolated.
     pub fn bounds(&self) -> (f64, f64) {
         // Just over one event at each end.
         let trimmed =
@@ -136,9 +140,11 @@ impl Sample {
                 others.quantiles([0.5])[0]
             };
         }
+        let (wild, unseen) = (TUNING.frames.margin * range, TUNING.frames.overhang * range);
+        let [least, most] = [self.values[0].0, self.values[self.values.len() - 1].0];
         (
-            low - TUNING.frames.margin * range,
-            high + TUNING.frames.margin * range,
+            (low - wild).max(least - unseen),
+            (high + wild).min(most + unseen),
         )
     }
 }

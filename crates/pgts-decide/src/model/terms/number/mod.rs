@@ -1,5 +1,6 @@
 //! The term of numbers: each gets a straight line and, as the data grow, a curve.
 
+mod bends;
 mod frame;
 
 use std::sync::Arc;
@@ -11,7 +12,9 @@ use prost::Message;
 use crate::error::{Result, ensure};
 use crate::lanes::Entry;
 use crate::model::term::{Due, thinned};
-use crate::model::{Family, Feature, Fitting, Item, Kind, Term, TermId, Vocabulary, items};
+use crate::model::{
+    Family, Feature, Fitting, Item, Kind, Residuals, Term, TermId, Vocabulary, items,
+};
 use crate::stored::{Stored, form, invalid};
 use crate::tuning::TUNING;
 
@@ -95,13 +98,31 @@ impl Term for Numbers {
     fn fit(&mut self, fitting: &mut Fitting) -> bool {
         let (total, mut is_changed) = (fitting.vocabulary.weight(), false);
         self.frames.resize(fitting.vocabulary.features.len(), None);
+        // The arms' numbers are never tested for bends, and cost little, so each gets a curve.
+        let all_bend = !fitting.data.is_context();
         for due in fitting.gather(|id, feature| self.is_due(id, feature, total)) {
-            is_changed |= refit(&mut self.frames[due.id as usize], due, fitting);
+            is_changed |= refit(&mut self.frames[due.id as usize], due, all_bend, fitting);
         }
         for (id, place) in self.frames.iter_mut().enumerate() {
             let Some(frame) = place else { continue };
             match fitting.lasting(id).cloned() {
-                Some(feature) => maintain(frame, &feature, fitting),
+                Some(feature) => {
+                    let scale = |family| fitting.scale(TermId::new(id as u32, family));
+                    let is_idle = || {
+                        !all_bend
+                            && scale(frame::CURVE) < TUNING.frames.idle_curve
+                            && (frame.curve.len() <= 4
+                                || scale(frame::FINE_CURVE) < TUNING.frames.idle_curve)
+                    };
+                    if !frame.curve.is_empty()
+                        && (!fitting.scales.preset().finds_shapes || is_idle())
+                    {
+                        fitting
+                            .vocabulary
+                            .dismiss(std::mem::take(&mut Arc::make_mut(frame).curve));
+                    }
+                    maintain(frame, &feature, fitting);
+                }
                 None => {
                     fitting.vocabulary.dismiss(frame.columns());
                     *place = None;
@@ -110,6 +131,65 @@ impl Term for Numbers {
         }
         self.list_usually_given(fitting.vocabulary);
         is_changed
+    }
+
+    /// Gives a curve to each straight number whose residuals bend.
+    fn propose(&mut self, fitting: &mut Fitting, residuals: &mut dyn Residuals) -> bool {
+        let may_bend = |id: usize| {
+            let (frame, feature) = (self.frame(id)?, fitting.lasting(id)?);
+            let is_straight = frame.curve.is_empty() && frame.knots.len() > 2 && frame.gain > 0.0;
+            (is_straight
+                && feature.kind == Kind::Number
+                && tent_widths(id as u32, feature, fitting) > 0)
+                .then_some(&**frame)
+        };
+        let straight: Vec<_> = (0..self.frames.len()).map(may_bend).collect();
+        let tried = straight.iter().flatten().count();
+        if tried == 0 {
+            return false;
+        }
+        // The more numbers have bent so far, the likelier the others are to.
+        let bent = self
+            .frames
+            .iter()
+            .flatten()
+            .filter(|frame| !frame.curve.is_empty())
+            .count();
+        let needed = TUNING.frames.bend_evidence
+            + (tried as f64 / (bent + TUNING.frames.few_numbers) as f64)
+                .ln()
+                .max(0.0);
+        let mut bends = vec![false; straight.len()];
+        let arms = residuals.prepare().len() as f64;
+        for (id, verdicts) in bends::test(&straight, residuals).into_iter().enumerate() {
+            let Some(feature) = fitting.lasting(id).filter(|_| straight[id].is_some()) else {
+                continue;
+            };
+            bends[id] = verdicts.iter().any(|verdict| verdict.gain > needed);
+            // Without a curve, its scales widen predicted intervals: by the chance that there is a
+            // bend, and the size of one that the test could have missed.
+            let information =
+                feature.weight * fitting.data.information() * f64::from(frame::CURVE_SQUARE);
+            let missed = |at: usize| {
+                let precision = TUNING.priors.own_curve.powi(-2) + information / [arms, 1.0][at];
+                let chance = (1.0 + (needed - verdicts[at].gain).exp()).recip();
+                (chance / precision).sqrt().max(TUNING.scales.smallest)
+            };
+            let scales = match bends[id] {
+                true => verdicts.map(|verdict| verdict.scale),
+                false => [0, 1].map(missed),
+            };
+            fitting.start(TermId::new(id as u32, frame::CURVE), scales);
+        }
+        for due in fitting.gather(|id, _| bends.get(id as usize) == Some(&true)) {
+            let (place, feature) = (&mut self.frames[due.id as usize], due.feature.clone());
+            refit(place, due, true, fitting);
+            place
+                .iter()
+                .for_each(|frame| maintain(frame, &feature, fitting));
+        }
+        self.list_usually_given(fitting.vocabulary);
+        bends.contains(&true)
     }
 
     fn encode(&self, record: &[u32], _: &Vocabulary, cells: &mut Vec<Entry>) {
@@ -187,8 +267,14 @@ impl Term for Numbers {
     }
 }
 
-/// Fits one number's frame. Returns whether the chains must restart.
-fn refit(place: &mut Option<Arc<NumberFrame>>, due: Due, fitting: &mut Fitting) -> bool {
+/// Fits one number's frame, with a curve if it `bends` or has one. Returns whether the chains must
+/// restart.
+fn refit(
+    place: &mut Option<Arc<NumberFrame>>,
+    due: Due,
+    bends: bool,
+    fitting: &mut Fitting,
+) -> bool {
     let Due { id, feature, items } = due;
     let number = |(item, weight)| match item {
         Item::Number { value, .. } => Some((value, weight)),
@@ -197,7 +283,7 @@ fn refit(place: &mut Option<Arc<NumberFrame>>, due: Due, fitting: &mut Fitting) 
     let values: Vec<_> = items.into_iter().filter_map(number).collect();
     let (rows, sample) = (
         values.len(),
-        Sample::new(thinned(values, TUNING.frames.sampled)),
+        Sample::new(thinned(values, 2.0 * TUNING.frames.sampled)),
     );
     if sample.is_empty() {
         return false;
@@ -220,6 +306,7 @@ fn refit(place: &mut Option<Arc<NumberFrame>>, due: Due, fitting: &mut Fitting) 
         true => Marker::Absent(marker),
         false => Marker::Given(marker),
     };
+    let bends = bends || place.as_ref().is_some_and(|old| !old.curve.is_empty());
     let (mut frame, mut is_changed) = (NumberFrame::fit(&sample, slope, marker), false);
     match place {
         Some(old) if feature.is_frozen => {
@@ -234,12 +321,13 @@ fn refit(place: &mut Option<Arc<NumberFrame>>, due: Due, fitting: &mut Fitting) 
         Some(old) => {
             frame.curve.clone_from(&old.curve);
             is_changed = old.marker != frame.marker
-                || !(old.gain / TUNING.frames.rescaled..=TUNING.frames.rescaled * old.gain)
-                    .contains(&frame.gain);
+                || (old.gain > 0.0
+                    && !(old.gain / TUNING.frames.rescaled..=TUNING.frames.rescaled * old.gain)
+                        .contains(&frame.gain));
         }
         None => {}
     }
-    if preset.finds_shapes && !is_match && frame.knots.len() > 2 {
+    if bends && preset.finds_shapes && !is_match && frame.knots.len() > 2 {
         let before = frame.curve.len();
         frame.bend(tent_widths(id, &feature, fitting), id, fitting.vocabulary);
         is_changed |= frame.curve.len() > before && share > TUNING.frames.influential;
@@ -325,8 +413,8 @@ fn refit_frozen(
     kept
 }
 
-/// Brings a frame's columns up to date with its number's weight, and with the preset.
-fn maintain(frame: &mut Arc<NumberFrame>, feature: &Feature, fitting: &mut Fitting) {
+/// Brings a frame's columns up to date with its number's weight.
+fn maintain(frame: &NumberFrame, feature: &Feature, fitting: &mut Fitting) {
     let (preset, vocabulary) = (fitting.scales.preset(), &mut *fitting.vocabulary);
     let (share, total) = (vocabulary.share(feature), vocabulary.weight());
     for at in frame.columns() {
@@ -346,8 +434,5 @@ fn maintain(frame: &mut Arc<NumberFrame>, feature: &Feature, fitting: &mut Fitti
     marker.is_live = feature.kind != Kind::Match && (!is_absence || share > 1e-9);
     if marker.label.as_deref() != Some(label) {
         marker.label = Some(label.into());
-    }
-    if !preset.finds_shapes && !frame.curve.is_empty() {
-        vocabulary.dismiss(std::mem::take(&mut Arc::make_mut(frame).curve));
     }
 }

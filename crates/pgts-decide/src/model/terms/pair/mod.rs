@@ -89,41 +89,7 @@ impl Pairs {
             axes,
             columns,
         });
-        for (group, verdict) in groups(term).into_iter().zip([own, shared]) {
-            fitting.scales.start(group, verdict.scale);
-        }
-    }
-
-    /// Sets the means of the columns from the kept rows, if there are any.
-    fn set_averages(
-        &self,
-        Fitting {
-            vocabulary, data, ..
-        }: &mut Fitting,
-    ) {
-        let records = if self.0.is_empty() {
-            Vec::new()
-        } else {
-            data.records()
-        };
-        if records.is_empty() {
-            return;
-        }
-        let (mut sums, mut total) = (vec![0.0; vocabulary.columns.len()], f64::MIN_POSITIVE);
-        let mut cells = Vec::new();
-        for &(record, events) in records
-            .iter()
-            .step_by(records.len().div_ceil(TUNING.pairs.sampled))
-        {
-            self.encode(record, vocabulary, &mut cells);
-            for cell in cells.drain(..) {
-                sums[cell.at()] += events * f64::from(cell.value);
-            }
-            total += events;
-        }
-        for column in self.columns() {
-            vocabulary.columns[column as usize].average = (sums[column as usize] / total) as f32;
-        }
+        fitting.start(term, [own.scale, shared.scale]);
     }
 }
 
@@ -151,7 +117,6 @@ impl Term for Pairs {
             }
             stays
         });
-        self.set_averages(fitting);
         false
     }
 
@@ -159,6 +124,9 @@ impl Term for Pairs {
         let tested = screen(&self.0, fitting.vocabulary, fitting.earlier(), residuals);
         let found = self.worthy(tested, fitting.scales);
         if found.is_empty() {
+            if !self.0.is_empty() {
+                fitting.set_averages(self);
+            }
             return false;
         }
         let strength = |pair: &Pair| strength(pair, fitting.scales);
@@ -170,7 +138,7 @@ impl Term for Pairs {
         for candidate in found {
             self.add(candidate, fitting);
         }
-        self.set_averages(fitting);
+        fitting.set_averages(self);
         true
     }
 

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use super::grid::{Axis, Cut, Pair, by_feature};
+use crate::model::term::{Verdict, trial_scales as scales};
 use crate::model::terms::number::Numbers;
 use crate::model::{Family, Kind, Residuals, Vocabulary};
 use crate::tuning::TUNING;
@@ -16,16 +17,6 @@ const MOST_VALUES: usize = 16;
 
 /// A grid is tried under this many prior scales.
 const TRIED: usize = 4;
-
-fn scales() -> [f64; TRIED] {
-    let tuned = &TUNING.pairs;
-    [
-        tuned.smallest_scale,
-        tuned.small_scale,
-        tuned.large_scale,
-        tuned.largest_scale,
-    ]
-}
 
 /// The log likelihood's slope and curvature in a coefficient that some rows would share.
 #[derive(Clone, Copy, Default)]
@@ -51,26 +42,6 @@ impl Cell {
             rest
         } else {
             Self::default()
-        }
-    }
-}
-
-/// What the rows say of giving a grid coefficients.
-#[derive(Clone, Copy)]
-pub(super) struct Verdict {
-    /// The log Bayes factor.
-    pub gain: f64,
-    /// The prior scale that has it.
-    pub scale: f64,
-}
-
-impl Verdict {
-    fn best(gains: [f64; TRIED]) -> Self {
-        let better = |best: usize, at: usize| if gains[at] > gains[best] { at } else { best };
-        let at = (0..TRIED).fold(0, better);
-        Self {
-            gain: gains[at],
-            scale: scales()[at],
         }
     }
 }

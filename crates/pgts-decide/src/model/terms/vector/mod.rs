@@ -30,17 +30,20 @@ pub struct Vectors {
     projections: Vec<Option<Arc<Projection>>>,
 }
 
+/// Whether a projection is worth keeping for as long as it fits: a summary relies on it, or a later
+/// sample would be no larger.
+fn is_settled(feature: &Feature) -> bool {
+    feature.is_frozen || feature.framed_at >= TUNING.frames.settled_vectors
+}
+
 impl Vectors {
     fn is_due(&self, id: u32, feature: &Feature) -> bool {
         matches!(feature.kind, Kind::Vector(_))
-            && match self.projections[id as usize] {
-                None => feature.has_grown(TUNING.frames.retry_growth),
-                Some(_) => {
-                    !feature.is_frozen
-                        && feature.has_grown(TUNING.frames.vector_growth)
-                        && feature.framed_at < TUNING.frames.settled_vectors
-                }
-            }
+            && feature.has_grown(match self.projections[id as usize] {
+                None => TUNING.frames.retry_growth,
+                Some(_) if is_settled(feature) => 1.0,
+                Some(_) => TUNING.frames.vector_growth,
+            })
     }
 
     fn dismiss(&mut self, id: usize, vocabulary: &mut Vocabulary) {
@@ -49,7 +52,7 @@ impl Vectors {
         }
     }
 
-    /// Gives a feature a new projection, with new columns. Returns whether there was enough to fit.
+    /// Gives a feature a new projection, with new columns. Returns whether it did.
     fn refit(&mut self, Due { id, feature, items }: Due, vocabulary: &mut Vocabulary) -> bool {
         let count = items.len().min(TUNING.frames.sampled_vectors);
         let vector = |at: usize| match items[at * items.len() / count].0 {
@@ -58,6 +61,12 @@ impl Vectors {
         };
         let sample: Vec<_> = (0..count).filter_map(vector).collect();
         if sample.len() < 2 || feature.count < TUNING.frames.least_vectors {
+            return false;
+        }
+        if let Some(old) = &self.projections[id as usize]
+            && is_settled(&feature)
+            && !old.is_outdated(&sample)
+        {
             return false;
         }
         let (mut projection, components) = Projection::fit(&sample, TUNING.frames.components);

@@ -128,6 +128,38 @@ impl Projection {
         )
     }
 
+    /// The sum over some vectors of the squared distance from each to what its columns say of it.
+    fn loss(&self, sample: &[&[u32]]) -> f64 {
+        let gain: f32 = self.basis.iter().map(|row| row.0[0] * row.0[0]).sum();
+        let losses = sample.iter().map(|values| {
+            let (projection, factor) = self.project(values);
+            let kept = (2.0 - factor) * factor * (projection * projection).mean() * LANES as f32;
+            let whole: f32 = self.centred(values).map(|x| x * x).sum();
+            f64::from(whole - kept / gain.max(f32::MIN_POSITIVE))
+        });
+        // A few wild vectors must not decide it.
+        let mut losses: Vec<f64> = losses.collect();
+        losses.sort_by(f64::total_cmp);
+        losses[..losses.len() - losses.len() / 50].iter().sum()
+    }
+
+    /// Whether a new projection would keep much more of these vectors, as after new kinds of item
+    /// or visitor have come.
+    pub fn is_outdated(&self, sample: &[&[u32]]) -> bool {
+        // Any fit flatters its own sample, so others judge it, unless this one has room to spare.
+        let half = |first: usize| sample.iter().skip(first).step_by(2).copied().collect();
+        let is_full = self.columns.len() >= TUNING.frames.components.min(self.mean.len());
+        let (fitted, judged): (Vec<_>, Vec<_>) = match is_full && sample.len() >= 4 {
+            true => (half(0), half(1)),
+            false => (sample.to_vec(), sample.to_vec()),
+        };
+        let (mut new, _) = Self::fit(&fitted, TUNING.frames.components);
+        let gain = self.loss(&judged) - new.loss(&judged);
+        new.basis.fill(Lanes::ZERO);
+        let spread = new.loss(&judged);
+        spread > 0.0 && gain > TUNING.frames.missed_variance * spread
+    }
+
     /// Whether a projection that was read is safe to use.
     pub fn is_valid(&self) -> bool {
         (1..=LANES).contains(&self.columns.len())
@@ -136,21 +168,30 @@ impl Projection {
             && are_lanes(&self.basis, f32::MAX)
     }
 
-    pub fn encode(&self, values: &[u32], cells: &mut Vec<Entry>) {
-        let centred = values
-            .iter()
-            .zip(&self.mean)
-            .map(|(&bits, mean)| f32::from_bits(bits) - mean);
-        let projection = project(centred, &self.basis);
+    fn centred(&self, values: &[u32]) -> impl Iterator<Item = f32> {
+        let both = values.iter().zip(&self.mean);
+        both.map(|(&bits, mean)| f32::from_bits(bits) - mean)
+    }
+
+    /// A vector's components, and the factor that cuts them back. It is 0 if they are not finite.
+    fn project(&self, values: &[u32]) -> (Lanes, f32) {
+        let projection = project(self.centred(values), &self.basis);
         let length = ((projection * projection).mean() * LANES as f32).sqrt();
-        if length.is_finite() {
-            let factor = (LONGEST / length).min(1.0);
-            cells.extend(
-                self.columns
-                    .iter()
-                    .zip(projection.0)
-                    .map(|(&column, x)| Entry::new(column, factor * x)),
-            );
+        (
+            projection,
+            if length.is_finite() {
+                (LONGEST / length).min(1.0)
+            } else {
+                0.0
+            },
+        )
+    }
+
+    pub fn encode(&self, values: &[u32], cells: &mut Vec<Entry>) {
+        let (projection, factor) = self.project(values);
+        if factor > 0.0 {
+            let components = self.columns.iter().zip(projection.0);
+            cells.extend(components.map(|(&column, x)| Entry::new(column, factor * x)));
         }
     }
 }
