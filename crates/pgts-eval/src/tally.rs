@@ -267,7 +267,13 @@ impl Tally {
         let [(own, mut slopes), (rival, others)] =
             [0, 1].map(|side| self.ratio(WEIGHTED[side], RATIO[side]));
         add_to(&mut slopes, -1.0, &others);
-        let (value, spread, most) = (own - rival, self.spread(&slopes), rewards.ceiling());
+        // Two policies that are the same must not be told apart by rounding.
+        let is_rounding = (own - rival).abs() <= 1e-9 * own.abs();
+        let (value, spread, most) = (
+            if is_rounding { 0.0 } else { own - rival },
+            self.spread(&slopes),
+            rewards.ceiling(),
+        );
         if value.is_nan() {
             return Rate {
                 value,

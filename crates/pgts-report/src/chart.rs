@@ -153,7 +153,7 @@ impl Chart {
     }
 
     fn lay_out(caption: Option<String>, (x, y): (&Axis, &Axis), mut series: Vec<Series>) -> Self {
-        let ticks = if caption.is_some() { 4.0 } else { 7.0 };
+        let ticks = if caption.is_some() { 5.0 } else { 7.0 };
         let points = || series.iter().flat_map(|series| &series.points);
         let (least, most) = band_limits(points().map(|point| point[1]));
         let heights = || points().flat_map(|point| point[1..].iter().copied());

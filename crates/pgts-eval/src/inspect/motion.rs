@@ -8,6 +8,8 @@ use super::Inspection;
 
 /// The chart has the arms that were among the busiest for longest.
 const CHARTED_ARMS: usize = 10;
+/// The chart starts after this many rewards, since the first guesses would look like a steep fall.
+const FIRST_REWARDS: f64 = 100.0;
 
 /// A change in log odds, as a share of a small rate.
 fn relative(change: f64) -> String {
@@ -33,7 +35,7 @@ impl Inspection {
         let pace = (!changes.is_empty()).then(|| {
             format!(
                 "Over 10,000 trials the odds typically change by {}.",
-                changes.join(", by ")
+                changes.join(" and by ")
             )
         });
         let age = motion.age.last().map(|&(trials, change)| {
@@ -60,7 +62,9 @@ impl Inspection {
         let first = self.levels.first().and_then(|moment| moment.time);
         let first = first.filter(|_| self.levels.iter().all(|moment| moment.time.is_some()));
         let mut paths: IndexMap<&str, Vec<(f64, f64)>> = IndexMap::new();
-        for moment in &self.levels {
+        let rate = self.successes / self.trials;
+        let start = (FIRST_REWARDS / rate.min(1.0 - rate)).min(self.trials / 10.0);
+        for moment in self.levels.iter().filter(|moment| moment.trials >= start) {
             let days = moment
                 .time
                 .zip(first)
@@ -86,7 +90,7 @@ impl Inspection {
                 .collect(),
         );
         let note = format!(
-            "{description} Each line is what the bandit believed of an arm at the time, in the average context. All other figures are for the present."
+            "{description} Each line is what the bandit believed of an arm at the time, in the average context. It lags the truth, and may jump when the bandit first finds that things move. All other figures are for the present."
         );
         report.section("What has changed", note, chart)
     }

@@ -289,12 +289,13 @@ impl Inspection {
         } else {
             "Reward rate"
         };
-        let facts = vec![
+        let mut facts = vec![
             ("Trials", grouped(self.trials.round() as usize)),
             (mean, self.gross().show(self.total / self.trials)),
             ("Arms", grouped(self.arms.len())),
-            ("Contexts used", grouped(self.contexts)),
         ];
+        let contexts = ("Contexts used", grouped(self.contexts));
+        facts.extend((!self.context_features.is_empty()).then_some(contexts));
         let mut report = Report::new(format!("Model: {name}"), self.description(), facts)
             .conclusion(&self.conclusion)
             .warnings(&self.warnings);
@@ -311,7 +312,7 @@ impl Inspection {
         }
         if !self.arms.is_empty() {
             let note = format!(
-                "What was observed depends on who was shown an arm. The estimate beside it is for all visitors alike{}.{}",
+                "What was observed depends on who was shown an arm, and when. The estimate beside it is for all visitors alike, as things are now{}.{}",
                 if self.has_prices() {
                     ", after prices"
                 } else {

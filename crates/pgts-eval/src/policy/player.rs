@@ -85,12 +85,17 @@ pub(crate) trait Player: Send {
 /// A uniform choice that reads no features and no rewards, and so can play any log.
 pub(crate) struct UniformPlayer(Stream);
 
+impl PolicySpec {
+    pub(crate) fn is_uniform(&self) -> bool {
+        matches!(&self.engine, Engine::Paper(of) if of.algorithm == Algorithm::Uniform)
+    }
+}
+
 impl UniformPlayer {
     /// Nothing for any other policy.
     pub(crate) fn of(spec: &PolicySpec, seed: u64) -> Option<Box<dyn Player>> {
-        let is_uniform =
-            matches!(&spec.engine, Engine::Paper(of) if of.algorithm == Algorithm::Uniform);
-        is_uniform.then(|| Box::new(Self(Stream::seed_from_u64(seed))) as _)
+        spec.is_uniform()
+            .then(|| Box::new(Self(Stream::seed_from_u64(seed))) as _)
     }
 }
 

@@ -86,7 +86,8 @@ pub struct ReplayedPolicy {
     pub high: f64,
     /// The rate as a multiple of a uniform choice's.
     pub relative: Rate,
-    /// Its rate less that of the log's own policy, paired event by event.
+    /// Its rate less that of the log's own policy, paired event by event. For `uniform` it
+    /// rests on all events, and not only on those kept.
     pub difference: Rate,
     /// What that difference shows.
     pub verdict: Verdict,
@@ -163,21 +164,28 @@ impl ReplayResult {
         let policy = |(spec, trace): (&PolicySpec, Trace)| {
             let mut tally = of_none.clone();
             tally.merge(&trace.tally);
-            let (own, difference) = (tally.snips(0, &rewards), tally.difference(&rewards));
+            let own @ Rate { value, low, high } = tally.snips(0, &rewards);
             let mut own_metrics = metrics.clone();
             own_metrics.merge(&trace.metrics);
             let metrics = own_metrics.finish(&summary, 1);
-            let is_starved = trace.rewarded < FEW_REWARDED || trace.kept < FEW_KEPT;
+            // A uniform choice learns nothing, so all events judge it better than those it kept.
+            let (judged, scope, is_starved) = match spec.is_uniform() {
+                true => (&of_uniform, "by all events".into(), false),
+                false => (
+                    &tally,
+                    format!("over its first {}", counted(trace.kept, "visit")),
+                    trace.rewarded < FEW_REWARDED || trace.kept < FEW_KEPT,
+                ),
+            };
             let obstacle = obstacle.or(is_starved.then_some("too few events or rewards were kept"));
-            let (verdict, Rate { value, low, high }) = (Verdict::of(difference, obstacle), own);
-            let noun = format!(
-                "{} over its first {}",
-                rewards.noun(),
-                counted(trace.kept, "visit")
+            let (both, difference) = (
+                [judged.snips(0, &rewards), judged.logged(&rewards)],
+                judged.difference(&rewards),
             );
-            let figures = rewards.compared(&noun, [own, tally.logged(&rewards)], difference)
-                + &broken_limits(&metrics)
-                + &assumed;
+            let verdict = Verdict::of(difference, obstacle);
+            let noun = format!("{} {scope}", rewards.noun());
+            let figures =
+                rewards.compared(&noun, both, difference) + &broken_limits(&metrics) + &assumed;
             let names = [&quoted_whole(&spec.to_string()), "the log's own policy"];
             ReplayedPolicy {
                 name: spec.to_string(),

@@ -196,7 +196,16 @@ fn a_replay_sets_each_policy_against_the_logs_own() {
         }
         text
     };
-    let result = replayed(&["pg-ts-pool"], &log(0.5, 3_000, 1), "");
+    let result = replayed(&["pg-ts-pool", "uniform"], &log(0.5, 3_000, 1), "");
+    let [pool, uniform] = [0, 1].map(|nth| &result.policies[nth]);
+    assert!((pool.difference.value - pool.reward_rate + result.logged.value).abs() < 1e-9);
+    // The pool soon keeps just the events of `good`, so the difference is half the gap between the
+    // arms, whose standard error is 0.015.
+    assert!((0.026..0.036).contains(&(pool.difference.high - pool.difference.low)));
+    assert_eq!(
+        (uniform.difference.value, uniform.verdict),
+        (0.0, Verdict::Undecided)
+    );
     assert!(
         result.policies[0]
             .conclusion
