@@ -225,14 +225,18 @@ class Bandit(_native.Bandit):
 
     def compare(
         self,
-        arms: Arms,
+        arms: Arms | Layout,
         context: Features | None = None,
         *,
+        by: str | None = None,
         values: ByArm | None = None,
         prices: ByArm | None = None,
     ) -> Comparison:
-        """Say whether one arm has won, and whether a test can stop. It may be read at any time."""
-        return _insight.read_comparison(_native.compare(self, (arms, context, values, prices)))
+        """Say whether one arm has won, and whether a test can stop. It may be read at any time.
+
+        For a `Layout`, `by` names the factor whose options are compared.
+        """
+        return _insight.read_comparison(_native.compare(self, (arms, context, values, prices), by))
 
     def explain(
         self,

@@ -1,5 +1,6 @@
 """Rankings and layouts, in a bandit, in campaigns and in tables."""
 
+import itertools
 import pickle
 
 import numpy as np
@@ -104,3 +105,20 @@ def test_a_layout_follows_the_goal_and_keeps_to_a_limit():
             is_sold = rng.random() < 0.15 * (1 + coupons[-1])
             bandit.learn(page, {"sales": is_sold, "cost": is_sold * coupons[-1] * 1.0})
         assert low <= np.mean(coupons[1000:]) <= high, settings
+
+
+def test_compare_says_which_option_won_and_not_between_equal_ones():
+    layout, bandit = pgts.Layout({"headline": ["a", "b"], "image": ["x", "y"]}), pgts.Bandit(1)
+    for headline, image, device in itertools.product("ab", "xy", ["ios", "web"]):
+        [(page, features)] = layout.pages({"headline": headline, "image": image}).items()
+        clicks = (300 if headline == "b" else 200) * (2 if device == "ios" else 1)
+        bandit.observe(page, features, {"device": device}, successes=clicks, trials=5000)
+    bandit.refresh()
+    result = bandit.compare(layout, by="headline")
+    assert (result.winner, [one.trials for one in result.arms]) == ("b", [20_000] * 2)
+    assert bandit.compare(layout, {"device": "ios"}, by="image").winner is None
+    wider = pgts.Layout({"headline": ["a", "b", "new"], "image": ["x", "y"]})
+    assert bandit.compare(wider, by="headline").winner is None
+    for by, cause in (None, "name that with `by`"), ("title", 'no factor "title"'):
+        with pytest.raises(ValueError, match=cause):
+            bandit.compare(layout, by=by)

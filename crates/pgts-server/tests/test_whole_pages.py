@@ -140,6 +140,8 @@ def test_a_layout_is_served_logged_and_learnt(bandit):
         made = client.choose(layout, baseline=page["options"])
         client.reward(made.id, 1)
     assert bandit.close_windows() == (2, 2)
+    compared = bandit.post("/compare", factors=FACTORS, by="image")
+    assert ([one["arm"] for one in compared["arms"]], compared["winner"]) == (["1", "2", "3"], None)
     lines = bandit.export()
     assert [line["arm"] for line in lines] == [page["arm"], made.arm]
     assert lines[0]["arms"][0]["features"]["headline.tone"] == "calm"

@@ -11,14 +11,6 @@ use crate::schema::{Entry, Features, Value, key, pair};
 const SLOT: u64 = key("slot");
 const HELD_OUT: u64 = key("held out");
 
-fn value_keys(entry: &Entry) -> impl Iterator<Item = u64> {
-    let items = entry.item_keys.iter().flat_map(|keys| keys.iter());
-    let single = entry.item_keys.is_none().then_some(entry.value_key);
-    single
-        .into_iter()
-        .chain(items.map(|&item| pair(entry.name_key, item)))
-}
-
 fn push_amounts(record: &mut Record, feature: u32, value: &Value) {
     match value {
         &Value::Number(value) => record.push(Item::Number { feature, value }),
@@ -55,7 +47,7 @@ impl Vocabulary {
             }
             match self.find(entry.name_key, kind) {
                 Some(feature) if kind == Kind::Category => {
-                    for key in value_keys(entry) {
+                    for key in entry.category_keys() {
                         match self.column_of_value(key) {
                             Some(&column) => record.push(Item::Indicator { column }),
                             None => unseen(feature),
@@ -131,7 +123,7 @@ impl Vocabulary {
     }
 
     /// Adds a column that says how an arm was shown, and belongs to no feature.
-    fn intern_marker(
+    pub(super) fn intern_marker(
         &mut self,
         family: &'static Family,
         key: u64,

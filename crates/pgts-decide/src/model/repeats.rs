@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Column, Family, Item, Record, TermId, Vocabulary};
+use super::{Family, Record, Vocabulary};
 use crate::schema::{key, pair};
 
 const REPEAT: u64 = key("repeat");
@@ -12,11 +12,8 @@ impl Vocabulary {
     /// for all arms.
     pub fn intern_repeats(&mut self, names: &[Arc<str>], record: &mut Record) {
         for name in names {
-            let (key, term) = (pair(REPEAT, key(name)), TermId::new(0, Family::SLOT));
-            let new = || Column::new(term, key, Some(format!("below the same arm.{name}").into()));
-            let found = self.by_key.get(&key).copied();
-            let column = found.unwrap_or_else(|| self.add_column(new()));
-            record.push(Item::Indicator { column });
+            let label = || format!("below the same arm.{name}");
+            self.intern_marker(Family::SLOT, pair(REPEAT, key(name)), label, record);
         }
     }
 

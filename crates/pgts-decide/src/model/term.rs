@@ -26,7 +26,7 @@ pub trait Term: Any + Debug + Send + Sync + Boxed {
     fn fit(&mut self, fitting: &mut Fitting) -> bool;
 
     /// Adds the columns that the residuals of the fitted model call for. Returns whether there were
-    /// any. It is asked now and then, and only for the context.
+    /// any. It is asked now and then: for the context, and for the options of a layout's pages.
     fn propose(&mut self, _fitting: &mut Fitting, _residuals: &mut dyn Residuals) -> bool {
         false
     }

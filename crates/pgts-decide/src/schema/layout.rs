@@ -265,6 +265,21 @@ impl Layout {
         self.0.page(places)
     }
 
+    /// The same with only one option left in one factor, both given by their places.
+    pub(crate) fn with_only(&self, factor: usize, option: usize) -> Self {
+        let narrowed = |(at, all): (usize, &Factor)| match at == factor {
+            true => Factor {
+                name: all.name.clone(),
+                ids: all.ids[option..=option].into(),
+                options: all.options[option..=option].into(),
+                parts: all.parts[option..=option].into(),
+                start: 0,
+            },
+            false => all.clone(),
+        };
+        Self::of(self.factors().iter().enumerate().map(narrowed).collect())
+    }
+
     /// Makes the options' features [tolerant](Features::tolerant).
     #[must_use]
     pub fn tolerant(self) -> Self {

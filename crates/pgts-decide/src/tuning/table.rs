@@ -612,6 +612,9 @@ super::tuning! {
         /// A pair's Bayes factor must be this many times the number of pairs tried. One search then
         /// admits a false pair with a chance of about one over this at most.
         odds: f64 = 10.0,
+        /// The same for a layout's factors: about one of their pairs is expected to matter. One that
+        /// enters in error costs little, since its scale shrinks and it leaves again.
+        odds_of_factors: f64 = 1.0,
         /// Even a single pair is tried again and again, so they count as at least this many.
         least_tried: usize = 8,
         /// A pair leaves once its scale is below this, since its cells then move the odds by only a

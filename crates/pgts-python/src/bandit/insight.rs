@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 use serde_json::{Value, json};
 
 use super::Bandit;
-use crate::objects::{Rules, features, offer};
+use crate::objects::{Layout, Rules, arms_or_layout, features, offer};
 
 /// The arms, the context, and the arms' values and prices.
 type Question<'py> = (
@@ -16,12 +16,13 @@ type Question<'py> = (
     Option<Bound<'py, PyAny>>,
 );
 
-fn request((arms, context, values, prices): &Question<'_>) -> PyResult<Request> {
-    let offer = offer(
-        arms,
-        Rules::new(values.as_ref(), None, None).prices(prices.as_ref()),
-    )?;
-    Ok(offer.context(features(Some(context))?))
+fn rules<'a, 'py>((_, _, values, prices): &'a Question<'py>) -> Rules<'a, 'py> {
+    Rules::new(values.as_ref(), None, None).prices(prices.as_ref())
+}
+
+fn request(question: &Question<'_>) -> PyResult<Request> {
+    let offer = offer(&question.0, rules(question))?;
+    Ok(offer.context(features(Some(&question.1))?))
 }
 
 type Estimate = (String, [f64; 7]);
@@ -40,9 +41,16 @@ pub fn predict(bandit: &Bandit, question: Question<'_>, level: f64) -> PyResult<
 }
 
 #[pyfunction]
-pub fn compare(bandit: &Bandit, question: Question<'_>) -> PyResult<String> {
-    let request = request(&question)?;
-    let comparison = bandit.without_gil(question.0.py(), |engine| engine.compare(&request))?;
+pub fn compare(bandit: &Bandit, question: Question<'_>, by: Option<&str>) -> PyResult<String> {
+    let request = match question.0.is_exact_instance_of::<Layout>() {
+        true => arms_or_layout(&question.0, rules(&question), false)?
+            .context(features(Some(&question.1))?),
+        false => request(&question)?,
+    };
+    let comparison = bandit.without_gil(question.0.py(), |engine| match by {
+        Some(factor) => engine.compare_by(&request, factor),
+        None => engine.compare(&request),
+    })?;
     Ok(crate::json(&comparison))
 }
 

@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::extract::{Request, State};
 use pgts::serving::Evidence;
-use pgts_wire::{SentArm, SentFeatures};
+use pgts_wire::{Factors, SentArm, SentFeatures};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -23,6 +23,10 @@ pub struct CompareRequest {
     /// Without this, the whole catalog.
     #[schema(min_items = 1, max_items = 1000)]
     arms: Option<Vec<SentArm>>,
+    /// A layout, in place of `arms`.
+    factors: Option<Factors>,
+    /// The factor of the layout whose options are to be compared. They are the answer's `arms`.
+    by: Option<String>,
     #[serde(default)]
     context: SentFeatures,
     /// Compare by this metric, so that the best arm has the most of it. Without this, by the goal.
@@ -76,8 +80,11 @@ pub async fn compare(
         let sent: CompareRequest = extract::parse(&body)?;
         let (pool, context) = (bandit.pool()?, sent.context.0);
         pgts_wire::check_features(&context)?;
-        let offered = Offered::new(sent.arms, bandit.catalog()?)?;
-        let request = offered.request.context(context);
+        let offered = Offered::of(sent.arms, sent.factors, bandit.catalog()?)?;
+        let (mut request, model) = (offered.request.context(context), &pool.draws.pool);
+        if let Some(factor) = &sent.by {
+            request = model.best_pages(&request, factor)?;
+        }
         limits::check_count(
             "arms to compare",
             request.arms().len(),
@@ -86,6 +93,7 @@ pub async fn compare(
         let read = |db: &mut _| evidence::read(db, bandit.state.id, Evidence::keys(&request));
         let evidence = Evidence::assemble(&request, &service.database.snapshot(read)?)?;
         let found = (pool.draws).compare(&request, &evidence, sent.metric.as_deref())?;
+        let found = (sent.by.iter()).fold(found, |found, factor| found.by_factor(model, factor));
         let compared = |found: pgts::ComparedArm| ComparedArm {
             arm: found.arm,
             rate: found.rate,

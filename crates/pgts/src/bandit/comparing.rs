@@ -22,6 +22,14 @@ impl Bandit {
         compare(&pool, request, &evidence, None)
     }
 
+    /// The same among the options of one factor of the request's [`Layout`](crate::Layout). Each is
+    /// judged by the model, on the best page that has it.
+    pub fn compare_by(&self, request: &Request, factor: &str) -> Result<Comparison> {
+        let pool = self.published.get();
+        let pages = self.compare(&pool.best_pages(request, factor)?)?;
+        Ok(pages.by_factor(&pool, factor))
+    }
+
     /// Splits the best arm's lead over the runner-up among the features.
     pub fn explain(&self, request: &Request) -> Result<Explanation> {
         explain_lead(&self.published.get(), request, None, self.sample_contexts())

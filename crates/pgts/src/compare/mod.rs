@@ -7,6 +7,7 @@ mod counts;
 mod draws;
 mod evidence;
 mod explanation;
+mod factors;
 mod linking;
 mod model;
 mod test;

@@ -10,7 +10,7 @@ use super::worth::{Goal, Summand};
 use crate::decide::{Pool, Request};
 use crate::error::Result;
 use crate::linalg::{add_scaled, mean, scale, variance};
-use crate::schema::{Features, pair};
+use crate::schema::{Arm, Features, pair};
 use crate::scorebook::{Account, doubt};
 use crate::settings::Outcome;
 
@@ -127,7 +127,10 @@ fn over_visitors(
         let sums = rewards.iter_mut().zip(&counts);
         sums.for_each(|(sum, count)| *sum /= count.max(1.0));
     }
-    centre_on_plain_means(&mut rewards, &means, accounts);
+    // Pages share one account, whose plain mean is none of theirs.
+    if !request.arms().iter().any(Arm::is_page) {
+        centre_on_plain_means(&mut rewards, &means, accounts);
+    }
     let (outcome, gross) = (
         pool.settings.outcome,
         rewards.iter().map(|draws| mean(draws)),

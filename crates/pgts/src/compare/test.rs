@@ -7,13 +7,16 @@ use super::verdict::Comparison;
 use super::worth::Goal;
 use crate::decide::{Pool, Request};
 use crate::error::{Result, ensure};
-use crate::schema::limits;
+use crate::schema::{Arm, limits};
 use crate::scorebook::Account;
 
 const IN_CONTEXT: &str =
     "In a given context the figures come from the model, so they are only as right as it is.";
 
 const MODELLED: &str = "Most of these arms' events are from rankings, from very large offers, or have a context but no propensity. So the figures come from the model, and are only as right as it is.";
+
+const OF_PAGES: &str =
+    "The figures are for whole pages, and come from the model, so they are only as right as it is.";
 
 const MISSED: &str = "Some visitors had no chance of getting one of these arms, so no arm can be named the winner for all of them, and the figures come from the model. A floor gives every arm a chance.";
 
@@ -25,6 +28,11 @@ pub(crate) fn compare(
     metric: Option<&str>,
 ) -> Result<Comparison> {
     request.check()?;
+    ensure!(
+        request.layout().is_none(),
+        Invalid,
+        "a layout is compared one factor at a time; name that with `by`"
+    );
     let arms = request.arms();
     ensure!(
         arms.len() <= limits::COMPARED_ARMS,
@@ -42,7 +50,9 @@ pub(crate) fn compare(
         test.warnings.splice(..0, reason.map(String::from));
         Ok(test)
     };
-    let mut test = if !request.context_features().is_empty() && features.next().is_some() {
+    let mut test = if arms.iter().any(Arm::is_page) {
+        by_model(Some(OF_PAGES), true)
+    } else if !request.context_features().is_empty() && features.next().is_some() {
         by_model(Some(IN_CONTEXT), true)
     } else if accounts.iter().all(|account| account.trials() < 1.0) {
         by_model(None, false)

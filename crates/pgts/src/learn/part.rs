@@ -12,7 +12,7 @@ use crate::model::{Record, Sides, Table};
 use crate::posterior::Counts;
 use crate::posterior::chains::LANES;
 use crate::random::Stream;
-use crate::schema::Arm;
+use crate::schema::{Arm, page};
 use crate::settings::Settings;
 use pgts_decide::tuning::TUNING;
 use rand::RngExt;
@@ -121,7 +121,14 @@ impl Part {
         // Add the terms that the residuals call for, and sample again with them.
         for _ in 0..effort.searches {
             let mut fitted = Fitted::new(&self.rows, &mut chains);
-            if !self.design.propose(&self.rows, settings, &mut fitted) {
+            let mut has_found = self.design.propose(&self.rows, true, settings, &mut fitted);
+            if !has_found && self.rows.arms.contains_key(&page::KEY) {
+                fitted.is_of_pages = true;
+                has_found = self
+                    .design
+                    .propose(&self.rows, false, settings, &mut fitted);
+            }
+            if !has_found {
                 break;
             }
             let drawn = chains.posterior(&self.rows, &self.design, &Table::default(), log_unit);

@@ -1,7 +1,10 @@
-//! A few pages that stand for a layout, since limits are priced on lists of arms.
+//! A few pages that stand for a layout, since limits and comparisons take lists of arms.
+
+use std::collections::HashMap;
 
 use crate::decide::{Pool, Request};
-use crate::error::Result;
+use crate::error::{Error, Result, ensure};
+use crate::schema::{key, limits, pair};
 
 /// At this many times its [even price](Pool::even_prices), a limit's metric outweighs the goal.
 pub const DEAR: f64 = 1e3;
@@ -43,4 +46,49 @@ impl Pool {
         let arms = Vec::from_iter(listed.iter().map(|page| layout.page_at(page)));
         Ok(Request::new(arms).context(request.context.clone()))
     }
+
+    /// The request with a list in place of its layout: for each option of one factor, the best page
+    /// that has it.
+    pub fn best_pages(&self, request: &Request, factor: &str) -> Result<Request> {
+        let not_a_layout = || Error::Invalid("`by` names a factor, so it needs a layout".into());
+        let layout = request.layout().ok_or_else(not_a_layout)?;
+        let (at, factors) = (layout.position(factor)?, layout.factors());
+        let (count, most) = (factors[at].options().len(), limits::COMPARED_ARMS);
+        ensure!(
+            count <= most,
+            Limit,
+            "factor {factor:?} has {count} options, but at most {most} are compared"
+        );
+        let mut listed = Vec::with_capacity(count);
+        for option in 0..count {
+            let narrowed = layout.with_only(at, option);
+            let pages = self.pages(request, &narrowed, &self.prices)?;
+            let mut page = likeliest(&Vec::from_iter(pages.draws())).to_vec();
+            page[at] = option;
+            listed.push(layout.page_at(&page));
+        }
+        Ok(Request::new(listed).context(request.context.clone()))
+    }
+
+    /// The trials that one option has had, with decay.
+    pub fn trials_of_option(&self, factor: &str, option: &str) -> f64 {
+        let vocabulary = &self.chance.shared.vocabularies.arms;
+        let column = vocabulary.column_of_value(pair(key(factor), key(option)));
+        column.map_or(0.0, |&column| vocabulary.columns[column as usize].weight)
+    }
+}
+
+/// Of the draws' best pages, the one that shares most options with the others.
+fn likeliest<'a>(pages: &[&'a [usize]]) -> &'a [usize] {
+    let mut wins = HashMap::new();
+    for option in pages.iter().flat_map(|page| page.iter().enumerate()) {
+        *wins.entry(option).or_insert(0) += 1;
+    }
+    let support =
+        |page: &&[usize]| -> usize { page.iter().enumerate().map(|option| wins[&option]).sum() };
+    pages
+        .iter()
+        .copied()
+        .max_by_key(support)
+        .unwrap_or_default()
 }

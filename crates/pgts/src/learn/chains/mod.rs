@@ -20,6 +20,7 @@ use crate::posterior::chains::{
     Block, Coefficients, Expansion, Lanes, Link, Normal, Plan, Problem, RowMoments, for_each, map,
 };
 use crate::random::Stream;
+use crate::schema::page;
 
 /// Where the chains start from.
 #[derive(Clone, Copy)]
@@ -250,6 +251,8 @@ pub(super) struct Fitted<'a> {
     chains: &'a mut Chains,
     /// Each arm's rows over the chains, once a term has asked for them.
     moments: Vec<Vec<RowMoments>>,
+    /// Whether to pass on the options of a layout's pages, in place of every arm's contexts.
+    pub is_of_pages: bool,
 }
 
 impl<'a> Fitted<'a> {
@@ -259,6 +262,7 @@ impl<'a> Fitted<'a> {
             rows,
             chains,
             moments,
+            is_of_pages: false,
         }
     }
 }
@@ -280,13 +284,21 @@ impl Residuals for Fitted<'_> {
     }
 
     fn visit(&self, arm: usize, visit: &mut dyn FnMut(&[u32], f64, f64)) {
+        if self.is_of_pages && self.rows.arms.get_index_of(&page::KEY) != Some(arm) {
+            return;
+        }
         let (moments, merged) = (&self.moments[arm], &self.chains.layouts[arm].merged);
         let mut next = 0;
         for (at, row) in self.rows.arms[arm].kept_rows().enumerate() {
             // Of rows that were merged, the first stands for all.
             if merged.get(at).is_none_or(|&place| place as usize == next) {
+                let options = row.features.as_deref().unwrap_or_default();
                 visit(
-                    &row.context,
+                    if self.is_of_pages {
+                        options
+                    } else {
+                        &row.context
+                    },
                     moments[next].residual,
                     moments[next].curvature.into(),
                 );

@@ -118,24 +118,25 @@ impl Design {
         is_changed
     }
 
-    /// Adds the columns that the residuals call for. Returns whether there were any.
+    /// Adds the columns that the residuals call for on one side. Returns whether there were any.
     pub fn propose(
         &mut self,
         rows: &Rows,
+        is_context: bool,
         settings: &Settings,
         residuals: &mut dyn Residuals,
     ) -> bool {
-        let (context, scales) = (&mut self.vocabularies.context, &mut self.scales);
+        let (vocabulary, terms) = match is_context {
+            true => (&mut self.vocabularies.context, &mut self.terms.context),
+            false => (&mut self.vocabularies.arms, &mut self.terms.arms),
+        };
         let data = Side {
             rows,
-            is_context: true,
+            is_context,
             settings,
         };
-        scales.preset().finds_shapes
-            && self
-                .terms
-                .context
-                .propose(context, scales, &data, residuals)
+        self.scales.preset().finds_shapes
+            && terms.propose(vocabulary, &mut self.scales, &data, residuals)
     }
 
     /// Has the next [`fit`](Self::fit) look at every number afresh.

@@ -1,5 +1,5 @@
 //! The term of two features together. A pair gets a grid on evidence, and loses it when its scales
-//! have shrunk to nothing.
+//! have shrunk to nothing. On the arms' side, the pairs are those of a layout's factors.
 
 mod grid;
 mod levels;
@@ -12,29 +12,19 @@ use screening::{Candidate, screen};
 use super::number::Numbers;
 use crate::error::{Result, ensure};
 use crate::lanes::Entry;
-use crate::model::{Family, Fitting, Group, Residuals, Scales, Term, TermId, Vocabulary};
+use crate::model::{Family, Fitting, Residuals, Term, TermId, Vocabulary};
 use crate::stored::{Stored, form, invalid};
 use crate::tuning::TUNING;
 
 #[derive(Clone, Debug, Default)]
 pub struct Pairs(Vec<Pair>);
 
-/// Each arm's own coefficients of a term, and the shared ones.
-fn groups(context: TermId) -> [Group; 2] {
-    [None, Some(TermId::CONSTANT)].map(|arm| Group { arm, context })
-}
-
-/// The larger of a pair's two scales.
-fn strength(pair: &Pair, scales: &Scales) -> f64 {
-    let [own, shared] = groups(pair.term).map(|group| scales.sd(group));
-    own.max(shared)
-}
-
 impl Pairs {
     pub const FAMILY: &Family = &Family {
         number: 5,
         has_feature: false,
         has_products: false,
+        arm_scale: || TUNING.priors.product,
         ..*Family::CATEGORY
     };
 
@@ -47,12 +37,16 @@ impl Pairs {
 
     /// The candidates with enough evidence, best first. Two that share a feature may see the same
     /// thing, so the weaker must show itself again in a later search.
-    fn worthy(&self, mut candidates: Vec<Candidate>, scales: &Scales) -> Vec<Candidate> {
-        let mut rivals: Vec<f64> = self.0.iter().map(|pair| strength(pair, scales)).collect();
+    fn worthy(&self, mut candidates: Vec<Candidate>, fitting: &Fitting) -> Vec<Candidate> {
+        let mut rivals: Vec<f64> = self.0.iter().map(|pair| fitting.scale(pair.term)).collect();
         rivals.resize(Pair::MOST, 0.0);
         rivals.sort_by(|a, b| b.total_cmp(a));
-        let needed =
-            (TUNING.pairs.odds * candidates.len().max(TUNING.pairs.least_tried) as f64).ln();
+        // A layout's factors are few and chosen by hand, so pairs of them are likelier to matter.
+        let odds = match fitting.data.is_context() {
+            true => TUNING.pairs.odds,
+            false => TUNING.pairs.odds_of_factors,
+        };
+        let needed = (odds * candidates.len().max(TUNING.pairs.least_tried) as f64).ln();
         let mut taken = Vec::new();
         candidates.sort_by(|a, b| b.gain().total_cmp(&a.gain()));
         candidates.retain(|candidate| {
@@ -111,7 +105,7 @@ impl Term for Pairs {
                     .axes
                     .iter()
                     .all(|axis| axis.is_live(fitting.vocabulary, numbers))
-                && strength(pair, fitting.scales) >= TUNING.pairs.idle;
+                && fitting.scale(pair.term) >= TUNING.pairs.idle;
             if !stays {
                 fitting.vocabulary.dismiss(pair.columns.iter().copied());
             }
@@ -121,15 +115,17 @@ impl Term for Pairs {
     }
 
     fn propose(&mut self, fitting: &mut Fitting, residuals: &mut dyn Residuals) -> bool {
-        let tested = screen(&self.0, fitting.vocabulary, fitting.earlier(), residuals);
-        let found = self.worthy(tested, fitting.scales);
+        // The search for a layout's best page reads only grids of categories.
+        let numbers = fitting.earlier().filter(|_| fitting.data.is_context());
+        let tested = screen(&self.0, fitting.vocabulary, numbers, residuals);
+        let found = self.worthy(tested, fitting);
         if found.is_empty() {
             if !self.0.is_empty() {
                 fitting.set_averages(self);
             }
             return false;
         }
-        let strength = |pair: &Pair| strength(pair, fitting.scales);
+        let strength = |pair: &Pair| fitting.scale(pair.term);
         self.0.sort_by(|a, b| strength(b).total_cmp(&strength(a)));
         let room = self.0.len().min(Pair::MOST - found.len());
         fitting
