@@ -63,6 +63,7 @@ class Motion:
         tastes: Of an arm's own effects, for each feature of the context whose effects move.
         broken: The arms that are probably far from their usual level just now.
         age: If arms change with age: by an age in the bandit's trials, the change since it was new.
+        sizes: For amounts, of the logarithm of an arm's mean sale, with what all arms share.
     """
 
     tide: float = 0.0
@@ -70,6 +71,7 @@ class Motion:
     tastes: dict[str, float] = field(default_factory=dict, hash=False)
     broken: list[str] = field(default_factory=list, hash=False)
     age: dict[float, float] = field(default_factory=dict, hash=False)
+    sizes: float = 0.0
 
 
 @dataclass(frozen=True)

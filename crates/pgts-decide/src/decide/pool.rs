@@ -194,6 +194,8 @@ pub struct Pool {
     pub size: Option<Posterior>,
     /// What a world that moves adds to the scores of the chance.
     pub present: Arc<Present>,
+    /// The same for the scores of the size.
+    pub size_present: Arc<Present>,
     /// Features that have come since the last full refresh, so that a change of type is refused at once.
     pub new_kinds: Sides<Ordered<(Arc<str>, Kind)>>,
     pub role: Role,

@@ -447,7 +447,13 @@ impl Pool {
         let scorer = Scorer {
             pool: self,
             posterior,
-            present: (is_chance && !self.present.is_empty()).then_some((&self.present, doubt)),
+            present: Some(if is_chance {
+                &*self.present
+            } else {
+                &*self.size_present
+            })
+            .filter(|present| !present.is_empty())
+            .map(|present| (present, doubt)),
             shrink,
             is_choosing,
             groups: draws.div_ceil(LANES),

@@ -252,6 +252,7 @@ impl Pool {
             prior_seed: self.prior_seed,
             new_kinds: self.new_kinds.store(),
             present: self.present.store(),
+            size_present: self.size_present.store(),
             arms: self.chance.arms.len() as u64,
             fingerprint: 0,
             metric: Some(self.role.metric.store())
@@ -280,6 +281,7 @@ impl Pool {
             prior_seed: manifest.prior_seed,
             new_kinds: Stored::restore(manifest.new_kinds)?,
             present: Stored::restore(manifest.present)?,
+            size_present: Stored::restore(manifest.size_present)?,
             chance,
             size,
             role: Role {

@@ -119,6 +119,7 @@ pub(super) fn check_pool(pool: &Pool, earlier: Option<&Pool>) -> Result<()> {
     ensure!(
         pool.version < 1 << 63
             && is_present(&pool.present)
+            && is_present(&pool.size_present)
             && pool.size.is_some() == (pool.settings.outcome == Outcome::Amount)
             && pool.posteriors().all(|posterior| is_posterior(
                 posterior,

@@ -72,6 +72,7 @@ messages! {
         /// Of a pool in blocks: it shows that they are all from one pool.
         7 fingerprint: u64 [fixed64],
         10 present: Present [message, required],
+        80 size_present: Present [message, required],
         /// Empty for `reward`.
         50 metric: String [string],
         51 is_loss: bool [bool],

@@ -901,6 +901,17 @@ super::tuning! {
         /// In a moving world, a long batch is interrupted by a refresh once this share of the data
         /// is new.
         stale: f64 = 0.5,
+        /// Sizes are followed from this many sales on. Before, one amount that was cut still pulls
+        /// the static mean so far that its fading would pass for motion.
+        settled_sales: u64 = 250,
+        /// In their filter a sale counts this much, since real amounts have longer tails than a
+        /// gamma. More follows sizes sooner, and takes large sales for breaks.
+        sale_weight: f64 = 0.5,
+        /// A window is cut into this many periods, each with a tide. More follow it more closely,
+        /// and leave more waiting rows unmerged.
+        open_periods: f64 = 32.0,
+        /// The window, in seconds, for that where none is set: a day.
+        usual_window: f64 = 86_400.0,
         /// The chance that an arm breaks away in a unit of time. About 14 missing rewards outweigh
         /// it.
         breaking: f32 = 1e-6,

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Bandit;
 use crate::lanes::Entry;
 use crate::learn::Learner;
-use crate::learn::drift::{Ladder, Point};
+use crate::learn::drift::{Drift, Ladder, Point};
 
 /// Changes are given for a stretch of this many trials.
 const STRETCH: f64 = 10_000.0;
@@ -22,6 +22,9 @@ pub struct Motion {
     pub tide: f64,
     /// Of each arm's own level.
     pub arms: f64,
+    /// For amounts, of the logarithm of an arm's mean sale, with what all arms share.
+    #[serde(default)]
+    pub sizes: f64,
     /// Of an arm's own effects, for each feature of the context whose effects move.
     pub tastes: BTreeMap<String, f64>,
     /// The arms that are probably far from their usual level just now, as when a page has failed.
@@ -72,15 +75,26 @@ impl Motion {
             let feature = context.feature(term.feature())?;
             Some((feature.name.to_string(), change(ladder)))
         });
-        let broken = drift.arms.iter().filter_map(|(key, arm)| {
-            let is_broken = arm.level.chance_broken(&drift.arm_ladder) > 0.5;
-            Some(rows.arms.get(key).filter(|_| is_broken)?.id.to_string())
-        });
+        let filters = [drift]
+            .into_iter()
+            .chain(learner.sizes.iter().map(|sizes| &sizes.drift));
+        let is_broken = |key: &u64| {
+            let chance = |of: &Drift| Some(of.arms.get(key)?.level.chance_broken(&of.arm_ladder));
+            filters.clone().any(|filter| chance(filter) > Some(0.5))
+        };
+        let broken = rows.arms.iter().filter(|(key, _)| is_broken(key));
+        let broken = broken.map(|(_, history)| history.id.to_string());
         let age = drift
             .ageing
             .curve()
             .map(|(age, effect)| (age / rows.information(), effect));
+        let sizes = learner.sizes.as_ref().map_or(0.0, |sizes| {
+            let time = STRETCH * rows.rate() * sizes.part.rows.information();
+            let [tide, arms] = [&sizes.drift.tide_ladder, &sizes.drift.arm_ladder];
+            tide.typical_change(time).hypot(arms.typical_change(time))
+        });
         Self {
+            sizes,
             tide: change(&drift.tide_ladder),
             arms: change(&drift.arm_ladder),
             tastes: tastes.collect(),

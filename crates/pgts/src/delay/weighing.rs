@@ -8,6 +8,7 @@ use super::Delays;
 use super::rows::{bare_bytes, features_bytes, row_key};
 use crate::error::{Result, ensure};
 use crate::learn::Observation;
+use crate::learn::drift::period_of;
 use crate::posterior::Counts;
 use crate::random::stream;
 use crate::schema::{check_time, pair};
@@ -57,7 +58,8 @@ impl<'a> Weighing<'a> {
             Some(Span::Seconds(length)) => {
                 (time - merged.time).abs() <= TUNING.waiting.merged_share * length
             }
-            _ => true,
+            Some(_) => true,
+            None => period_of(time, self.settings) == period_of(merged.time, self.settings),
         };
         if let Some(merged) = self
             .merged

@@ -24,7 +24,7 @@ stored! {
     Held as v3::Held { observation, learnt_at }
     Reservoir as v3::Reservoir { contexts, offered, arms }
     Report as v3::Report { acceptance, failure, waits, patience }
-    Sizes as v3::Sizes { part, unit, recent, median, sales, squares, errors, big }
+    Sizes as v3::Sizes { part, unit, recent, median, sales, squares, errors, big, drift }
     BigSale as v3::BigSale { shown, units, learnt, weight, at }
     Schedule as v3::Schedule { drawn, decayed, observations, credit, cost, width, refreshes, must_restart }
     Counts as v3::Counts { successes, trials }

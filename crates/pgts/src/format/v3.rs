@@ -94,6 +94,7 @@ messages! {
         6 squares: f64 [double],
         7 errors: f64 [double],
         50 big: Vec<BigSale> [message, repeated],
+        80 drift: Option<super::drift::form::Drift> [message, optional],
     }
     BigSale {
         1 shown: Observation [message, required],

@@ -176,6 +176,10 @@ pub(crate) fn check_learner(learner: &Learner, pool: &Pool) -> Result<()> {
                 .all(|(part, posterior)| agree(part, posterior))
             && super::drift::is_drift(&learner.drift)
             && super::scorebook::is_scorebook(&learner.scorebook)
+            && learner
+                .sizes
+                .iter()
+                .all(|sizes| super::drift::is_drift(&sizes.drift))
             && are_sums(&learner.total)
             && is_clock(&learner.clock)
             && is_clock(&learner.origin)

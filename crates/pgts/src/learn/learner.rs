@@ -1,9 +1,11 @@
 //! Everything learnt so far, and how an event joins it.
 
+use std::collections::BTreeMap;
+
 use pgts_decide::tuning::TUNING;
 
 use super::clock::{Clock, Guard, horizon, weight_on_arrival};
-use super::drift::{Arrival, Drift, without_offset};
+use super::drift::{Arrival, Drift, OpenPeriods, period_of, without_offset};
 use super::observation::{Observation, Tally};
 use super::part::Part;
 use super::reservoir::Reservoir;
@@ -53,12 +55,12 @@ pub(crate) struct Learner {
 }
 
 /// Why an event is being added to the rows.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Reason {
+#[derive(Clone, Copy)]
+pub(super) enum Reason<'a> {
     /// It is learnt for good, and joins the totals.
-    New,
-    /// Its reward may yet come.
-    Waiting,
+    New(Arrival, &'a Pool),
+    /// Its reward may yet come. The number is how far the tide had moved since the last window closed.
+    Waiting(f64),
     /// It is in the totals by another call.
     Counted,
 }
@@ -145,6 +147,7 @@ impl Learner {
                 .iter_mut()
                 .for_each(|sizes| sizes.foresee(waiting));
         }
+        let tides = self.open_tides(waiting.unwrap_or_default(), pool);
         for observation in waiting.unwrap_or_default() {
             if let Some(tally) = observation
                 .waiting_tally(settings.outcome)
@@ -161,7 +164,15 @@ impl Learner {
                 self.origin.seconds = self.origin.seconds.or(seconds);
                 self.clock.catch_up(at);
                 let weight = self.origin.decay_since(at, settings.half_life);
-                self.add_rows(observation, tally, at, weight, Reason::Waiting);
+                let period = observation.time.map(|time| period_of(time, settings));
+                let tide = period.and_then(|period| tides.get(&period).copied());
+                self.add_rows(
+                    observation,
+                    tally,
+                    at,
+                    weight,
+                    Reason::Waiting(tide.unwrap_or(0.0)),
+                );
             }
         }
         let grown = if waiting.is_some() {
@@ -173,6 +184,32 @@ impl Learner {
             part.schedule.credit += events.max(grown);
         }
         self.report.waits = self.report.waits.saturating_sub(closed.len().max(1) as u64);
+    }
+
+    /// For each period of the open windows, how far its tide is from that of the last closed one.
+    fn open_tides(&mut self, waiting: &[Observation], pool: &Pool) -> BTreeMap<i64, f64> {
+        let (settings, mut periods) = (&pool.settings, OpenPeriods::default());
+        let Part {
+            design, records, ..
+        } = &mut self.chance;
+        for observation in waiting.iter().filter(|_| follows_drift(settings)) {
+            let Some(time) = observation.time else {
+                continue;
+            };
+            design.record(observation, records);
+            self.fresh.encode(design, records);
+            let event = self
+                .fresh
+                .event(observation.arm.key, observation.counts, &pool.chance);
+            periods.add(period_of(time, settings), event, &self.drift);
+        }
+        periods.tides(&self.drift)
+    }
+
+    pub(super) fn forget_motion_of_sizes(&mut self) {
+        self.sizes
+            .iter_mut()
+            .for_each(|sizes| sizes.drift = Drift::default());
     }
 
     fn add_closed(&mut self, observation: &Observation, tally: Tally, pool: &Pool, decisions: u64) {
@@ -201,7 +238,8 @@ impl Learner {
             trials,
         };
         let counts = self.note_event(observation, tally.counts().scaled(weight), arrival, pool);
-        self.add_recorded(observation, (tally, counts), at, weight, Reason::New);
+        let reason = Reason::New(arrival, pool);
+        self.add_recorded(observation, (tally, counts), at, weight, reason);
         self.scorebook
             .add(observation, tally, settings.outcome, weight);
         self.total = self.total.plus(sums_of(tally, settings.outcome));
@@ -244,7 +282,7 @@ impl Learner {
             self.fresh.encode(design, records);
         }
         let offset = known_offset.unwrap_or_else(|| {
-            let event = self.fresh.event(key, counts, pool);
+            let event = self.fresh.event(key, counts, &pool.chance);
             self.drift.add(event, rows, &pool.chance)
         });
         let counts = without_offset(counts, offset, rows, false);
@@ -272,8 +310,9 @@ impl Learner {
         design.record(observation, records);
         (design.vocabularies.context).intern_repeats(&observation.repeats, &mut records.context);
         let mut counts = tally.counts().scaled(weight);
-        if reason == Reason::Waiting {
-            counts = without_offset(counts, self.drift.offset(observation.arm.key), rows, true);
+        if let Reason::Waiting(tide) = reason {
+            let offset = tide + self.drift.offset(observation.arm.key);
+            counts = without_offset(counts, offset, rows, true);
         }
         self.add_recorded(observation, (tally, counts), at, weight, reason);
     }
@@ -287,7 +326,10 @@ impl Learner {
         weight: f64,
         reason: Reason,
     ) {
-        let (is_new, is_waiting) = (reason == Reason::New, reason == Reason::Waiting);
+        let (is_new, is_waiting) = (
+            matches!(reason, Reason::New(..)),
+            matches!(reason, Reason::Waiting(_)),
+        );
         let sums = sums_of(
             tally,
             if self.sizes.is_some() {
@@ -318,7 +360,7 @@ impl Learner {
             *kept = kept.plus(sums.scaled(weight));
         }
         if let Some(sizes) = self.sizes.as_mut().filter(|_| tally.successes > 0.0) {
-            sizes.add(observation, tally, weight, is_waiting, is_new);
+            sizes.add(observation, tally, weight, reason);
             sizes.part.schedule.observations += f64::from(is_new);
         }
         self.touched.insert(observation.arm.key, ());

@@ -97,8 +97,15 @@ impl Learner {
             self.fresh.track(&mut self.chance.rows, published, shifted);
         }
         self.fresh.clear();
-        self.drift.publish(published);
+        self.publish_motion(published);
         due
+    }
+
+    fn publish_motion(&mut self, published: &Published) {
+        self.drift.publish(published, false);
+        if let Some(sizes) = &mut self.sizes {
+            sizes.drift.publish(published, true);
+        }
     }
 
     fn due(&mut self, pool: &Pool) -> Option<Due> {
@@ -159,9 +166,13 @@ impl Learner {
         leaving.extend(idle.into_iter().map(|key| (key, ())));
         if !follows_drift(&old.settings) {
             self.drift = Drift::default();
+            self.forget_motion_of_sizes();
         } else if is_thorough && self.drift.moments.period.is_some() {
             // No later event may come to end the last moment of a log.
             self.drift.end_moment(self.clock.events);
+            if let Some(sizes) = &mut self.sizes {
+                sizes.drift.end_moment(self.clock.events);
+            }
         }
         let refreshed = self.redraw(published, &old, is_thorough, &leaving);
         if let Err(cause) = &refreshed {
@@ -214,9 +225,19 @@ impl Learner {
             self.scorebook.retain(|key| arms.contains_key(&key));
         }
         self.drift.rebase_all(&self.chance.rows, &chance);
+        if let Some((sizes, size)) = self.sizes.as_mut().zip(size.as_ref()) {
+            sizes.drift.rebase_all(&sizes.part.rows, size);
+        }
         published.change(|pool| {
             if !self.drift.has_begun {
                 pool.present = Arc::default();
+            }
+            if self
+                .sizes
+                .as_ref()
+                .is_none_or(|sizes| !sizes.drift.has_begun)
+            {
+                pool.size_present = Arc::default();
             }
             for (new, known) in pool
                 .new_kinds
@@ -232,7 +253,7 @@ impl Learner {
                 std::mem::replace(&mut pool.size, size),
             )
         });
-        self.drift.publish(published);
+        self.publish_motion(published);
         outcome?;
         (self.pending, self.report) = (
             0.0,
@@ -259,8 +280,12 @@ impl Learner {
         }
         drop(pool);
         self.touched.clear();
-        let of_chance = drawn.iter().filter(|(is_size, ..)| !is_size);
-        of_chance.for_each(|&(_, key, _)| self.drift.rebase_arm(key));
+        for &(is_size, key, _) in &drawn {
+            match self.sizes.as_mut().filter(|_| is_size) {
+                Some(sizes) => sizes.drift.rebase_arm(key),
+                None => self.drift.rebase_arm(key),
+            }
+        }
         published.change(|pool| {
             for (is_size, key, draws) in drawn {
                 let posterior = pool

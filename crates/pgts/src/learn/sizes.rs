@@ -9,9 +9,13 @@
 
 use pgts_decide::tuning::TUNING;
 
+use super::drift::{Arrival, Drift};
+use super::learner::{Reason, follows_drift};
 use super::observation::{Observation, Tally};
 use super::part::Part;
 use super::rows::History;
+use super::tracking::Fresh;
+use crate::decide::Posterior;
 use crate::posterior::Counts;
 
 /// The first amount, in units.
@@ -49,6 +53,8 @@ pub(crate) struct Sizes {
     pub errors: f64,
     /// The largest of late, largest first.
     pub big: Vec<BigSale>,
+    /// How sizes move. Its tide is taken out of each amount before anything else sees it.
+    pub drift: Drift,
 }
 
 impl Default for Sizes {
@@ -62,6 +68,7 @@ impl Default for Sizes {
             squares: 0.0,
             errors: 0.0,
             big: Vec::new(),
+            drift: Drift::default(),
         }
     }
 }
@@ -227,16 +234,41 @@ impl Sizes {
         self.part.schedule.must_restart |= factor != 1.0;
     }
 
-    /// Learns the sales among some trials. With `is_new` they also move the cap and the dispersion.
-    pub fn add(
+    /// The offset of a sale's score. If the filter of drift is to learn the sale, also the posterior
+    /// that predicts it.
+    fn arrive<'a>(&mut self, arm: u64, reason: Reason<'a>) -> (f64, Option<&'a Posterior>) {
+        let (mut known, mut posterior) = (None, None);
+        if let Reason::New(arrival, pool) = reason
+            && follows_drift(&pool.settings)
+        {
+            let has_both = self.sales > TUNING.drift.settled_sales;
+            known = self.drift.arrive(Arrival {
+                has_both,
+                ..arrival
+            });
+            posterior = pool.size.as_ref().filter(|_| known.is_none());
+        }
+        let (offset, most) = (
+            known.unwrap_or(self.drift.offset(arm)),
+            TUNING.drift.largest_offset,
+        );
+        (offset.clamp(-most, most), posterior)
+    }
+
+    /// Learns the sales among some trials. New ones also move the cap and the dispersion.
+    pub(super) fn add(
         &mut self,
         observation: &Observation,
         tally: Tally,
         weight: f64,
-        is_waiting: bool,
-        is_new: bool,
+        reason: Reason,
     ) {
-        let amount = tally.total / tally.successes;
+        let (is_new, is_waiting) = (
+            matches!(reason, Reason::New(..)),
+            matches!(reason, Reason::Waiting(_)),
+        );
+        let (offset, present) = self.arrive(observation.arm.key, reason);
+        let amount = tally.total / tally.successes * offset.exp();
         if is_new {
             self.remember(amount);
         }
@@ -295,6 +327,13 @@ impl Sizes {
                 0.0
             },
         );
+        if let Some(posterior) = present {
+            let trials = tally.successes * (1.0 + units / offset.exp());
+            let mut fresh = Fresh::default();
+            fresh.encode(&self.part.design, &self.part.records);
+            let event = fresh.event(observation.arm.key, Counts { trials, ..counts }, posterior);
+            self.drift.add(event, &self.part.rows, posterior);
+        }
         if is_new && whole > big {
             let shown = Observation {
                 offer: None,

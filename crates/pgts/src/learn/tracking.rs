@@ -12,7 +12,7 @@ use pgts_decide::tuning::TUNING;
 use super::design::Design;
 use super::drift::Event;
 use super::rows::Rows;
-use crate::decide::{Draws, Pool, Published, Shared, Shrink};
+use crate::decide::{Draws, Pool, Posterior, Published, Shared, Shrink};
 use crate::model::{Record, Sides};
 use crate::posterior::Counts;
 use crate::posterior::chains::{Entry, Wide, level, surprise};
@@ -91,13 +91,13 @@ impl Fresh {
 
     /// The event that was encoded last, as the filter of drift takes it.
     #[inline]
-    pub fn event(&self, arm: u64, counts: Counts, pool: &Pool) -> Event<'_> {
+    pub fn event(&self, arm: u64, counts: Counts, posterior: &Posterior) -> Event<'_> {
         let Sides { context, arms } = &self.encoded;
         Event {
             arm,
             counts,
             context,
-            score: pool.chance.mean_score(arm, arms, context).into(),
+            score: posterior.mean_score(arm, arms, context).into(),
         }
     }
 

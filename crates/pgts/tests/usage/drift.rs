@@ -245,8 +245,8 @@ fn an_arm_is_not_blamed_for_the_hours_in_which_it_was_shown() {
             .unwrap();
         bandit
     };
-    let wait = |builder: BanditBuilder, events: &[(usize, f64, f64)]| {
-        let bandit = builder.reward_window(DAY).build().unwrap();
+    let wait = |days: f64, events: &[(usize, f64, f64)]| {
+        let bandit = seeded(1).reward_window(days * DAY).build().unwrap();
         for &(at, reward, time) in events {
             show_with_reward(&bandit, &Request::new([arm(at)]).time(time), reward).unwrap();
         }
@@ -266,7 +266,9 @@ fn an_arm_is_not_blamed_for_the_hours_in_which_it_was_shown() {
             seeded(1).max_rows(100).outcome(Outcome::Amount),
             &events,
         )),
-        ratio(wait(seeded(1), &events)),
+        ratio(wait(1.0, &events)),
+        // No window closes.
+        ratio(wait(30.0, &events)),
     ];
     events.sort_by_key(|event| event.0);
     ratios.push(ratio(observe(seeded(1), &events)));
@@ -542,4 +544,47 @@ fn stories_that_fade_give_a_curve_of_age_and_their_levels_over_time() {
     });
     let error = mean_and_error(&errors.collect::<Vec<_>>()).0;
     assert!(error < 0.03, "{error}");
+}
+
+/// Plays two arms that each sell to a tenth of the visitors. `mean` gives an arm's mean sale in a
+/// round, and sales are log-normal with this `sigma`. Returns the bandit and its choices.
+fn sell(seed: u64, sigma: f64, mean: impl Fn(usize, usize) -> f64) -> (Bandit, Vec<usize>) {
+    let (rng, request) = (&mut stream(seed), offer(2));
+    let bandit = seeded(seed).outcome(Outcome::Amount).build().unwrap();
+    let play = |round: usize| {
+        let decision = bandit.choose(&request).unwrap();
+        let at = index(decision.arm());
+        let sale = mean(at, round) * (sigma * (normal(rng) - 0.5 * sigma)).exp();
+        let amount = if rng.random_bool(0.1) { sale } else { 0.0 };
+        bandit.learn(&decision, amount).unwrap();
+        at
+    };
+    let choices = (0..40_000).map(play).collect();
+    (bandit, choices)
+}
+
+#[test]
+fn an_arm_whose_sales_shrink_is_left_and_still_sizes_are_seldom_said_to_move() {
+    // Over all its sales, the first arm would still be ahead at the end.
+    let falling = |at: usize, round: usize| [if round < 30_000 { 80.0 } else { 30.0 }, 50.0][at];
+    let late = |seed| {
+        let (bandit, choices) = sell(seed, 0.6, falling);
+        let copy = Bandit::from_bytes(&bandit.to_bytes()).unwrap();
+        let motion = copy.diagnostics().motion;
+        assert!(motion.sizes > 0.0 || motion.broken == ["0"], "{motion:?}");
+        let value = |bandit: &Bandit| bandit.predict(&offer(2), 0.9).unwrap()[0].value;
+        assert_eq!(value(&copy), value(&bandit));
+        views(&choices[34_000..], 1) as f64 / 6000.0
+    };
+    let (share, error) = mean_and_error(&(0..8).map(late).collect::<Vec<_>>());
+    assert!(share - 2.0 * error > 0.5, "{share} ± {error}");
+
+    let moves = |&seed: &u64| {
+        let (bandit, _) = sell(seed, [0.1, 0.6, 1.4][seed as usize % 3], |at, _| {
+            [80.0, 50.0][at]
+        });
+        bandit.diagnostics().motion.sizes > 0.0
+    };
+    let count = (0..18).filter(moves).count();
+    assert!(count <= 3, "{count}");
 }

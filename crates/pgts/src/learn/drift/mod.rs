@@ -4,6 +4,8 @@
 //! own `level` and its `tastes`. Each is a `track`, at a speed that a `ladder` learns, and counts
 //! only once the data show it. Until then the bandit is exactly the static model.
 //!
+//! The chance of a reward has one such filter, and the size of an amount another.
+//!
 //! Events gather as residuals until their moment is over (`moments`), and then update the tracks.
 //! The tide and age are also taken out of each row before the static model gets it, so that no arm
 //! or feature is credited with the hours in which it happened to be shown.
@@ -12,6 +14,7 @@ mod ageing;
 mod ladder;
 mod level;
 mod moments;
+mod open;
 mod strata;
 mod tastes;
 mod timeline;
@@ -22,6 +25,7 @@ pub(crate) use ageing::{Ageing, Steps};
 pub(crate) use ladder::Ladder;
 pub(crate) use level::Level;
 pub(crate) use moments::Moments;
+pub(crate) use open::{OpenPeriods, period_of};
 pub(crate) use strata::Stratum;
 pub(crate) use tastes::{Taste, Tastes};
 pub(crate) use timeline::{MOST_POINTS, Point, Timeline};
@@ -145,8 +149,8 @@ impl ArmDrift {
         let common =
             shared.scales.sd(Group { arm, context }).powi(-2) + shared.weight * information;
         let prior = f64::from(shared.own_variances[0][1]) + common.recip();
-        let known = history.map_or(0.0, |history| history.drawn.trials * information);
-        let is_new = history.is_none_or(|history| history.total.trials == 0.0);
+        let known = history.map_or(0.0, |history| rows.events(history.drawn) * information);
+        let is_new = !rows.is_size && history.is_none_or(|history| history.total.trials == 0.0);
         Self {
             level: Level {
                 track: Track::new((prior.recip() + known).recip() as f32, now),
@@ -237,7 +241,8 @@ impl Drift {
         let (offset, tastes) = (self.tide.mean() + arm.aged, arm.tastes.shift(event.context));
         let level = arm.level.track.mean() - arm.absorbing;
         let score = event.score + offset + level + f64::from(tastes.mean);
-        let (residuals, counts) = (Residuals::of(event.counts, score), event.counts);
+        let counts = event.counts.scaled(rows.temper);
+        let residuals = Residuals::of(counts, score);
         let Residuals {
             information, skew, ..
         } = residuals;
@@ -254,10 +259,20 @@ impl Drift {
             residuals,
             variance + f64::from(tastes.variance),
         );
-        self.elapsed += counts.trials * rows.information();
-        let rate = skew / information;
-        self.errors += counts.successes * (1.0 - 2.0 * rate) + counts.trials * rate * rate;
-        self.expected_errors += information;
+        let (rate, elapsed) = (
+            skew / information,
+            rows.events(event.counts) * rows.information(),
+        );
+        let (error, expected) = match rows.is_size {
+            true => (residuals.slope.powi(2), TUNING.drift.sale_weight * elapsed),
+            false => (
+                counts.successes * (1.0 - 2.0 * rate) + counts.trials * rate * rate,
+                information,
+            ),
+        };
+        self.elapsed += elapsed;
+        self.errors += error;
+        self.expected_errors += expected;
         offset
     }
 
@@ -283,7 +298,7 @@ impl Drift {
             let new = || ArmDrift::new(Some(history), rows, posterior, self.now);
             let arm = self.arms.entry(key).or_insert_with(new);
             arm.rebase();
-            let is_mature = history.weight.trials * rows.information() >= TUNING.drift.mature;
+            let is_mature = rows.events(history.weight) * rows.information() >= TUNING.drift.mature;
             if let Some(own) = posterior
                 .arms
                 .get(&key)
@@ -302,23 +317,32 @@ impl Drift {
     }
 
     /// Gives the pool the shifts that have changed. While nothing moves there are none.
-    pub(super) fn publish(&mut self, published: &Published) {
+    pub(super) fn publish(&mut self, published: &Published, is_size: bool) {
         if self.unpublished.is_empty() {
             return;
         }
         let (pool, tide) = (published.get(), self.tide.shift);
+        let old = if is_size {
+            &pool.size_present
+        } else {
+            &pool.present
+        };
         let shifts_of = |(key, ()): (u64, ())| {
             let shifts = self.arms.get(&key).map(ArmDrift::shifts);
             let shifts = shifts.filter(|shifts| *shifts != ArmShifts::default());
-            (shifts.as_ref() != pool.present.arms.get(&key)).then_some((key, shifts))
+            (shifts.as_ref() != old.arms.get(&key)).then_some((key, shifts))
         };
         let changes: Vec<_> = self.unpublished.drain(..).filter_map(shifts_of).collect();
-        if changes.is_empty() && tide == pool.present.tide {
+        if changes.is_empty() && tide == old.tide {
             return;
         }
         drop(pool);
         published.change(|pool| {
-            let present = Arc::make_mut(&mut pool.present);
+            let present = Arc::make_mut(if is_size {
+                &mut pool.size_present
+            } else {
+                &mut pool.present
+            });
             present.tide = tide;
             for (key, shifts) in changes {
                 match shifts {

@@ -275,6 +275,7 @@ impl Partial {
     pub fn of(learner: &Learner, pool: &Pool, observations: &[Observation]) -> Partial {
         let (settings, mut counted) = (&pool.settings, learner.clone());
         counted.parts_mut().for_each(Part::clear);
+        counted.forget_motion_of_sizes();
         let mut partial = Partial {
             version: pool.version,
             strata: learner.drift.strata(),
@@ -305,7 +306,11 @@ impl Partial {
             if let Some((time, last)) = observation.time.zip(partial.strata.len().checked_sub(1)) {
                 let stratum = &mut partial.strata[learner.drift.timeline.before(time).min(last)];
                 counted.fresh.encode(design, records);
-                stratum.add(counted.fresh.event(observation.arm.key, counts, pool));
+                stratum.add(
+                    counted
+                        .fresh
+                        .event(observation.arm.key, counts, &pool.chance),
+                );
                 counts = without_offset(counts, stratum.tide, &learner.chance.rows, false);
             }
             counted.add_recorded(observation, (tally, counts), at, weight, Reason::Counted);

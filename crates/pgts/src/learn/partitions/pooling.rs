@@ -227,6 +227,7 @@ impl Partial {
             .parts_mut()
             .zip(&self.pieces)
             .try_for_each(|(part, piece)| adopt(part, piece))?;
+        learner.forget_motion_of_sizes();
         let (drift, rows) = (&learner.drift, &learner.chance.rows);
         learner.drift = drift.replayed(&self.strata, rows, &pool.chance);
         (learner.total, learner.period) = (self.total, self.period);
