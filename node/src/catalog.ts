@@ -9,21 +9,31 @@ function listed(arms: Arms): readonly (Id | Arm)[] {
   return entries.map(([id, features]) => ({ id, features: features ?? {} }));
 }
 
+const SPELLINGS = new Map([
+  ["minShare", "min_share"],
+  ["maxShare", "max_share"],
+]);
+
 function sent(arm: Id | Arm): unknown {
   if (typeof arm !== "object" || arm === null) return arm;
-  const { features, value, minShare, maxShare, ...rest } = arm;
-  return {
-    features: features && plainFeatures(features),
-    value: finite("an arm's value", value),
-    min_share: finite("minShare", minShare),
-    max_share: finite("maxShare", maxShare),
-    ...rest,
-  };
+  const fields: Record<string, unknown> = {};
+  for (const name of Object.keys(arm) as (keyof Arm)[]) {
+    fields[SPELLINGS.get(name) ?? name] =
+      name === "features" ? arm.features && plainFeatures(arm.features) : finite(name, arm[name]);
+  }
+  return fields;
 }
 
 /** @internal */
 export function armsJson(arms: Arms): string {
   return toJson({ arms: listed(arms).map(sent) });
+}
+
+/** @internal */
+export function factorsJson(factors: Readonly<Record<string, Arms>>): string {
+  const entries = Object.entries(record("factors", factors));
+  const all = entries.map(([name, options]) => [name, listed(options).map(sent)]);
+  return toJson({ factors: Object.fromEntries(all) });
 }
 
 /** @internal An arm as the server spells it. */

@@ -1,8 +1,9 @@
 /** Passes a request to Rust and reads its decision, sending only what differs from the last one. */
 
-import { armsJson, Catalog } from "./catalog.js";
-import { COUNT, Decision, type Description, IS_DESCRIBED_ANEW } from "./decision.js";
+import { armsJson, Catalog, factorsJson } from "./catalog.js";
+import { COUNT, Decision, HAS_EXTRAS, HAS_NEW_ARMS } from "./decision.js";
 import { isVector, plain, record, toJson } from "./json.js";
+import { Memo } from "./memo.js";
 import { type Held, invalid, native, type Offer } from "./native.js";
 import type { Arms, ByArm, Features, Id } from "./types.js";
 
@@ -10,18 +11,27 @@ import type { Arms, ByArm, Features, Id } from "./types.js";
 export interface Request {
   /** Without these, all of the server's catalog. */
   arms?: Arms | Catalog;
+  /** In place of `arms`, a layout: the options for each factor of a page. */
+  factors?: Readonly<Record<string, Arms>>;
   /** What is known of the visitor or the page. */
   context?: Features;
-  /** A visitor's id, which keeps that visitor in one group. */
+  /** A visitor's id, which keeps that visitor in one group and, if the bandit is sticky, on one arm. */
   unit?: Id;
   /** How many slots to fill. */
   k?: number;
-  /** The arm to serve to the held-out group, and while there is no pool. By default, the first. */
-  baseline?: Id;
+  /** A feature of the arms that no two slots may share. */
+  distinct?: string;
+  /**
+   * What to serve to the held-out group, and while there is no pool: an arm, a ranking, or an option
+   * for each factor. By default, the first.
+   */
+  baseline?: Id | readonly Id[] | Readonly<Record<string, Id>>;
   /** Whether the decision counts only once `activate` says that it was shown. */
   defer?: boolean;
   /** What a success is worth, for every arm. */
   values?: ByArm;
+  /** The known costs of some arms. */
+  prices?: ByArm;
   /** Bounds on the probabilities of some arms. */
   minShare?: ByArm;
   maxShare?: ByArm;
@@ -30,14 +40,14 @@ export interface Request {
 const WHOLE_CATALOG = native.newOffer();
 
 /** The fields that hold a number for each arm. */
-const RULES = ["values", "minShare", "maxShare"] as const;
+const RULES = new Set(["values", "prices", "minShare", "maxShare"]);
 
 export class Chooser {
   readonly #client: Held;
   readonly #offer = native.newOffer();
-  #offerJson = "";
+  readonly #offered = new Memo();
   #names: string[] = [];
-  #description: Description = { arms: [] };
+  #arms: string[] = [];
   #shared = new Float64Array(256);
 
   constructor(client: Held) {
@@ -48,35 +58,36 @@ export class Chooser {
     if (typeof request !== "object" || request === null || Array.isArray(request)) {
       throw invalid("choose takes one object, such as { arms, context }");
     }
-    const [client, offer] = [this.#client, this.#offerOf(request.arms)];
-    const rest = { ...request, arms: undefined, context: this.#share(request.context) };
-    const id =
-      request.values || request.minShare || request.maxShare
-        ? this.#chooseByRules(offer, rest)
-        : native.choose(client, offer, this.#shared, toJson(rest));
+    const [client, offer] = [this.#client, this.#offerOf(request)];
+    const sent: Record<string, unknown> = {};
+    let rules: Record<string, ByArm> | undefined;
+    for (const name of Object.keys(request)) {
+      const value = request[name as keyof Request];
+      if (name === "arms" || name === "factors" || name === "context" || value == null) continue;
+      if (RULES.has(name)) rules = { ...rules, [name]: record(name, value as ByArm) };
+      else sent[name] = value;
+    }
+    sent.context = this.#share(request.context);
+    const id = rules
+      ? native.choose(client, offer, this.#shared, toJson(sent), toJson(rules))
+      : native.choose(client, offer, this.#shared, toJson(sent));
     if (this.#reserve(this.#shared[COUNT])) native.writeLast(client, this.#shared);
-    if (this.#shared[IS_DESCRIBED_ANEW]) {
-      this.#description = JSON.parse(native.describeLast(client));
-    }
-    return new Decision(id, this.#description, this.#shared);
+    if (this.#shared[HAS_NEW_ARMS]) this.#arms = JSON.parse(native.lastArms(client));
+    const extras = this.#shared[HAS_EXTRAS] ? JSON.parse(native.lastExtras(client)) : undefined;
+    return new Decision(id, this.#arms, this.#shared, extras);
   }
 
-  #chooseByRules(offer: Offer, rest: Request): string {
-    const rules: Record<string, ByArm> = {};
-    for (const name of RULES) {
-      if (rest[name]) rules[name] = record(name, rest[name]);
-      rest[name] = undefined;
-    }
-    return native.choose(this.#client, offer, this.#shared, toJson(rest), toJson(rules));
-  }
-
-  #offerOf(arms: Request["arms"]): Offer {
+  #offerOf({ arms, factors }: Request): Offer {
+    if (arms && factors) throw invalid("give `arms` or `factors`, but not both");
     if (arms instanceof Catalog) return arms.offer;
-    if (arms === undefined || arms === null) return WHOLE_CATALOG;
-    const json = armsJson(arms);
-    if (json !== this.#offerJson) {
-      native.setOffer(this.#offer, json);
-      this.#offerJson = json;
+    if (arms == null && factors == null) return WHOLE_CATALOG;
+    if (this.#offered.hasChanged([arms, factors])) {
+      try {
+        native.setOffer(this.#offer, factors ? factorsJson(factors) : armsJson(arms as Arms));
+      } catch (cause) {
+        this.#offered.forget();
+        throw cause;
+      }
     }
     return this.#offer;
   }

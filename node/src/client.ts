@@ -1,13 +1,20 @@
+/// <reference lib="esnext.disposable" preserve="true" />
+
 import { Catalog, received } from "./catalog.js";
 import { Chooser, type Request } from "./chooser.js";
 import type { Decision } from "./decision.js";
 import { type Ending, exclude, include } from "./ending.js";
-import { camelCased, finite, toJson } from "./json.js";
+import { camelCased, finite, record, timed, toJson } from "./json.js";
 import { type Held, invalid, native } from "./native.js";
-import type { ClientOptions, RewardOptions, Status } from "./types.js";
+import type { ClientOptions, EventOptions, Id, Reward, RewardOptions, Status } from "./types.js";
 
 /** How often warnings from the background are passed on. */
 const LOGGING_MS = 500;
+
+/** @internal */
+export function warn(warning: string): void {
+  console.warn(`pgts: ${warning}`);
+}
 
 function text(name: string, given: unknown): string {
   if (typeof given !== "string") throw invalid(`${name} must be a string`);
@@ -48,7 +55,7 @@ export class Client {
     if (typeof options !== "object" || options === null) {
       throw invalid("connect takes one object, such as { url, bandit, key }");
     }
-    const { log = (warning) => console.warn(`pgts: ${warning}`), ...connection } = options;
+    const { log = warn, ...connection } = options;
     return new Client(await native.connect(toJson(connection)), log);
   }
 
@@ -61,12 +68,43 @@ export class Client {
   }
 
   /**
-   * Queues a reward for the decision with this id, which any process may have made.
+   * Queues a reward for the decision with this id, which any process may have made. A list gives
+   * one for each slot of a ranking.
    * Returns whether it will be sent. It will not if its decision was dropped, or the queue is full.
    */
-  reward(decision: string, reward: number, options: RewardOptions = {}): boolean {
-    const sent = { ...options, decision, reward: finite("the reward", reward) };
-    return native.reward(this.#held, toJson(sent));
+  reward(
+    decision: string,
+    reward: Reward | readonly Reward[],
+    options: RewardOptions = {},
+  ): boolean {
+    const plain = (part: Reward) =>
+      part instanceof Map ? Object.fromEntries(part) : finite("the reward", part);
+    const earned = Array.isArray(reward) ? reward.map(plain) : plain(reward as Reward);
+    return native.reward(this.#held, toJson({ ...timed(options), decision, reward: earned }));
+  }
+
+  /**
+   * Queues something that a visitor did. It rewards the latest decision that the visitor was shown,
+   * in each bandit that lists the event and that the key may use. Returns whether there was room.
+   */
+  track(
+    unit: Id,
+    event: string,
+    properties: Readonly<Record<string, unknown>> = {},
+    options: EventOptions = {},
+  ): boolean {
+    const sent = { ...timed(options), unit, event, properties: record("properties", properties) };
+    return native.track(this.#held, toJson(sent));
+  }
+
+  /** Says that a visitor has logged in as `unit`, and so keeps their arm, their group and their credit. */
+  identify(unit: Id, anonymousId: Id): boolean {
+    return native.identify(this.#held, toJson({ unit, anonymousId }));
+  }
+
+  /** @internal Whether the bandit is sticky or lists events. */
+  needsUnit(): boolean {
+    return JSON.parse(native.needsUnit(this.#held));
   }
 
   /** Says that the deferred decision with this id was shown. The result is as for `reward`. */

@@ -33,6 +33,12 @@ export function record<T>(name: string, given: Readonly<Record<string, T>>): Rec
   return given;
 }
 
+/** An invalid date would also turn into null. */
+export function timed<T extends { time?: Date | number }>(options: T): T {
+  const { time } = options;
+  return { ...options, time: finite("`time`", time instanceof Date ? +time / 1000 : time) };
+}
+
 export function isVector(value: unknown): value is ArrayLike<number> {
   if (ArrayBuffer.isView(value)) return typeof (value as Float64Array)[0] === "number";
   return Array.isArray(value) && value.length > 0 && value.every((x) => typeof x === "number");
@@ -47,9 +53,11 @@ export function plain(value: unknown): unknown {
   return Array.isArray(items) && items.every((item) => typeof item === "string") ? items : {};
 }
 
-export function plainFeatures(features: Features): object {
-  const entries = Object.entries(record("features", features));
-  return Object.fromEntries(entries.map(([name, value]) => [name, plain(value)]));
+export function plainFeatures(given: Features): object {
+  const features = record("features", given);
+  const all: Record<string, unknown> = {};
+  for (const name of Object.keys(features)) all[name] = plain(features[name]);
+  return all;
 }
 
 export function camelCased<T>(fields: object): T {

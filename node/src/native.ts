@@ -12,8 +12,12 @@ interface Native {
   /** Reads the context's numbers from `shared`, writes the decision's there, and returns its id. */
   choose(client: Held, offer: Offer, shared: Float64Array, json: string, rules?: string): string;
   writeLast(client: Held, shared: Float64Array): void;
-  describeLast(client: Held): string;
+  lastArms(client: Held): string;
+  lastExtras(client: Held): string;
   reward(client: Held, json: string): boolean;
+  track(client: Held, json: string): boolean;
+  identify(client: Held, json: string): boolean;
+  needsUnit(client: Held): string;
   activate(client: Held, id: string): boolean;
   setKey(client: Held, key: string): void;
   status(client: Held): string;

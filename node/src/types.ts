@@ -27,6 +27,10 @@ export interface Arm {
   features?: Features;
   /** What a success is worth, such as a bid. */
   value?: number;
+  /** A known cost of showing it, in the reward's unit. */
+  price?: number;
+  /** Any JSON, which the decision hands back. */
+  payload?: unknown;
   /** Bounds on its probability of being shown. */
   minShare?: number;
   maxShare?: number;
@@ -36,6 +40,9 @@ export interface Arm {
 export type Arms = readonly (Id | Arm)[] | Readonly<Record<string, Features>>;
 
 export type ByArm = Readonly<Record<string, number>>;
+
+/** A number, or one for each of some metrics. A metric that is left out is 0. */
+export type Reward = number | Readonly<Record<string, number>>;
 
 export interface ClientOptions {
   /** The server's address, such as `http://localhost:8080`. */
@@ -58,16 +65,19 @@ export interface ClientOptions {
   log?: (warning: string) => void;
 }
 
-export interface RewardOptions {
-  /** When it was earned: a date, or seconds since 1970. By default, now. */
+export interface EventOptions {
+  /** When it happened: a date, or seconds since 1970. By default, now. */
   time?: Date | number;
-  /** The arm that earned it, if that was not the first of a ranking. */
-  arm?: Id;
   /** An id of its own, such as an order's number, so that reporting it twice counts once. */
   id?: Id;
 }
 
-/** What a client has done. An event is a decision, an activation or a reward. */
+export interface RewardOptions extends EventOptions {
+  /** The arm that earned it, if that was not the first of a ranking. */
+  arm?: Id;
+}
+
+/** What a client has done. An event is a decision, an activation, a reward or a visitor's event. */
 export interface Status {
   /** The version of the pool that decides, once there is one. */
   modelVersion: number | null;
@@ -81,6 +91,8 @@ export interface Status {
   sent: number;
   /** Decisions that served the baseline because there was no pool. */
   fallbacks: number;
+  /** Ids that were left out of decisions, because the catalog lacked them. */
+  skipped: number;
   /** Decisions that were served but not logged, because the queue was full. */
   dropped: number;
   /** Rewards and activations for which even their reserve had no room. */

@@ -117,6 +117,37 @@ test("no value of a feature fails a decision", async (t) => {
   assert.deepEqual(second.context, { age: 3 });
 });
 
+test("arms that are changed in place are read again", async (t) => {
+  const server = await Server.start(t);
+  const client = await connect(t, server);
+  const features = { price: 1, tags: ["x"], taste: new Float64Array([1, 2]) };
+  const arms = [{ id: "a", features }];
+  const expected = [];
+  for (const change of [
+    () => {},
+    () => {},
+    () => features.price++,
+    () => features.tags.push("y"),
+    () => features.taste.fill(3),
+    () => delete features.price,
+    () => arms.push({ id: "b", features: { tags: new Set(["x"]) } }),
+    () => arms[1].features.tags.add("z"),
+    () => arms.pop(),
+  ]) {
+    change();
+    client.choose({ arms });
+    const listed = (_, value) => (value?.[Symbol.iterator] && !value.trim ? [...value] : value);
+    expected.push(JSON.parse(JSON.stringify(arms, listed)));
+  }
+  for (const _ of [1, 2]) assert.throws(() => client.choose({ arms: ["a", "a"] }), /twice/);
+  await client.flush();
+  const log = await server.closeWindows();
+  assert.deepEqual(
+    log.map((event) => event.arms),
+    expected,
+  );
+});
+
 test("values and shares apply to listed arms and to the server's catalog", async (t) => {
   const server = await Server.start(t);
   await server.call("PUT", "/arms", { arms: ["a", { id: "b", max_share: 0.1 }] });
@@ -128,6 +159,56 @@ test("values and shares apply to listed arms and to the server's catalog", async
     assert.equal(chance({ minShare: { b: 0.9 }, maxShare: { b: 0.95 } }), "0.900000");
     assert.equal(chance({ values: undefined }), "0.100000");
     assert.throws(() => chance({ values: { a: 1 } }), /arm "b" is not in values/);
+  }
+});
+
+test("metrics, prices and a ranking's rewards reach the log", async (t) => {
+  const metrics = { revenue: "amount", cost: "amount" };
+  const server = await Server.start(t, { metrics, goal: { revenue: 1, cost: -1 } });
+  const client = await connect(t, server);
+  const arms = [..."abcde"].map((id, at) => ({
+    id,
+    features: { kind: `k${at % 2}` },
+    payload: [at],
+  }));
+  const one = client.choose({ arms, prices: { b: 0.15 } });
+  client.reward(one.id, { revenue: 37.5, cost: 3.75 });
+  const page = client.choose({ arms, k: 3, distinct: "kind", baseline: ["b", "a"] });
+  const places = page.ranking.map((slot) => "abcde".indexOf(slot.arm));
+  assert.deepEqual(places.map((at) => at % 2).sort(), [0, 1]);
+  assert.deepEqual(
+    page.ranking.map((slot) => slot.payload[0]),
+    places,
+  );
+  client.reward(page.id, [{}, new Map([["revenue", -4]])]);
+  assert.throws(() => client.reward(one.id, { revenu: 1 }), /revenu/);
+  await client.flush();
+  const [first, second] = await server.closeWindows();
+  assert.deepEqual([first.arms[1].price, first.reward], [0.15, { revenue: 37.5, cost: 3.75 }]);
+  assert.equal(second.ranking[1].reward.revenue, -4);
+  assert.equal(second.ranking[1].conditional, page.ranking[1].conditional);
+});
+
+test("a layout has the server's probabilities, and its page is logged", async (t) => {
+  const server = await Server.start(t, { holdout: 0.3 });
+  const client = await connect(t, server);
+  const factors = { headline: ["a&b", 2], image: [{ id: "i1", features: { dark: true } }, "i2"] };
+  const request = { factors, context: { age: 3 }, baseline: { headline: 2, image: "i2" } };
+  const served = await server.call("POST", "/decisions", request);
+  const pages = Array.from({ length: 20 }, () => client.choose(request));
+  assert.deepEqual(pages[0].optionProbabilities, served.option_probabilities);
+  assert(new Set(pages.map((page) => JSON.stringify(page.options))).size > 1);
+  for (const { options, group } of pages) {
+    assert.match(
+      `${options.headline} ${options.image}`,
+      group === "baseline" ? /^2 i2$/ : /^(a&b|2) i[12]$/,
+    );
+  }
+  assert.throws(() => client.choose({ factors, arms: ARMS }), /not both/);
+  await client.flush();
+  const log = new Map((await server.closeWindows()).map((event) => [event.id, event]));
+  for (const { id, arm, propensity } of pages) {
+    assert.deepEqual([log.get(id).arm, log.get(id).propensity], [arm, propensity]);
   }
 });
 
@@ -151,6 +232,9 @@ test("a mistake is named, and queues nothing", async (t) => {
     [() => client.reward("d", 7), /from 0 to 1/],
     [() => client.reward(undefined, 1), /decision/],
     [() => client.reward("d", 1, { rewardId: 1 }), /unknown field `rewardId`/],
+    [() => client.reward("d", 1, { time: new Date("never") }), /`time` is NaN/],
+    [() => client.track(undefined, "bought"), /`unit`/],
+    [() => client.identify("user", ""), /anonymous id/],
     [() => client.activate(5), /must be a string/],
   ]) {
     assert.throws(call, { code: "PGTS_INVALID", message });

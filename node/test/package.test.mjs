@@ -38,7 +38,7 @@ test("it has types, and one class for both import and require", async () => {
       return decision.arm;
     }`;
   for (const name of ["use.mts", "use.cts"]) writeFileSync(join(cwd, name), use);
-  const flags = "--noEmit --strict --skipLibCheck --module node16 use.mts use.cts".split(" ");
+  const flags = "--noEmit --strict --module node16 use.mts use.cts".split(" ");
   await succeed(join(PACKAGE, "node_modules/.bin/tsc"), flags, { cwd });
   const same = `import("pgts").then(({ Client }) => console.log(Client === require("pgts").Client))`;
   assert.equal((await run(process.execPath, ["-e", same], { cwd })).stdout, "true\n");

@@ -65,6 +65,9 @@ export async function succeed(...args) {
 }
 
 export class Server {
+  /** The bandit that the calls are about. */
+  bandit = "shop";
+
   /** With the bandit "shop", until the test ends. */
   static async start(test, settings = {}) {
     const server = new Server();
@@ -107,7 +110,7 @@ export class Server {
   }
 
   async call(method, route = "", body = undefined) {
-    return JSON.parse(await this.read(method, `/v1/bandits/shop${route}`, body));
+    return JSON.parse(await this.read(method, `/v1/bandits/${this.bandit}${route}`, body));
   }
 
   /** The bandit, once nothing is pending. */
@@ -122,7 +125,7 @@ export class Server {
   async closeWindows() {
     await this.call("PUT", "", { reward_window: "1ms" });
     await this.learnt();
-    const lines = await this.read("GET", "/v1/bandits/shop/export?as_sent=true");
+    const lines = await this.read("GET", `/v1/bandits/${this.bandit}/export?as_sent=true`);
     return lines
       .split("\n")
       .filter(Boolean)

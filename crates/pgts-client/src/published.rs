@@ -31,6 +31,8 @@ struct Header {
     instance: Option<u64>,
     holdout: f64,
     sticky: Option<f64>,
+    #[serde(default)]
+    needs_unit: bool,
     salt: String,
     time: f64,
     settings: Rules,
@@ -52,6 +54,7 @@ pub(crate) struct Published {
     pub holdout: f64,
     /// The seconds for which a unit keeps its decision.
     pub sticky: Option<f64>,
+    pub needs_unit: bool,
     pub salt: String,
     pub rules: Rules,
     /// How far the server's clock is ahead. It refuses times that are far off by its own.
@@ -181,6 +184,7 @@ impl Published {
             looked_up,
             holdout: header.holdout,
             sticky: header.sticky,
+            needs_unit: header.needs_unit,
             salt: header.salt,
             rules: header.settings,
             skew,

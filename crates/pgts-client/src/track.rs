@@ -71,6 +71,15 @@ fn checked(what: &str, id: &str) -> Result<Option<Label>> {
 }
 
 impl Client {
+    /// Whether the bandit is known to be sticky or to list events, so that decisions should have a unit.
+    #[doc(hidden)]
+    pub fn needs_unit(&self) -> bool {
+        let published = self
+            .session()
+            .map(|session| session.follower.published.load_full());
+        published.ok().flatten().is_some_and(|held| held.needs_unit)
+    }
+
     /// Queues a visitor's event, and says whether there was room. It rewards the latest decision
     /// that the visitor was shown, in each bandit that lists the event and that the key may use.
     pub fn track(&self, track: Track) -> Result<bool> {

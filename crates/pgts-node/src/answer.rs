@@ -1,54 +1,85 @@
-//! A decision as `node/src/decision.ts` reads it: its numbers, and a description that seldom changes.
+//! A decision as `node/src/decision.ts` reads it: its numbers, its arms' ids if those have changed,
+//! and the JSON of what only some decisions have.
+
+use std::collections::BTreeMap;
 
 use pgts_decide::{Arm, Decision, Group};
-use serde_json::json;
+use serde_json::{Value, json};
 
-/// The count of all the numbers, whether the description has changed, the model's version, the
-/// time, the group and the count of slots. Each slot then has its arm's place, its propensity and
-/// every arm's probability.
-const HEAD: usize = 6;
+use crate::calls::json;
 
-#[derive(Default)]
-pub struct Last {
-    decision: Option<Decision>,
-    is_described_anew: bool,
+/// The count of all the numbers, whether the arms have changed, whether there are extras, the
+/// model's version, the time, the group and the count of slots.
+const HEAD: usize = 7;
+
+/// A slot has its arm's place, its propensity and its conditional, and then every arm's probability.
+const SLOT_HEAD: usize = 3;
+
+pub struct Answer {
+    pub decision: Decision,
+    has_new_arms: bool,
+    /// By slot, unless no slot has one.
+    payloads: Option<Vec<Option<Value>>>,
 }
 
-impl Last {
-    /// Keeps the decision, writes its numbers and returns its id.
-    pub fn replace(&mut self, decision: Decision, numbers: &mut [f64]) -> &str {
-        let is_same = |last: &Decision| std::ptr::eq(last.arms(), decision.arms());
-        self.is_described_anew = !self.decision.as_ref().is_some_and(is_same);
-        self.decision = Some(decision);
-        self.write(numbers);
-        self.decision.as_ref().map_or("", Decision::id)
+impl Answer {
+    pub fn new(
+        decision: Decision,
+        last: Option<&Self>,
+        payload: impl Fn(&str) -> Option<Value>,
+    ) -> Self {
+        let is_same = |last: &Self| std::ptr::eq(last.decision.arms(), decision.arms());
+        let payloads = Vec::from_iter(decision.ranking().iter().map(|slot| payload(slot.arm())));
+        Self {
+            has_new_arms: !last.is_some_and(is_same),
+            payloads: payloads.iter().any(Option::is_some).then_some(payloads),
+            decision,
+        }
     }
 
     /// If there is too little room, only the head is written.
     pub fn write(&self, numbers: &mut [f64]) {
-        let Some(decision) = &self.decision else {
-            return;
-        };
-        let (arms, slots) = (decision.arms(), decision.ranking());
-        let count = HEAD + slots.len() * (2 + arms.len());
+        let decision = &self.decision;
+        let (slots, width) = (
+            decision.ranking(),
+            SLOT_HEAD + decision.probabilities().len(),
+        );
+        let count = HEAD + slots.len() * width;
         numbers[..HEAD].copy_from_slice(&[
             count as f64,
-            self.is_described_anew.into(),
+            self.has_new_arms.into(),
+            (self.payloads.is_some() || decision.option_probabilities().is_some()).into(),
             decision.model_version() as f64,
             decision.time().unwrap_or_default(),
             (decision.group() == Some(Group::Baseline)).into(),
             slots.len() as f64,
         ]);
         let room = numbers.get_mut(HEAD..count).unwrap_or_default();
-        for (slot, room) in slots.iter().zip(room.chunks_exact_mut(2 + arms.len())) {
-            let place = arms.iter().position(|arm| arm.id() == slot.arm());
-            (room[0], room[1]) = (place.unwrap_or_default() as f64, slot.propensity());
-            room[2..].copy_from_slice(slot.probabilities());
+        for (slot, room) in slots.iter().zip(room.chunks_exact_mut(width)) {
+            let place = decision
+                .arms()
+                .iter()
+                .position(|arm| arm.id() == slot.arm());
+            room[..SLOT_HEAD].copy_from_slice(&[
+                place.unwrap_or_default() as f64,
+                slot.propensity(),
+                slot.conditional().unwrap_or(slot.propensity()),
+            ]);
+            room[SLOT_HEAD..].copy_from_slice(slot.probabilities());
         }
     }
 
-    pub fn description(&self) -> String {
-        let arms = self.decision.iter().flat_map(Decision::arms);
-        json!({"arms": Vec::from_iter(arms.map(Arm::id))}).to_string()
+    pub fn arms(&self) -> String {
+        json(&Vec::from_iter(self.decision.arms().iter().map(Arm::id)))
+    }
+
+    pub fn extras(&self) -> String {
+        let options = self
+            .decision
+            .option_probabilities()
+            .map(|chances| (BTreeMap::from_iter(self.decision.options()), chances));
+        let (options, chances) = options.unzip();
+        json!({"payloads": self.payloads, "options": options, "optionProbabilities": chances})
+            .to_string()
     }
 }

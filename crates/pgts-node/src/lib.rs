@@ -5,6 +5,7 @@
 
 mod answer;
 mod calls;
+mod outcomes;
 mod question;
 
 use std::cell::RefCell;
@@ -15,10 +16,9 @@ use std::time::Duration;
 use neon::prelude::*;
 use neon::types::buffer::TypedArray;
 use pgts_client::{Client, Error};
-use pgts_wire::batch::LoggedReward;
 use serde::Deserialize;
 
-use self::answer::Last;
+use self::answer::Answer;
 use self::calls::{Result, in_background, json, parse, text, thrown};
 use self::question::{Offer, OfferBox};
 
@@ -53,7 +53,7 @@ struct Held {
     warnings: Arc<Mutex<Vec<String>>>,
     /// Of the features whose numbers come in the shared array.
     names: RefCell<Vec<Arc<str>>>,
-    last: RefCell<Last>,
+    last: RefCell<Option<Answer>>,
 }
 
 /// A worker thread that is terminated runs no exit handler, but does run this.
@@ -99,6 +99,10 @@ impl Held {
         })
     }
 
+    fn of_last(&self, read: fn(&Answer) -> String) -> Result<String> {
+        Ok(self.last.borrow().as_ref().map(read).unwrap_or_default())
+    }
+
     /// The first argument of most functions.
     fn of<'a>(cx: &mut FunctionContext<'a>) -> NeonResult<&'a Self> {
         Ok(cx.argument::<JsBox<Self>>(0)?.as_inner())
@@ -132,25 +136,28 @@ fn choose(mut cx: FunctionContext) -> JsResult<JsString> {
     let (held, offer) = (Held::of(&mut cx)?, cx.argument::<OfferBox>(1)?);
     let (mut shared, request) = (cx.argument::<JsFloat64Array>(2)?, text(&mut cx, 3)?);
     let rules = (cx.len() > 4).then(|| text(&mut cx, 4)).transpose()?;
-    let (numbers, mut last) = (shared.as_mut_slice(&mut cx), held.last.borrow_mut());
-    let decided = offer.borrow().question(&held.client, rules.as_deref());
-    let decided = decided
+    let (offer, numbers) = (offer.borrow(), shared.as_mut_slice(&mut cx));
+    let decided = (offer.question(&held.client, rules.as_deref()))
         .and_then(|offered| question::completed(offered, &request, &held.names.borrow(), numbers))
-        .and_then(|question| held.client.choose(question))
-        .map(|decision| last.replace(decision, numbers));
-    let id = thrown(&mut cx, decided)?;
-    Ok(cx.string(id))
+        .and_then(|question| held.client.choose(question));
+    let mut last = held.last.borrow_mut();
+    let answer = decided.map(|decision| {
+        let answer = Answer::new(decision, last.as_ref(), |arm| {
+            offer.payload(&held.client, arm)
+        });
+        answer.write(numbers);
+        last.insert(answer)
+    });
+    let answer = thrown(&mut cx, answer)?;
+    Ok(cx.string(answer.decision.id()))
 }
 
 fn write_last(mut cx: FunctionContext) -> JsResult<JsUndefined> {
     let (held, mut shared) = (Held::of(&mut cx)?, cx.argument::<JsFloat64Array>(1)?);
-    held.last.borrow().write(shared.as_mut_slice(&mut cx));
+    if let Some(last) = &*held.last.borrow() {
+        last.write(shared.as_mut_slice(&mut cx));
+    }
     Ok(cx.undefined())
-}
-
-fn describe_last(mut cx: FunctionContext) -> JsResult<JsString> {
-    let description = Held::of(&mut cx)?.last.borrow().description();
-    Ok(cx.string(description))
 }
 
 /// Exports a function that takes a client and a text, and says whether an event was queued.
@@ -212,13 +219,17 @@ fn main(mut module: ModuleContext) -> NeonResult<()> {
     module.export_function("setNames", set_names)?;
     module.export_function("choose", choose)?;
     module.export_function("writeLast", write_last)?;
-    module.export_function("describeLast", describe_last)?;
+    module.export_function("lastArms", reading(|held| held.of_last(Answer::arms)))?;
+    module.export_function("lastExtras", reading(|held| held.of_last(Answer::extras)))?;
+    module.export_function(
+        "needsUnit",
+        reading(|held| Ok(json(&held.client.needs_unit()))),
+    )?;
     module.export_function("setKey", set_key)?;
     module.export_function("activate", queueing(Client::activate))?;
-    module.export_function(
-        "reward",
-        queueing(|client, sent| client.reward(parse::<LoggedReward>(sent)?.into())),
-    )?;
+    module.export_function("reward", queueing(outcomes::reward))?;
+    module.export_function("track", queueing(outcomes::track))?;
+    module.export_function("identify", queueing(outcomes::identify))?;
     module.export_function("status", reading(|held| Ok(json(&held.client.status()?))))?;
     module.export_function(
         "losses",

@@ -7,8 +7,10 @@ use std::sync::Arc;
 use neon::prelude::{Finalize, JsBox};
 use pgts_client::{Client, Error, Question};
 use pgts_decide::{Arm, Catalog, Features, Request};
+use pgts_wire::catalog::in_stock;
 use pgts_wire::{DecisionRequest, SentArm};
 use serde::Deserialize;
+use serde_json::Value;
 
 use crate::calls::{Result, parse};
 
@@ -22,9 +24,10 @@ pub enum Offer {
     Whole,
     /// None has features, so they take the catalog's.
     Named(Request),
+    /// All have features, or it is a layout.
     Described(Request),
     /// Only some have features. The others take those of the catalog as it is at each decision.
-    Mixed(Vec<SentArm>),
+    Mixed(Vec<SentArm>, Request),
 }
 
 impl Finalize for Offer {}
@@ -34,6 +37,8 @@ impl Finalize for Offer {}
 #[serde(rename_all = "camelCase")]
 struct Rules {
     values: Option<HashMap<String, f64>>,
+    #[serde(default)]
+    prices: HashMap<String, f64>,
     #[serde(default)]
     min_share: HashMap<String, f64>,
     #[serde(default)]
@@ -49,6 +54,7 @@ impl Rules {
             ruled = ruled.with_value(*values.get(id).ok_or_else(missing)?);
         }
         let given = |numbers: &HashMap<_, f64>| numbers.get(id).copied().into_iter();
+        ruled = given(&self.prices).fold(ruled, Arm::with_price);
         ruled = given(&self.min_share).fold(ruled, Arm::with_min_share);
         Ok(given(&self.max_share).fold(ruled, Arm::with_max_share))
     }
@@ -62,9 +68,13 @@ fn request(arms: &[SentArm], catalog: Option<&Catalog>) -> Result<Request> {
 }
 
 impl Offer {
-    /// From a request that has only its arms.
+    /// From a request that has only its arms or its factors.
     pub fn read(json: &str) -> Result<Self> {
-        let Some(arms) = parse::<DecisionRequest>(json)?.arms else {
+        let sent: DecisionRequest = parse(json)?;
+        if let Some(factors) = sent.factors {
+            return Ok(Self::Described(Request::from(&factors.layout()?)));
+        }
+        let Some(arms) = sent.arms else {
             return Ok(Self::Whole);
         };
         let plain = request(&arms, None)?;
@@ -73,7 +83,7 @@ impl Offer {
             match arms.iter().filter(|arm| arm.features.is_some()).count() {
                 0 => Self::Named(plain),
                 described if described == arms.len() => Self::Described(plain),
-                _ => Self::Mixed(arms),
+                _ => Self::Mixed(arms, plain),
             },
         )
     }
@@ -81,7 +91,10 @@ impl Offer {
     pub fn question(&self, client: &Client, rules: Option<&str>) -> Result<Question> {
         let mut offered = match self {
             Self::Named(offered) | Self::Described(offered) => offered.clone(),
-            Self::Mixed(arms) => request(arms, client.catalog().as_ref())?,
+            Self::Mixed(arms, plain) => match client.catalog() {
+                Some(catalog) => request(&in_stock(arms.clone(), &catalog).0, Some(&catalog))?,
+                None => plain.clone(),
+            },
             Self::Whole => match rules.and_then(|_| client.catalog()) {
                 Some(all) => Request::new(Vec::from_iter(
                     all.arms().iter().map(|arm| Arm::new(arm.id())),
@@ -90,13 +103,38 @@ impl Offer {
             },
         };
         if let Some(rules) = rules.map(parse::<Rules>).transpose()? {
+            offered.check_listed()?;
             let ruled = offered.arms().iter().map(|arm| rules.apply(arm));
             offered = Request::new(ruled.collect::<Result<Vec<_>>>()?);
         }
         Ok(match self {
             Self::Whole | Self::Named(_) => Question::from(offered).by_name(),
-            Self::Described(_) | Self::Mixed(_) => offered.into(),
+            Self::Described(_) | Self::Mixed(..) => offered.into(),
         })
+    }
+
+    /// An arm's own payload, or else its catalog's. A decision that a visitor has kept gets today's.
+    pub fn payload(&self, client: &Client, id: &str) -> Option<Value> {
+        let of_catalog = || client.catalog()?.get(id)?.payload().cloned();
+        let own = |offered: &Request| {
+            offered
+                .arms()
+                .iter()
+                .find(|arm| arm.id() == id)?
+                .payload()
+                .cloned()
+        };
+        match self {
+            Self::Whole => of_catalog(),
+            Self::Named(offered) => own(offered).or_else(of_catalog),
+            Self::Described(offered) => own(offered),
+            Self::Mixed(arms, offered) => {
+                let is_named = arms
+                    .iter()
+                    .any(|arm| arm.id == id && arm.features.is_none());
+                own(offered).or_else(|| is_named.then(of_catalog)?)
+            }
+        }
     }
 }
 

@@ -92,8 +92,7 @@ async fn flag(service: &Arc<Service>, key: &str, body: &[u8]) -> Result<Flag, Fa
         .flatten()
         .map(|unit| unit.0)
         .filter(|unit| !unit.is_empty());
-    let server = &bandit.state.settings.server;
-    if unit.is_none() && (server.sticky.is_some() || !server.events.is_empty()) {
+    if unit.is_none() && bandit.state.settings.needs_unit() {
         let cause = "the bandit is sticky or lists events, so the context needs a `targetingKey`";
         return Err(Failure::Coded(
             "TARGETING_KEY_MISSING",

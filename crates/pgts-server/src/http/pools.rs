@@ -45,6 +45,8 @@ struct Header<'a> {
     holdout: f64,
     /// In seconds.
     sticky: Option<f64>,
+    /// Whether the bandit is sticky or lists events.
+    needs_unit: bool,
     salt: &'a str,
     time: f64,
     settings: &'a Settings,
@@ -119,6 +121,7 @@ pub async fn get_pool(
         sticky: (state.settings.server.sticky.as_ref()).map(|span| span.seconds()),
         salt: &state.name,
         time: seconds(now()),
+        needs_unit: state.settings.needs_unit(),
         settings: &state.settings,
     });
     // The header is all that each client has a copy of.

@@ -35,6 +35,11 @@ impl EventRule {
 }
 
 impl Settings {
+    /// Whether a decision that names no visitor could be neither kept nor rewarded as they ask.
+    pub fn needs_unit(&self) -> bool {
+        self.server.sticky.is_some() || !self.server.events.is_empty()
+    }
+
     pub(super) fn check_events(&self) -> Result<()> {
         let events = &self.server.events;
         limits::check_count("events", events.len(), limits::LISTED_EVENTS)?;
