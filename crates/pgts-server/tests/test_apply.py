@@ -85,6 +85,27 @@ def test_deleting_needs_a_flag(server, apply):
     assert names(server) == ["default", "shop"]
 
 
+def test_metrics_limits_and_events_come_and_go(server, apply):
+    whole = """
+        [shop]
+        metrics = { revenue = "amount", cost = "amount" }
+        goal = "revenue"
+        limits.cost = { total = 2000, per = "7d", start = 2026-03-02T00:00:00Z }
+        sticky = "1d"
+        [shop.events."Order Completed"]
+        metric = "revenue"
+        value = "total"
+    """
+    assert "line 9" in apply(whole.replace("value =", "valeu ="), status=2).stderr
+    apply(whole)
+    (shop := Bandit(server, "shop")).observe({"arm": "a", "reward": {"revenue": 3, "cost": 1}})
+    assert "matches" in apply(whole).stdout
+    less = '[shop]\nmetrics = { revenue = "amount" }'
+    assert 'learnt of the metric "cost"' in apply(less, status=2).stdout
+    apply(less, "--allow-data-loss")
+    assert not any(shop.get()["settings"][name] for name in ("goal", "limits", "sticky", "events"))
+
+
 def test_a_mistake_is_named_with_its_line_before_anything_changes(server, apply):
     server.bandit().observe({"arm": "a", "reward": 1})
     before = changes(server)
@@ -98,6 +119,7 @@ def test_a_mistake_is_named_with_its_line_before_anything_changes(server, apply)
         ('outcome = "amount"', "outcome cannot change"),
         ('arms = ["a", "a"]', "twice"),
         ('arms = [{ id = "a", featurs = {} }]', "arm 1.*featurs"),
+        ('arms = [{ id = "a", features = { size = { cm = 3 } } }]', "nested"),
         ('arms = "absent.json"', "cannot read"),
         ('["a b"]', "a bandit's name"),
     ]:

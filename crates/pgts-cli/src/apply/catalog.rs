@@ -5,6 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use pgts_wire::SentArm;
+use pgts_wire::catalog::check_described;
 use pgts_wire::text::listed;
 use serde::Deserialize;
 use serde_json::Value;
@@ -24,7 +25,7 @@ fn read_arms(list: &Value) -> Result<Vec<SentArm>> {
         .context("`arms` must be a list of arms, or the name of a JSON file")?;
     let read = |(place, arm): (usize, &Value)| {
         let mut arm = SentArm::deserialize(arm).with_context(|| format!("arm {}", place + 1))?;
-        arm.features.get_or_insert_default();
+        check_described(&arm.id, arm.features.get_or_insert_default())?;
         Ok(arm)
     };
     list.iter().enumerate().map(read).collect()

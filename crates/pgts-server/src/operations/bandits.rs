@@ -16,6 +16,21 @@ use crate::store::{checkpoints, lease, lifts, pools};
 /// The bandit that exists from the first start.
 pub const DEFAULT: &str = "default";
 
+/// Refuses settings that the bandit's stored rewards or its model could not be kept under.
+pub(super) fn check_change(
+    state: &State,
+    new: &Settings,
+    has_learnt: impl FnOnce() -> Result<bool>,
+) -> Result<()> {
+    check_meaning(state, new)?;
+    ensure!(
+        state.settings.carries_over_to(new) || !has_learnt()?,
+        Conflict,
+        "a model that has learnt cannot change its outcome, or drop all its metrics; train another on the export, and upload that"
+    );
+    Ok(())
+}
+
 impl Operator<'_> {
     /// Returns the bandit of this name, which is made with these changes to the default settings if it is new.
     pub fn create(&self, name: &str, changes: &Map<String, Value>) -> Result<State> {
@@ -62,16 +77,13 @@ impl Operator<'_> {
         }
         self.revise(state.id, "settings", json!(changes), |db, state| {
             let settings = state.settings.with(changes)?;
-            check_meaning(state, &settings)?;
-            if !state.settings.carries_over_to(&settings) {
+            let has_learnt = || {
                 let summary: Summary = from_json(&bandits::with_summary(db, state.id)?.1)?;
-                // Unless an earlier change has yet to show in the summary.
-                let is_empty = summary.trials == 0.0 && state.applied + 1 == state.revision;
-                ensure!(
-                    is_empty,
-                    Conflict,
-                    "a model that has learnt cannot change its outcome, or drop all its metrics; train another on the export, and upload that"
-                );
+                // An earlier change may have yet to show in the summary.
+                Ok(summary.trials > 0.0 || state.applied + 1 != state.revision)
+            };
+            check_change(state, &settings, has_learnt)?;
+            if !state.settings.carries_over_to(&settings) {
                 replace(db, state, "created", Model::empty(&settings)?.saved())?;
             }
             if settings.server.holdout > 0.0 {

@@ -6,11 +6,14 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 use utoipa::ToSchema;
 
-use super::operator::{Operator, check_meaning};
+use super::bandits::check_change;
+use super::operator::Operator;
+use crate::database::from_json;
 use crate::error::Result;
+use crate::learning::Summary;
 use crate::limits;
 use crate::settings::Settings;
-use crate::store::bandits::{self, State};
+use crate::store::bandits;
 
 #[derive(Serialize, ToSchema)]
 pub struct Plan {
@@ -44,17 +47,21 @@ fn changes(old: &Settings, new: &Settings) -> BTreeMap<String, SettingChange> {
     changed.map(|name| (name.clone(), change(name))).collect()
 }
 
-fn deletes(state: &State, new: &Settings) -> Vec<String> {
-    let (old, mut deleted) = (&state.settings, Vec::new());
-    if state.decisions + state.events == 0 {
-        return deleted;
-    }
+fn deletes(old: &Settings, new: &Settings) -> Vec<String> {
+    let mut deleted = Vec::new();
     let retention = &new.server.retention;
     if retention.seconds() < old.server.retention.seconds() {
         let age = String::from(retention.clone());
         deleted.push(format!(
             "the log and the checkpoints that are older than {age}"
         ));
+    }
+    for (metric, _) in old.model.values.metrics() {
+        if new.model.values.outcome_of(metric).is_err() {
+            deleted.push(format!(
+                "all that the model has learnt of the metric {metric:?}"
+            ));
+        }
     }
     deleted
 }
@@ -76,12 +83,21 @@ impl Operator<'_> {
             put.entry(name).or_insert(change.to);
         }
         let new = state.settings.with(&put)?;
-        check_meaning(&state, &new)?;
+        let (_, summary) =
+            (self.service.database).read(|db| bandits::with_summary(db, state.id))?;
+        // An uploaded model has learnt, though nothing has been stored.
+        let has_learnt = from_json::<Summary>(&summary)?.trials > 0.0;
+        check_change(&state, &new, || Ok(has_learnt))?;
+        let has_data = has_learnt || state.decisions + state.events > 0;
         Ok(Plan {
             exists: true,
             changes: changes(&state.settings, &new),
             put,
-            deletes: deletes(&state, &new),
+            deletes: if has_data {
+                deletes(&state.settings, &new)
+            } else {
+                Vec::new()
+            },
         })
     }
 }
