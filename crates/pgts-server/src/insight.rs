@@ -128,6 +128,16 @@ impl Served {
 }
 
 impl Stored {
+    /// Each arm's probability of the first slot. If only the arm that was shown is known, it has it all.
+    pub fn chances(&self) -> impl Iterator<Item = f64> {
+        let first = &self.offer.ranking[0];
+        let chance = |(index, arm): (usize, &Arm)| match first.probabilities.get(index) {
+            Some(&chance) => chance,
+            None => (arm.id() == first.arm).into(),
+        };
+        self.arms.iter().enumerate().map(chance)
+    }
+
     /// Each arm's probability of the first slot from the bandit alone, with the holdout's share
     /// taken out. If only the arm that was shown is known, that arm has it all.
     pub fn own_chances(&self) -> Option<Vec<f64>> {
@@ -135,8 +145,7 @@ impl Stored {
         if first.probabilities.len() != self.arms.len() {
             let is_own =
                 self.offer.model_version.is_some() && assignment.group != Some(Group::Baseline);
-            let shown = self.arms.iter().map(|arm| f64::from(arm.id() == first.arm));
-            return is_own.then(|| shown.collect());
+            return is_own.then(|| self.chances().collect());
         }
         let holdout = assignment.holdout.unwrap_or(0.0);
         let baseline = assignment.baseline.as_deref().unwrap_or(self.arms[0].id());
@@ -176,7 +185,10 @@ impl Sample {
             return Ok(());
         }
         let request = Request::new(stored.arms.clone()).context(stored.context.clone());
-        let (rates, first) = (pool.draws.rates(&request)?, &stored.offer.ranking[0]);
+        let (rates, chances) = (
+            pool.draws.rates(&request)?,
+            Vec::from_iter(stored.chances()),
+        );
         let mut rewards = match settings.has_amounts() {
             true => pool.draws.rewards(&request)?,
             false => rates
@@ -193,13 +205,8 @@ impl Sample {
             rewards
                 .iter_mut()
                 .for_each(|reward| *reward = *reward * value - price);
-            let chance = first
-                .probabilities
-                .get(index)
-                .copied()
-                .unwrap_or((arm.id() == first.arm).into());
             let sample = self.arms.entry(arm.id().into()).or_default();
-            sample.chosen += trials * chance;
+            sample.chosen += trials * chances[index];
             sample.rates.add(trials, rates);
             sample.rewards.add(trials, rewards);
             self.has_values |= arm.value().is_some() || price != 0.0;

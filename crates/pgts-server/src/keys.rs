@@ -13,7 +13,7 @@ use crate::crypto::sha256;
 use crate::database::Database;
 use crate::error::Result;
 use crate::store::keys::{self, Role};
-use crate::time::{self, Micros, SECOND};
+use crate::time::{self, DAY, Micros, SECOND};
 
 /// How every key that the server makes begins.
 pub const PREFIX: &str = "pgts_";
@@ -111,6 +111,16 @@ impl Keys {
             .expires
             .filter(|_| held.has_expired(time::now()));
         expires.map(time::micros)
+    }
+
+    /// Among the keys that were used in the last two days, so that a nightly job's counts.
+    pub fn until_next_expiry(&self) -> Option<Micros> {
+        let (all, now) = (self.by_hash.read(), time::now());
+        let used = (all.values()).filter(|held| now - held.noted.load(Relaxed) < 2 * DAY);
+        let first = used
+            .filter_map(|held| held.caller.expires)
+            .reduce(f64::min)?;
+        Some(time::micros(first) - now)
     }
 
     pub fn store_uses(&self, database: &Database) -> Result<()> {

@@ -27,6 +27,7 @@ mod metrics;
 mod net;
 mod offered;
 mod operations;
+mod outcomes;
 mod pools;
 mod quota;
 mod ranking;

@@ -8,13 +8,13 @@ use parking_lot::Mutex;
 use prometheus_client::encoding::text::{encode_eof, encode_registry};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
-use crate::failures::Failures;
+use crate::outcomes::Outcomes;
 use crate::pools::Served;
-use crate::sightings::Sightings;
+use crate::service::Service;
 use crate::store::bandits::State;
 use crate::time::{self, SECOND};
 
@@ -74,6 +74,7 @@ const GAUGES: [Reading; 6] = [
 pub struct Metrics {
     pub commits: Counter,
     pub learner: Gauge,
+    pub outcomes: Outcomes,
     requests: Family<Labels<3>, Histogram>,
     /// Values of the wrong type, by bandit.
     mended: Mutex<HashMap<i64, u64>>,
@@ -84,6 +85,7 @@ impl Default for Metrics {
         Self {
             commits: Counter::default(),
             learner: Gauge::default(),
+            outcomes: Outcomes::default(),
             requests: Family::new_with_constructor(|| {
                 Histogram::new(exponential_buckets(0.00025, 2.0, 16))
             }),
@@ -108,12 +110,7 @@ impl Metrics {
         *self.mended.lock().entry(bandit).or_default() += values as u64;
     }
 
-    pub fn text(
-        &self,
-        bandits: &[Arc<Served>],
-        failures: &Failures,
-        sightings: &Sightings,
-    ) -> String {
+    pub fn text(&self, service: &Service, bandits: &[Arc<Served>]) -> String {
         let mut registry = Registry::with_prefix("pgts");
         registry.register(
             "request_duration_seconds",
@@ -126,6 +123,14 @@ impl Metrics {
             "Whether this replica is the one that learns",
             self.learner.clone(),
         );
+        if let Some(left) = service.keys.until_next_expiry() {
+            registry.register(
+                "next_key_expiry_seconds",
+                "The time until the first key that is in use expires",
+                ConstGauge::new(left / SECOND),
+            );
+        }
+        self.outcomes.register(&mut registry, bandits);
         let mended = Family::<Labels<2>, Counter>::default();
         let skewed = Family::<Labels<3>, Counter>::default();
         let stopped = Family::<Labels<1>, Gauge>::default();
@@ -133,11 +138,11 @@ impl Metrics {
             let bandit = || ("bandit", state.name.clone());
             stopped
                 .get_or_create(&[bandit()])
-                .set(failures.of(state).is_some().into());
+                .set(service.failures.of(state).is_some().into());
             mended
                 .get_or_create(&[bandit(), ("cause", "wrong_type".into())])
                 .inc_by(self.mended.lock().get(&state.id).copied().unwrap_or(0));
-            for skew in sightings.skew(state.id) {
+            for skew in service.sightings.skew(state.id) {
                 skewed
                     .get_or_create(&[bandit(), ("kind", skew.kind), ("feature", skew.name.0)])
                     .inc_by(skew.requests as u64);

@@ -128,10 +128,7 @@ impl Bandit {
                 .collect()
         };
         let recent = skew.iter().filter(|skew| skew.latest > now - HOUR);
-        let total = match state.settings.has_amounts() {
-            true => summary.total,
-            false => state.settings.unscaled(summary.successes, summary.trials),
-        };
+        let total = summary.total_under(&state.settings);
         Ok(Self {
             refused: state.refused,
             waiting_rewards: state.waiting_rewards,

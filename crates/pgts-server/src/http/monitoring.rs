@@ -12,9 +12,9 @@ use super::Shared;
 use super::extract::{Acting, Name, Named, Options};
 use super::refusal::{Answer, Refusal};
 use crate::insight::{Insight, insight};
-use crate::limits;
 use crate::quota::ANALYSES;
 use crate::settings::Period;
+use crate::{limits, outcomes};
 
 #[derive(Serialize, ToSchema)]
 pub struct Health {
@@ -40,6 +40,7 @@ pub async fn health(State(service): Shared) -> Answer<Json<Health>> {
 #[utoipa::path(get, path = "/metrics", tag = "monitoring",
     responses((status = OK, description = "OpenMetrics text", content_type = "application/openmetrics-text")))]
 pub async fn metrics(Acting { service, caller }: Acting) -> impl IntoResponse {
+    outcomes::refresh(&service).await;
     let mut bandits = service.pools.all();
     bandits.retain(|bandit| caller.may_use(&bandit.state.name));
     (
@@ -47,9 +48,7 @@ pub async fn metrics(Acting { service, caller }: Acting) -> impl IntoResponse {
             CONTENT_TYPE,
             "application/openmetrics-text; version=1.0.0; charset=utf-8",
         )],
-        service
-            .metrics
-            .text(&bandits, &service.failures, &service.sightings),
+        service.metrics.text(&service, &bandits),
     )
 }
 

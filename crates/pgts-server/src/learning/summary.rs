@@ -8,6 +8,7 @@ use utoipa::ToSchema;
 
 use super::delays::DelayCurve;
 use super::levels::LevelHistory;
+use crate::settings::Settings;
 
 const BUSIEST_ARMS: usize = 500;
 
@@ -56,6 +57,14 @@ pub struct Diagnostics {
 }
 
 impl Summary {
+    /// The sum of the rewards, in the user's own unit.
+    pub fn total_under(&self, settings: &Settings) -> f64 {
+        match settings.has_amounts() {
+            true => self.total,
+            false => settings.unscaled(self.successes, self.trials),
+        }
+    }
+
     pub fn of(bandit: &Bandit, failure: Option<String>, delays: &Delays, waiting: usize) -> Self {
         let (mut totals, found) = (bandit.totals(), bandit.diagnostics());
         totals.arms.sort_by(|a, b| b.trials.total_cmp(&a.trials));

@@ -22,7 +22,7 @@ pub struct Lift {
     #[serde(flatten)]
     pub goal: Gain,
     /// The same for each metric, if the bandit has `metrics`. The figures above are then the goal's.
-    metrics: BTreeMap<String, Gain>,
+    pub metrics: BTreeMap<String, Gain>,
     /// Sentences on what makes the figures doubtful.
     pub warnings: Vec<String>,
     /// The ends of the period that was counted, in seconds since 1970. An open one is null.
