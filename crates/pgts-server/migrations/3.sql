@@ -83,10 +83,11 @@ CREATE TABLE pgts_visits (
     time BIGINT NOT NULL, -- When the run began.
     id TEXT NOT NULL, -- The decision's.
     request TEXT NOT NULL, -- The caller's own id of the request that it answered again, or empty.
+    tag BIGINT NOT NULL, -- A hash of that, since three ids could be too long for PostgreSQL's index.
     decided BIGINT NOT NULL,
     last_shown BIGINT NOT NULL,
     visitor TEXT, -- The first id of a person who has several.
-    PRIMARY KEY (unit, bandit, time, id, request)
+    PRIMARY KEY (unit, bandit, time, id, tag)
 ) {clustered};
 CREATE INDEX pgts_visits_age ON pgts_visits (bandit, decided);
 CREATE INDEX pgts_visits_request ON pgts_visits (request) WHERE request <> '';

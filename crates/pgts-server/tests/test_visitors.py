@@ -85,6 +85,9 @@ def test_a_callers_own_id_stands_for_the_decision_that_was_kept(bandit):
     assert "another body" in bandit.decide(id="one", unit="u", context={"x": 1}, status=409)
     assert [bandit.reward({"id": id}) for id in ("two", "one")] == ["accepted", "duplicate"]
     assert earned(bandit) == {"one": 1}
+    rng = random.Random(1)
+    unit, *ids = ("".join(chr(rng.randrange(0x20000, 0x2A000)) for _ in range(256)) for _ in "123")
+    assert [bandit.decide(id=id, unit=unit)["id"] for id in ids] == [ids[0]] * 2
 
 
 def test_a_later_showing_opens_the_window_again_but_not_the_gap_before_it(bandit, server):

@@ -6,6 +6,7 @@ use foldhash::{HashMap, HashSet};
 use pgts_wire::Assignment;
 
 use super::log::PRUNED;
+use crate::crypto;
 use crate::database::{Connection, Json, bulk, params, row};
 use crate::error::Result;
 use crate::time::Micros;
@@ -35,6 +36,14 @@ impl Visit {
             decided: time,
             last_shown: time,
             visitor: None,
+        }
+    }
+
+    fn tag(&self) -> i64 {
+        if self.request.is_empty() {
+            0
+        } else {
+            crypto::number(&self.request)
         }
     }
 
@@ -109,12 +118,12 @@ impl Visits {
             .flatten()
             .filter_map(|(visit, is_changed)| std::mem::take(is_changed).then_some(&*visit));
         db.change(
-            bulk!(insert "pgts_visits (bandit, unit, time, id, request, decided, last_shown, visitor)" values "$2, $3, $4, $5, $6, $7, $8",
-                "ON CONFLICT (unit, bandit, time, id, request) DO UPDATE SET last_shown = excluded.last_shown
+            bulk!(insert "pgts_visits (bandit, unit, time, id, request, decided, last_shown, visitor, tag)" values "$2, $3, $4, $5, $6, $7, $8, $9",
+                "ON CONFLICT (unit, bandit, time, id, tag) DO UPDATE SET last_shown = excluded.last_shown
                  WHERE excluded.last_shown > pgts_visits.last_shown"),
             bandit,
             changed.map(|visit| {
-                params![&*visit.unit, visit.time, &*visit.id, &*visit.request, visit.decided, visit.last_shown, visit.visitor.as_deref()]
+                params![&*visit.unit, visit.time, &*visit.id, &*visit.request, visit.decided, visit.last_shown, visit.visitor.as_deref(), visit.tag()]
             }),
         )
     }
