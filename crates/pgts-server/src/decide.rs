@@ -9,6 +9,7 @@ use pgts_wire::{Assignment, Baseline, SentArm};
 use serde_json::value::RawValue;
 
 use crate::catalogs::Stored;
+use crate::database::from_json;
 use crate::error::{Error, Result, ensure};
 use crate::limits;
 use crate::offered::Offered;
@@ -166,6 +167,18 @@ impl Question {
                 .all(|arm| self.offered.stored(&arm.id).is_some())
     }
 
+    /// A stored decision, if it was made among the very same arms. Those then need not be read again.
+    fn again(&self, texts: &Texts) -> Result<Option<Decided>> {
+        let (offer, offered): (Offer, _) = (from_json(&texts.offer)?, &self.offered);
+        let [then, now] =
+            [&offer.arms, &offered.json].map(|json| json.as_ref().map(|json| json.get()));
+        if then != now || texts.catalog != offered.catalog || offered.factors.is_some() {
+            return Ok(None);
+        }
+        let assignment = from_json(texts.assignment.as_deref().unwrap_or("{}"))?;
+        Ok(Some(Decided { offer, assignment }))
+    }
+
     /// Whether a decision was asked for the same slots.
     pub fn has_slots_of(&self, offer: &Offer) -> bool {
         offer.k.unwrap_or(offer.ranking.len()) == self.k && offer.distinct == self.distinct
@@ -216,20 +229,9 @@ pub fn taken(id: &str) -> Error {
     Error::Conflict(format!("the id {id:?} was first sent with another body"))
 }
 
-/// Reads a stored decision. Only one that needs a replaced catalog may wait for the database.
-async fn read(service: &Arc<Service>, bandit: &Served, texts: Texts) -> Result<Stored> {
-    let (id, is_held) = (
-        bandit.state.id,
-        texts
-            .catalog
-            .is_none_or(|version| version == bandit.state.catalog),
-    );
-    let read = move |service: &Service| service.catalogs.read(&service.database, id, &texts);
-    if is_held {
-        read(service)
-    } else {
-        service.blocking(read).await
-    }
+async fn read(service: &Arc<Service>, bandit: i64, texts: Texts) -> Result<Stored> {
+    (service.blocking(move |service| service.catalogs.read(&service.database, bandit, &texts)))
+        .await
 }
 
 /// Returns the answer made of a decision's id, the arms and their ranking. It is the first one if
@@ -277,7 +279,10 @@ pub async fn decide<T>(
             .offered(bandit.state.id, &question.offered.request, -1);
         match verdicts.instead {
             Some(Instead::Kept(id, texts)) => {
-                return Ok(again(&id, read(service, bandit, texts).await?));
+                return Ok(match question.again(&texts)? {
+                    Some(kept) => answer(&id, question.offered.arms(), &kept),
+                    None => again(&id, read(service, bandit.state.id, texts).await?),
+                });
             }
             Some(Instead::Regrouped(first)) => grouped_by = Some(first),
             None => break,

@@ -179,6 +179,8 @@ def test_a_stored_database_opens_whole_and_learns_on(serve, database, version, r
         assert (orders.close_windows(), orders.get()["total"]) == ((8, 7), 187)
         groups = orders.get("/lift")["groups"].values()
         assert [sum(group[name] for group in groups) for name in ("decisions", "units")] == [7, 4]
+        assert bandit.server.call("DELETE", "/v1/units/0")["decisions"] == 3
+        assert (orders.learnt(), orders.get()["total"]) == ((5, 5), 140)
 
 
 @pytest.mark.parametrize("version", range(1, NEWEST + 1))
