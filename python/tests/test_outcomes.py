@@ -63,6 +63,17 @@ def test_amounts_are_ranked_by_their_means_from_events_counts_and_logs():
             single.learn(single.choose(["a"]), bad)
 
 
+def test_a_reward_from_before_its_decision_earns_nothing():
+    bandit, noon = pgts.Bandit(seed=1, reward_window=timedelta(days=7)), 100.5 * DAY
+    statuses = []
+    for before in (DAY, 60, 1.5 * DAY, 3, 0.5 * DAY):
+        bandit.shown(decision := bandit.choose(["a", "b"], time=noon))
+        statuses.append(bandit.reward(decision.id, 1, time=noon - before))
+    assert statuses == 3 * ["early"] + 2 * ["accepted"]
+    bandit.refresh(time=noon + 8 * DAY)
+    assert (bandit.totals().trials, bandit.totals().successes) == (5, 2)
+
+
 def test_a_window_joins_rewards_and_learns_silence():
     bandit = pgts.Bandit(seed=1, reward_window=timedelta(days=7))
     decisions = [bandit.choose(["a", "b"], time=n) for n in range(10)]

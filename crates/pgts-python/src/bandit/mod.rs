@@ -334,8 +334,8 @@ impl Bandit {
     ///     arm: The arm that earned it, if that was not the first of a ranking.
     ///
     /// Returns:
-    ///     "accepted", "duplicate" if the decision already has a reward, or "late" if it is not
-    ///     waiting for one.
+    ///     "accepted", "duplicate" if the decision already has a reward, "late" if it is not
+    ///     waiting for one, or "early" if `time` is over ten seconds before the decision's.
     #[pyo3(signature = (id, reward, time=None, *, arm=None))]
     fn reward(
         &self,

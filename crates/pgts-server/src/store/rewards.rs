@@ -5,6 +5,7 @@
 //! that is in the log already.
 
 use foldhash::HashMap;
+use pgts::serving::is_early;
 use pgts_wire::SentArm;
 
 use super::accounts::{Accounts, Progress};
@@ -17,10 +18,7 @@ use crate::database::{Connection, from_json};
 use crate::error::{Error, Result, ensure};
 use crate::limits;
 use crate::reward::{Part, Reward, Status};
-use crate::time::{Micros, SECOND};
-
-/// How long before its decision a reward that names it may seem to be, since two clocks differ.
-const SKEW: Micros = 5 * SECOND;
+use crate::time::{Micros, seconds};
 
 /// A refusal of one request. It leaves the others in its transaction alone.
 pub type Verdict<T> = Result<T>;
@@ -116,7 +114,10 @@ impl<'a> Join<'a> {
         let is_new = !reward.id.as_ref().is_some_and(|id| held.has_id(id))
             && credits.iter().any(|new| held.would_count(new, aggregation));
         Ok(
-            if reward.time.is_some_and(|time| time < decision.time - SKEW) {
+            if reward
+                .time
+                .is_some_and(|time| is_early(seconds(time), seconds(decision.time)))
+            {
                 Ok(Status::Early)
             } else if !is_new || decision.external {
                 Ok(Status::Duplicate)

@@ -20,7 +20,7 @@ pub use crate::decide::{
     Choice, Decider, FirstKinds, Holdout, Row, Scored, Skew, SkewCounts, TableScorer,
     choose_baseline,
 };
-pub use crate::delay::{Arrivals, WaitingRows, features_bytes};
+pub use crate::delay::{Arrivals, WaitingRows, features_bytes, is_early};
 pub use crate::learn::OpenSpending;
 pub use crate::model::Owner;
 pub use crate::posterior::chains::with_threads;

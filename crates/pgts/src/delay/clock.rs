@@ -2,6 +2,16 @@
 
 use pgts_decide::tuning::TUNING;
 
+/// The seconds by which two machines' clocks may differ.
+const SKEW: f64 = 10.0;
+const DAY: f64 = 86_400.0;
+
+/// Whether a reward that names a decision happened before it. One at midnight UTC may have only a
+/// date, and is then of any time in that day.
+pub fn is_early(reward: f64, decision: f64) -> bool {
+    reward + if reward % DAY == 0.0 { DAY } else { SKEW } < decision
+}
+
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Clock {
     /// `None` until the first few events have agreed on it.

@@ -13,6 +13,7 @@ mod stores;
 mod tests;
 mod weighing;
 
+pub use clock::is_early;
 pub use curve::{Arrivals, DelayShare, Delays};
 pub use rows::features_bytes;
 pub use store::Receipt;

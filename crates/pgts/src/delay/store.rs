@@ -7,7 +7,7 @@ use pgts_decide::selection::Selection;
 use pgts_decide::tuning::TUNING;
 use serde::Serialize;
 
-use super::clock::Clock;
+use super::clock::{Clock, is_early};
 use super::rows::Rows;
 use super::weighing::Weighing;
 use super::{Arrivals, Delays};
@@ -31,15 +31,18 @@ pub enum Receipt {
     Duplicate,
     /// The decision's window had closed, or the decision was never shown.
     Late,
+    /// It happened before the decision, which so cannot have earned it.
+    Early,
 }
 
 impl Receipt {
-    /// `"accepted"`, `"duplicate"` or `"late"`.
+    /// `"accepted"`, `"duplicate"`, `"late"` or `"early"`.
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Accepted => "accepted",
             Self::Duplicate => "duplicate",
             Self::Late => "late",
+            Self::Early => "early",
         }
     }
 }
@@ -129,6 +132,13 @@ impl Store {
         window: f64,
     ) -> Result<Receipt> {
         let receipt = match self.find(id, arm)?.map(|at| &mut self.queue[at]) {
+            // A decision that is dated ahead of the clock may have the wrong time itself.
+            Some(waiting)
+                if self.clock.now.is_none_or(|now| waiting.time <= now)
+                    && time.is_some_and(|time| is_early(time, waiting.time)) =>
+            {
+                Receipt::Early
+            }
             Some(waiting) if waiting.delay >= 0.0 => Receipt::Duplicate,
             Some(waiting) => {
                 let delay = time.map_or(self.clock.age(waiting.time), |time| time - waiting.time);

@@ -77,7 +77,7 @@ impl Stores {
                 receipts.push(store.reward(id, arm, value, time, window)?);
             }
         }
-        let best = [Receipt::Accepted, Receipt::Duplicate]
+        let best = [Receipt::Accepted, Receipt::Duplicate, Receipt::Early]
             .into_iter()
             .find(|best| receipts.contains(best));
         Ok(best.unwrap_or(Receipt::Late))
