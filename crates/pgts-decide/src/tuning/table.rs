@@ -42,7 +42,7 @@ super::tuning! {
         search_every: u64 = 3,
         /// A search that finds a term samples again and looks once more, since one term can hide
         /// another. It looks up to this often.
-        searches: usize = 2,
+        searches: usize = 3,
         /// After a restart it looks up to this often.
         most_searches: usize = 4,
         /// Rows with less information than this are not searched. Spread over a grid, it could show
@@ -562,7 +562,7 @@ super::tuning! {
         overhang: f64 = 0.03,
         /// A number gets a curve at this log Bayes factor, or more if bends are rare. Less finds a
         /// bend sooner, but a curve makes a number up to six times as dear.
-        bend_evidence: f64 = 1.0,
+        bend_evidence: f64 = 0.5,
         /// The prior odds of a bend count this many curves beside those that there are.
         few_numbers: usize = 8,
         /// A bend is tried under this many times the scales of a pair's grid, since tents are low.
@@ -673,7 +673,7 @@ super::tuning! {
         least_doubt: f32 = 10.0,
         /// Rules enter with no test once the separate effects have this spread in log odds. Most
         /// fitted rates are then within 1% of 0 or 1.
-        separating: f64 = 5.0,
+        separating: f64 = 7.0,
         /// The test reads at most this many rows. More finds weaker effects, in more time.
         judged: usize = 2048,
         /// It reads this many for each unit of information: every rare reward, and five other rows.
@@ -846,7 +846,7 @@ super::tuning! {
         largest_head: usize = 512,
         /// The head's curvature comes from a sample of about this many rows for each column. Its
         /// relative error is about one over the root of this.
-        sampled_rows: f64 = 6.0,
+        sampled_rows: f64 = 12.0,
     }
 
     /// What a pass over a block costs besides its entries, as a number of entries. It paces
@@ -958,7 +958,7 @@ super::tuning! {
         half_variety: f64 = 2.0,
         /// Where features all but settle the outcome, that power grows by this, and the levels'
         /// too. More wins on such tables, and is slower to find a rare class.
-        sure_power: f64 = 2.0,
+        sure_power: f64 = 1.0,
         /// Half of that applies at this prior variance, where rates range from 1% to 99%.
         sure_variety: f64 = 6.0,
         /// The events after which the narrowing of arms' levels is half gone. More wins short runs,

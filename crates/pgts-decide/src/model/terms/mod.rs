@@ -26,9 +26,9 @@ static REGISTERED: LazyLock<RwLock<Terms>> = LazyLock::new(|| {
         Box::new(Numbers::default()),
         Box::new(Vectors::default()),
         Box::new(Codes::default()),
+        Box::new(Pairs::default()),
         Box::new(Joint::<Kernel>::default()),
         Box::new(Joint::<Rules>::default()),
-        Box::new(Pairs::default()),
     ]))
 });
 
