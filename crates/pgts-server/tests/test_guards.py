@@ -75,7 +75,7 @@ def test_bad_decisions_name_their_cause_and_store_nothing(bandit, server):
         ({"arms": ARMS + ARMS}, "twice"),
         ({"arms": [{"id": "a", "value": -1}]}, "value"),
         ({"arms": ARMS, "k": 0}, "k is 0"),
-        ({"arms": ARMS, "k": 2**63}, "number of arms"),
+        ({"arms": ARMS, "k": 2**63}, "at most 100 slots"),
         ({"arms": ARMS, "id": ""}, "1 to 256"),
         ({"arms": ARMS, "context": {f"x{n}": 1 for n in range(513)}}, "limit of 512"),
         ({"arms": [{"id": str(n)} for n in range(10_001)]}, "limit of 10000"),

@@ -48,7 +48,6 @@ fn bad_requests_change_nothing() {
             described(one("topic", 3)),
             "has been a category, but is now a number",
         ),
-        (offer(2).top(3), "k is 3"),
         (offer(2).top(0), "k is 0"),
         (offer(200).top(101), "at most 100 slots"),
         (Request::new([arm(0).with_value(-1.0)]), "is negative"),
