@@ -59,11 +59,11 @@ def test_a_table_of_slots_teaches_as_its_rankings_do(tmp_path):
     other[["id", "position", "arm", "reward"]].to_csv(tmp_path / "log.csv", index=False)
     for table, options in (log, {}), (tmp_path / "log.csv", {"slot": "position", "page": "id"}):
         model = pgts.train(table, arm_features=described, **options)
-        learnt = {one.name: one for one in pgts.inspect(model).coefficients if one.arm is None}
+        learnt = {one.name: one for one in pgts.inspect(model).shared}
         for name, truth in ("slot 2", 0), ("slot 3", -0.7), ("below the same arm.kind", -1.5):
             assert abs(learnt[name].mean - truth) < 4 * learnt[name].sd, name
     shuffled = pgts.train(other.sample(frac=1, random_state=1), slot="position")
-    assert "slot 3" in {one.name for one in pgts.inspect(shuffled).coefficients}
+    assert "slot 3" in {one.name for one in pgts.inspect(shuffled).shared}
 
 
 def test_a_layouts_decision_holds_its_options_and_can_be_stored():

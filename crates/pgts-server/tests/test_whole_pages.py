@@ -44,7 +44,7 @@ def test_every_slot_earns_its_own_reward_and_the_export_teaches_the_same(shop, t
     command("train", tmp_path / "log", "--format=jsonl", "--model", trained)
     for model in (pgts.Bandit.load(trained), pgts.Bandit.from_bytes(shop.get("/model"))):
         assert model.totals().successes == 3
-        assert "below the same arm.kind" in {one.name for one in pgts.inspect(model).coefficients}
+        assert "below the same arm.kind" in {one.name for one in pgts.inspect(model).shared}
 
 
 def test_the_holdout_sees_the_rules_ranking_and_the_lift_is_the_pages(shop):
@@ -78,8 +78,10 @@ def test_an_id_that_has_left_is_skipped_and_the_page_is_shorter(shop):
 
 
 def test_distinct_is_kept_and_the_probabilities_may_be_left_out(shop):
+    stock(shop, arms=[item | {"payload": item["id"]} for item in ITEMS])
     asked = {"k": 5, "distinct": "kind", "probabilities": False, "id": "one"}
     page = shop.post("/decisions", **asked)
+    assert [slot["payload"] for slot in page["ranking"]] == shown(page)
     assert sorted(int(arm[1:]) % 3 for arm in shown(page)) == [0, 1, 2]
     assert "probabilities" not in json.dumps(page)
     assert shop.post("/decisions", **asked) == page

@@ -72,14 +72,13 @@ impl Serialize for ByArm<'_> {
 }
 
 impl<'a> Slot<'a> {
-    /// With no `arms`, it has no probabilities.
     pub fn new(arms: &'a [Arm], place: &'a Place) -> Self {
         Self {
             arm: &place.arm,
             payload: (arms.iter().find(|arm| arm.id() == place.arm)).and_then(Arm::payload),
             propensity: place.propensity.unwrap_or_default(),
             conditional: place.conditional,
-            probabilities: (!arms.is_empty() && !place.probabilities.is_empty())
+            probabilities: (!place.probabilities.is_empty())
                 .then_some(ByArm(arms, &place.probabilities)),
         }
     }
@@ -117,7 +116,11 @@ pub async fn decide(
         distinct: request.distinct,
     };
     let answer = |id: &str, arms: &[Arm], Decided { offer, assignment }: &Decided| {
-        let slot = |place| Slot::new(if is_full { arms } else { &[] }, place);
+        let slot = |place| {
+            let mut slot = Slot::new(arms, place);
+            slot.probabilities.take_if(|_| !is_full);
+            slot
+        };
         Json(Decision {
             id,
             first: slot(&offer.ranking[0]),
