@@ -58,7 +58,7 @@ def test_amounts_are_ranked_by_their_means_from_events_counts_and_logs():
             (amounts[is_a].mean(), amounts[~is_a].mean()), rel=0.16
         )
         assert bandit.choose(["a", "b"]).probabilities["b"] > 0.95
-    for bad in (-1, np.nan, np.inf):
+    for bad in (-1e101, np.nan, np.inf):
         with pytest.raises(ValueError, match="reward"):
             single.learn(single.choose(["a"]), bad)
 

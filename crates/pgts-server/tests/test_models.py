@@ -23,10 +23,9 @@ def test_a_linear_model_moves_to_auto_with_what_it_has_learnt(bandit, server):
     assert rates == pytest.approx([0.02, 0.2], abs=0.01)
 
 
-def test_orders_are_summed_once_each_and_refunds_stop_at_zero(bandit):
+def test_orders_are_summed_once_each_and_refunds_may_pass_zero(bandit):
     bandit.put(outcome="amount")
     kept, returned = bandit.decide(id="kept"), bandit.decide(id="returned")
-    assert "refund" in bandit.post("/decisions/kept/reward", reward=-1, status=400)
     bandit.put(reward_aggregation="sum")
     for decision, reward, id, status in (
         (kept, 44.5, 1, "accepted"),
@@ -40,11 +39,11 @@ def test_orders_are_summed_once_each_and_refunds_stop_at_zero(bandit):
     for text in (b"NaN", b"1e999", b"1e200"):
         body = b'{"reward": ' + text + b"}"
         bandit.server.call("POST", bandit.path + "/decisions/kept/reward", body, status=400)
-    assert bandit.close_windows() == (2, 1)
+    assert bandit.close_windows() == (2, 2)
     bandit.put(reward_window="1ms")
     assert [bandit.reward(kept, 1, id=id) for id in (2, 9)] == ["duplicate", "late"]
-    assert [bandit.get()[count] for count in ("total", "refused")] == [2044.5, 4]
-    assert [line["reward"] for line in bandit.export()] == [2044.5, 0]
+    assert [bandit.get()[count] for count in ("total", "refused")] == [2039.5, 3]
+    assert [line["reward"] for line in bandit.export()] == [2044.5, -5]
     assert "outcome" in bandit.put(outcome="rate", status=409)
 
 

@@ -3,19 +3,21 @@
 use std::collections::BTreeMap;
 
 use super::Bandit;
+use super::insight::ArmTotals;
 use crate::decide::Pool;
 use crate::error::{Result, ensure};
 use crate::format::{check_learner, invalid};
 use crate::learn::{Observation, Partial, check, part_of};
-use crate::settings::Span;
+use crate::schema::Arm;
+use crate::settings::{Outcome, Span};
 
 /// What some events say under a bandit's present draws. See [`Bandit::summarise`].
 #[derive(Clone, Debug)]
 pub struct LogSummary {
     /// One for each of the bandit's models. There is at least one.
     models: Vec<Partial>,
-    /// The largest loss of each metric that has no model of its losses yet.
-    first_losses: BTreeMap<String, f64>,
+    /// The count and the sum of the losses of each metric that has no model of them yet.
+    first_losses: BTreeMap<String, (f64, f64)>,
 }
 
 impl LogSummary {
@@ -25,9 +27,9 @@ impl LogSummary {
         check_count(sums.len(), other)?;
         (sums.iter_mut().zip(&other.models)).try_for_each(|(sum, more)| sum.merge(more))?;
         self.models = sums;
-        for (metric, &loss) in &other.first_losses {
-            let largest = self.first_losses.entry(metric.clone()).or_insert(loss);
-            *largest = largest.min(loss);
+        for (metric, more) in &other.first_losses {
+            let sums = self.first_losses.entry(metric.clone()).or_default();
+            *sums = (sums.0 + more.0, sums.1 + more.1);
         }
         Ok(())
     }
@@ -52,7 +54,7 @@ impl LogSummary {
 
     /// Reads what [`to_bytes`](Self::to_bytes) wrote.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let (models, losses): (Vec<&[u8]>, Vec<(String, f64)>) =
+        let (models, losses): (Vec<&[u8]>, Vec<(String, _)>) =
             postcard::from_bytes(bytes).map_err(invalid)?;
         ensure!(!models.is_empty(), Invalid, "the summary is empty");
         Ok(Self {
@@ -137,18 +139,19 @@ impl Bandit {
         let time = learner.clock.seconds;
         drop(learner);
         copy.refresh()?;
-        // One made-up loss starts the model of a metric's losses. The next pass replaces it.
-        for (metric, &loss) in &summary.first_losses {
-            let event = |arm| {
+        // A metric's first losses are spread over the arms for now. The next pass places them.
+        for (metric, &(count, total)) in &summary.first_losses {
+            let (totals, metric) = (copy.totals(), metric.as_str().into());
+            let event = |arm: &ArmTotals| {
+                let share = arm.trials / totals.trials;
+                let losses = Observation::new(Arm::new(&*arm.arm), share * count, share * count);
                 Observation {
                     time,
-                    ..Observation::new(arm, loss, 1.0)
+                    ..losses.total(share * total)
                 }
-                .only_of(&metric.as_str().into())
+                .only_of(&metric)
             };
-            copy.observe(&Vec::from_iter(
-                copy.known_arms().into_iter().take(1).map(event),
-            ))?;
+            copy.observe(&Vec::from_iter(totals.arms.iter().map(event)))?;
             copy.refresh()?;
         }
         Ok(copy)

@@ -27,10 +27,24 @@ impl Learner {
         (rows.retired, rows.tails, rows.weight) = Default::default();
         for history in rows.arms.values_mut() {
             // A summary is of the gains, so the rows that are kept take over its trials.
-            let (kept, waiting) = (trials(&history.rows), trials(&history.waiting));
-            let factor = match history.folded.take().is_some() && kept > 0.0 {
-                true => ((history.weight.trials - waiting) / kept).max(1.0),
-                false => 1.0,
+            let (waiting, is_folded) = (trials(&history.waiting), history.folded.take().is_some());
+            let closed = history.weight.trials - waiting;
+            if is_folded && history.rows.is_empty() {
+                history.add(
+                    &[],
+                    None,
+                    Counts {
+                        successes: 0.0,
+                        trials: closed.max(0.0),
+                    },
+                    false,
+                );
+            }
+            let kept = trials(&history.rows);
+            let factor = if is_folded && kept > 0.0 {
+                (closed / kept).max(1.0)
+            } else {
+                1.0
             };
             for (rows, factor) in [(&mut history.rows, factor), (&mut history.waiting, 1.0)] {
                 for row in rows.values_mut() {

@@ -372,7 +372,7 @@ fn partitions_teach_each_metric_and_the_losses_that_the_sample_lacked() {
         bandit.observe(&events[..count]).unwrap();
         bandit
     });
-    for _ in 0..4 {
+    for _ in 0..6 {
         let [mut sum, more] =
             [&events[..5000], &events[5000..]].map(|part| bandit.summarise(part).unwrap());
         sum.merge(&pgts::serving::LogSummary::from_bytes(&more.to_bytes()).unwrap())

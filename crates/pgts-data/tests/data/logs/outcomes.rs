@@ -168,7 +168,9 @@ fn amounts_come_singly_or_as_counts_with_a_total() {
         open(single, "amount").unwrap().log.summary().successes,
         44.47
     );
-    assert_refused(open("arm,reward\na,-1\n", "amount"), "line 2: ");
+    assert_refused(open("arm,reward\na,-1e101\n", "amount"), "line 2: ");
+    let loss = open("arm,reward\na,-1\n", "amount").unwrap();
+    assert_eq!(loss.log.summary().successes, -1.0);
     let (counts, words) = (
         "arm,reward,n,orders\na,90.5,100,3\n",
         "amount trials=n successes=orders",
