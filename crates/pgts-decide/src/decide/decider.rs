@@ -137,7 +137,7 @@ impl Decider {
             .map(|(_, limit)| limit.sign() * limit.amount())
             .collect();
         let found = Forecast::new(&pool, requests).prices(&allowed);
-        pool.prices = found.iter().map(|found| found.price).collect();
+        pool.set_prices(&found, &allowed);
         Ok((Self::new(Arc::new(pool)), found))
     }
 

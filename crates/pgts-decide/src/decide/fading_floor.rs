@@ -20,6 +20,8 @@ pub(super) struct FadingFloor {
     shrink: f32,
     /// If the scores are not logarithms or log odds: the most that an arm earns before its prices.
     pub worth: Option<f32>,
+    /// What the limits would charge a decision that spent just its allowance.
+    pub budget: f32,
 }
 
 /// The mean and the variance, over the draws, of `leader - scores`.
@@ -48,6 +50,21 @@ impl FadingFloor {
             share: if is_wanted { TUNING.floor.share } else { 0.0 },
             shrink: 0.5 * (shrink.level + shrink.slopes),
             worth: None,
+            budget: 0.0,
+        }
+    }
+
+    /// Lowers the floors of dear arms, so that they take no greater share of the budget than they
+    /// would of the decisions. `charges` has what the limits charge each arm under some draws.
+    pub fn keep_to_budget<'a>(self, floors: &mut [f64], charges: impl Iterator<Item = &'a [f32]>) {
+        let least = f64::from(TUNING.floor.least) * self.share / floors.len() as f64;
+        let budget = self.budget.max(0.0);
+        for (floor, draws) in floors.iter_mut().zip(charges) {
+            let charge = draws.iter().sum::<f32>() / draws.len() as f32;
+            if charge > budget {
+                let lowered = *floor * f64::from(budget / charge);
+                *floor = if lowered >= least { lowered } else { 0.0 };
+            }
         }
     }
 

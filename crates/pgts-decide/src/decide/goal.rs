@@ -157,6 +157,7 @@ impl Pool {
             out.copy_from(part);
             out.values_mut().fill(0.0);
             (out.unit, out.lacks_unit) = (Some(goal.unit), goal.lacks_unit);
+            out.floor.budget = (self.budget / goal.unit) as f32;
             if self.settings.weight(&self.role.metric) < 0.0 {
                 out.unsold.clear();
             }

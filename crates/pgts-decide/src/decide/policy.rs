@@ -8,6 +8,7 @@ use super::holdout::Mixture;
 use super::ranking::first_chances;
 use super::repeats::Repeats;
 use super::shares::bounded_chances;
+use super::weighing::FEW_DRAWS;
 use super::{Request, Row, Scores, fading_floor, twins};
 use crate::error::Result;
 use crate::settings::{Outcome, Settings};
@@ -109,6 +110,8 @@ impl<'a> Policy<'a> {
             let mut floors = scores
                 .floor
                 .of_arms(self.level, |arm| scores.of(arm), wins, unsold);
+            let charges = scores.charges.chunks(scores.stride());
+            (scores.floor).keep_to_budget(&mut floors, charges.map(|draws| &draws[..FEW_DRAWS]));
             twins::level(&scores.twins, &mut floors, |_| true);
             floors
         })

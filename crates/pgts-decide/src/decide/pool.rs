@@ -203,6 +203,8 @@ pub struct Pool {
     pub others: Vec<Arc<Pool>>,
     /// For each limit, what a unit of its metric is charged. Empty until they are first set.
     pub prices: Vec<f64>,
+    /// What those prices would charge a decision that spent just what it is allowed.
+    pub budget: f64,
 }
 
 impl Pool {

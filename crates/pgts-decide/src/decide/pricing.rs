@@ -9,7 +9,7 @@ use super::goal::add_rewards;
 use super::pool::Pool;
 use super::scoring::Batch;
 use super::{Policy, Request, Scores};
-use crate::error::Result;
+use crate::error::{MAX_MAGNITUDE, Result};
 use crate::tuning::TUNING;
 
 /// The range of a price above 0, in usual sizes of the goal for each usual size of its metric.
@@ -95,11 +95,15 @@ impl<'a> Forecast<'a> {
     }
 
     /// One limit's mean for each decision, at prices that are relative to the units.
-    fn spending(&self, limit: usize, prices: &[f64]) -> f64 {
+    fn spending(&self, limit: usize, prices: &[f64], allowed: &[f64]) -> f64 {
+        let budget: f64 = (0..prices.len())
+            .map(|at| prices[at] * allowed[at] / self.units[at])
+            .sum();
         let (mut sum, mut weight) = (0.0, f64::MIN_POSITIVE);
         Scores::with(|scores| {
             for case in &self.cases {
                 scores.copy_from(&case.goal);
+                scores.floor.budget = budget as f32;
                 scores.charges.resize(case.goal.values().len(), 0.0);
                 for (drawn, &price) in case.drawn.iter().zip(prices) {
                     let charges = scores.charges.iter_mut().zip(drawn);
@@ -132,7 +136,7 @@ impl<'a> Forecast<'a> {
             let (start, mut tried) = (prices[at], prices.clone());
             let mut spending = |price| {
                 tried[at] = price;
-                self.spending(at, &tried)
+                self.spending(at, &tried, allowed)
             };
             let outcome = search(&mut spending, start, allowed[at]);
             prices[at] = outcome.unwrap_or_else(|least| {
@@ -147,6 +151,22 @@ impl<'a> Forecast<'a> {
             };
         }
         found
+    }
+}
+
+impl Pool {
+    /// Takes the prices that were `found` for these allowances.
+    pub fn set_prices(&mut self, found: &[Priced], allowed: &[f64]) {
+        self.prices = found
+            .iter()
+            .map(|found| found.price.min(MAX_MAGNITUDE.powi(2)))
+            .collect();
+        let charges = self
+            .prices
+            .iter()
+            .zip(allowed)
+            .map(|(price, allowed)| price * allowed);
+        self.budget = charges.fold(0.0, |sum, charge| sum + charge.clamp(-1e300, 1e300));
     }
 }
 

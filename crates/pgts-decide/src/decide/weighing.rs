@@ -10,7 +10,7 @@ use crate::settings::Outcome;
 use crate::tuning::TUNING;
 
 /// Every pool has this many draws, and they are enough to tell the size of what is at stake.
-const FEW_DRAWS: usize = 8;
+pub(super) const FEW_DRAWS: usize = 8;
 
 impl Scores {
     /// Turns the scores into numbers that rank as reward × value - price does.

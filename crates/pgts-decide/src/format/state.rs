@@ -261,6 +261,7 @@ impl Pool {
             is_loss: self.role.is_loss,
             others: self.others.len() as u32,
             prices: self.prices.clone(),
+            budget: self.budget,
         }
     }
 
@@ -295,6 +296,7 @@ impl Pool {
             },
             others,
             prices: manifest.prices,
+            budget: manifest.budget,
         };
         check_pool(&pool, earlier).map(|()| pool)
     }

@@ -153,6 +153,7 @@ pub(super) fn check_roles(pool: &Pool) -> Result<()> {
                     && count(metric, true) <= usize::from(outcome == Outcome::Amount)
             })
             && pool.prices.len() <= settings.limits.iter().count()
+            && !pool.budget.is_nan()
             && pool.prices.iter().all(|&price| are_weights([price])),
         Invalid,
         "its metrics and pools disagree"

@@ -79,6 +79,7 @@ messages! {
         /// How many other pools it holds.
         52 others: u32 [uint32],
         53 prices: Vec<f64> [double, repeated],
+        54 budget: f64 [double],
     }
     Present {
         1 tide: Shift [message, required],

@@ -104,14 +104,16 @@ impl Bandit {
             .metrics()
             .filter(|(metric, _)| pool.models_of(metric).count() == 1)
         {
-            let mean =
-                |event: &Observation| Some(event.sum_of(metric, settings)? / event.counts.trials);
-            let loss = observations
+            let events = observations
                 .iter()
-                .filter_map(mean)
-                .filter(|&mean| mean < 0.0)
-                .reduce(f64::min);
-            first_losses.extend(loss.map(|loss| (metric.into(), loss)));
+                .filter_map(|event| event.of_metric(metric, settings));
+            let losses = events
+                .filter(|event| event.sum() < 0.0)
+                .filter_map(|event| event.tally(Outcome::Amount).ok());
+            let sums = losses
+                .map(|loss| (loss.successes, loss.total))
+                .reduce(|a, b| (a.0 + b.0, a.1 + b.1));
+            first_losses.extend(sums.map(|sums| (metric.into(), sums)));
         }
         let summarise = |(learner, model): (_, &Pool)| {
             Partial::of(

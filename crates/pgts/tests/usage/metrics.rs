@@ -396,3 +396,34 @@ fn partitions_teach_each_metric_and_the_losses_that_the_sample_lacked() {
         );
     }
 }
+
+#[test]
+fn the_fading_floor_tries_a_dear_arm_within_its_share_of_the_budget() {
+    let floor_under = |limit: f64| {
+        let builder = Bandit::builder()
+            .metric("click", Outcome::Rate)
+            .metric("cost", Outcome::Rate);
+        let bandit = builder
+            .goal("click", 1.0)
+            .limit("cost", Limit::Mean(limit))
+            .seed(13)
+            .build()
+            .unwrap();
+        let counts = [
+            (0, 1e5, 0.3, 0.0),
+            (1, 1e5, 0.31, 0.2),
+            (2, 1000.0, 0.3, 0.9),
+        ];
+        let event = |(at, views, click, cost): (_, f64, f64, f64)| {
+            Observation::new(arm(at), 0.0, views)
+                .metric("click", click * views)
+                .metric("cost", cost * views)
+        };
+        bandit.observe(&counts.map(event)).unwrap();
+        assert!(bandit.diagnostics().limits[0].price > 0.0);
+        bandit.probabilities(&offer(3)).unwrap()[2]
+    };
+    // At the price of about 0.05, the third arm is some three standard deviations behind.
+    assert!(floor_under(0.1) > 0.0);
+    assert!(floor_under(0.002) * 0.9 <= 0.04 * 0.002);
+}

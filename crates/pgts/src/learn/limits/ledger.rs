@@ -190,10 +190,14 @@ impl Ledger {
         let patience = decisions.fold(f64::INFINITY, f64::min) / tuning.repriced_one_in;
         self.patience = patience.clamp(tuning.least_patience, tuning.most_patience);
         self.priced_on = self.stamp(learner, refreshes, &pool.settings);
-        let prices: Vec<_> = found.iter().map(|found| found.price.min(1e200)).collect();
-        if prices != pool.prices {
+        if found.iter().any(|found| found.price > 0.0)
+            || pool.prices.iter().any(|&price| price > 0.0)
+        {
             drop(pool);
-            published.change(|pool| (pool.prices, pool.version) = (prices, pool.version + 1));
+            published.change(|pool| {
+                pool.set_prices(&found, &allowed);
+                pool.version += 1;
+            });
         }
     }
 
