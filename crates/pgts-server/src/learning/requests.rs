@@ -21,7 +21,11 @@ pub fn latest_requests(service: &Service, state: &State) -> Result<Vec<Request>>
             let shown = stored.offer.ranking.first().map(|place| &*place.arm);
             let shown = stored.arms.iter().filter(|arm| Some(arm.id()) == shown);
             stored.arms = shown
-                .map(|arm| Arm::new(arm.id()).with_features(arm.features().clone()))
+                .map(|arm| {
+                    Arm::new(arm.id())
+                        .with_features(arm.features().clone())
+                        .with_min_share(1.0)
+                })
                 .collect();
         }
         arms += stored.arms.len();

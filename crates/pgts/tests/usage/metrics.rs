@@ -427,3 +427,24 @@ fn the_fading_floor_tries_a_dear_arm_within_its_share_of_the_budget() {
     assert!(floor_under(0.1) > 0.0);
     assert!(floor_under(0.002) * 0.9 <= 0.04 * 0.002);
 }
+
+#[test]
+fn a_layout_keeps_a_limit() {
+    let (bandit, rng) = (shop(Limit::Mean(0.6), 14).build().unwrap(), &mut stream(14));
+    let options = || Vec::from_iter((0..2).map(arm));
+    let layout = pgts::Layout::new([("coupon", options()), ("image", options())]).unwrap();
+    let mut spent = 0.0;
+    for _ in 0..5000 {
+        let is_keen = rng.random_bool(0.5);
+        let decision = bandit
+            .choose(&Request::from(&layout).context(one("keen", is_keen)))
+            .unwrap();
+        let (revenue, cost) = order(decision.arm().contains("coupon=1").into(), is_keen, rng);
+        bandit
+            .learn_metrics(&decision, &[("revenue", revenue), ("cost", cost)].into())
+            .unwrap();
+        spent += cost / 5000.0;
+    }
+    // With no limit it would spend three times as much.
+    assert!((spent / 0.6 - 1.0).abs() < 0.06, "{spent}");
+}

@@ -1,20 +1,15 @@
 //! All of a bandit's limits, and when their prices are set again.
 
-use std::sync::Arc;
-
 use pgts_decide::tuning::TUNING;
 
 use super::account::{Account, Buckets, LimitStatus, Spent, bucket, carries_over};
-use super::cases::Case;
+use super::cases::{Case, requests};
 use super::open::{OpenAccount, OpenSpending};
 use crate::decide::{Forecast, Pool, Published};
 use crate::learn::Observation;
 use crate::learn::learner::Learner;
-use crate::schema::{Arm, pair};
+use crate::schema::pair;
 use crate::settings::{Limit, Settings};
-
-/// The most arms that are taken to be on offer where an event does not say which were.
-const USUAL_ARMS: usize = 64;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Ledger {
@@ -28,15 +23,6 @@ pub(crate) struct Ledger {
     /// What the prices were last set on: see [`Self::stamp`].
     pub priced_on: u64,
     pub open: OpenSpending,
-}
-
-/// The arms that were shown last.
-fn usual_arms(learner: &Learner) -> Arc<[Arm]> {
-    let mut histories: Vec<_> = learner.chance.rows.arms.values().collect();
-    histories.sort_by(|a, b| b.last_seen.events.total_cmp(&a.last_seen.events));
-    let arms = histories.iter().take(USUAL_ARMS);
-    arms.map(|of| Arm::new(of.id.clone()).with_features(of.latest.clone()))
-        .collect()
 }
 
 impl Ledger {
@@ -155,24 +141,11 @@ impl Ledger {
                 now,
             ));
         }
-        let mut cases: Vec<_> = self.open.cases().chain(&self.cases).collect();
-        if cases
-            .iter()
-            .any(|case| case.offer.as_ref().is_some_and(|offer| offer.len() > 1))
-        {
-            cases.retain(|case| case.offer.is_some());
-        }
-        let usual = match cases.iter().any(|case| case.offer.is_none()) {
-            true => usual_arms(learner),
-            false => [].into(),
-        };
-        let cases = cases
-            .iter()
-            .enumerate()
-            .take_while(|(at, case)| *at < case.room());
-        let requests: Vec<_> = cases
-            .map(|(_, case)| (case.request(&usual), case.weight))
-            .collect();
+        let requests = requests(
+            self.open.cases().chain(&self.cases).collect(),
+            learner,
+            &pool,
+        );
         let allowed: Vec<_> = allowances
             .iter()
             .map(|of| of.mean / of.slots_factor)
