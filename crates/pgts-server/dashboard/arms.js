@@ -31,7 +31,8 @@ export function showArms(
     all > arms.length
       ? [`These are the ${count(arms.length)} busiest of ${counted(all, "arm")}. `, more]
       : [`${counted(all + others.length, "arm")}${search ? ` with ${quoted(search)}` : ""}.`];
-  byId("arms").hidden = all === 0 && !search && learned === 0 && catalog === 0;
+  // Requests for a layout have no arms. With no request at all, a model or a catalog can still be searched.
+  byId("arms").hidden = !search && all === 0 && (sample > 0 || learned + catalog === 0);
   show(
     "arms-table",
     paragraph(

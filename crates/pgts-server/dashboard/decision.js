@@ -13,11 +13,12 @@ function earned(earnings, namesArms = false) {
   return earnings.map(spell).join(", ") || "none";
 }
 
-function howChosen({ arm, choice: { by, chance, favourite, favourite_chance: favouriteChance } }) {
-  if (by === "holdout")
-    return `This visitor was held out, so your baseline chose ${quoted(arm)}. The model had no say.`;
+function howChosen({ arm, options, choice: { by, chance, favourite, favourite_chance: favouriteChance } }) {
+  const shown = options.length > 0 ? "this page" : quoted(arm);
+  if (by === "holdout") return `This visitor was held out, so your baseline chose ${shown}. The model had no say.`;
   if (by === "other")
-    return `The model did not choose ${quoted(arm)}. Another system did, or a client that had no model yet.`;
+    return `The model did not choose ${shown}. Another system did, or a client that had no model yet.`;
+  if (options.length > 0) return "The bandit chose this page. An option with a low propensity was being explored.";
   if (chance == null) return `The bandit chose ${quoted(arm)}. Whether it was exploring was not recorded.`;
   if (favourite != null)
     return `The bandit was exploring: it gave ${quoted(arm)} a chance of ${percent(chance)}, and ${quoted(favourite)} ${percent(favouriteChance)}.`;
@@ -66,6 +67,7 @@ export function showDecision({ settings }, decision, isAdmin) {
     status,
     earnings,
     ranking,
+    options,
     model_version: version,
     context,
     arms,
@@ -83,7 +85,7 @@ export function showDecision({ settings }, decision, isAdmin) {
     "decision",
     facts("pairs", [
       ["Made", moment(time)],
-      !isRanking && ["Arm", arm],
+      !isRanking && options.length === 0 && ["Arm", arm],
       !isRanking && ["Propensity", percent(propensity)],
       ["Group", group],
       ["Status", status.replace("_", " ")],
@@ -92,6 +94,11 @@ export function showDecision({ settings }, decision, isAdmin) {
       ["Context", JSON.stringify(context ?? {})],
     ]),
     isRanking && grid(["Slot", "Arm", "Propensity", "Reward"], ranking.map(slot)),
+    options.length > 0 &&
+      grid(
+        ["Factor", "Option", "Propensity"],
+        options.map((one) => [one.factor, one.option, percent(one.propensity)]),
+      ),
     paragraph("conclusion", isRanking ? "This is about the first slot. " : "", howChosen(decision)),
     decision.choice.by === "bandit" && explanation?.runner_up != null && reasons(arm, explanation, isRatio),
   );

@@ -93,6 +93,7 @@ export function showState(bandit) {
       ["Unmatched", part(unmatched)],
       ["Refused", part(refused)],
       settings.learn_early && ["Learnt while still waiting", count(bandit.learned_early)],
+      bandit.skipped_arms > 0 && ["Arms skipped, as the catalog lacked them", count(bandit.skipped_arms)],
       ["Events from other systems", count(bandit.events)],
       ["Retention", settings.retention],
     ]),

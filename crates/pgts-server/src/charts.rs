@@ -77,7 +77,7 @@ fn traffic(history: &History, open: &Unfinished, zone: f64, is_rate: bool) -> Ch
         .map(|span| (span.since + zone, span.until + zone));
     // It runs until now, so that a stop shows as a gap.
     let across = Axis::time("Time", clock).reaching(history.until + zone);
-    Chart::new(&across, &Axis::linear(title, label).reaching(0.0), lines)
+    Chart::new(&across, &up(title, is_rate), lines)
         .shaded(retracted)
         .if_empty("There was no decision in this period.")
 }
@@ -92,7 +92,7 @@ fn levels(history: &LevelHistory, settings: &Settings, zone: f64) -> Chart {
         Some(times) => (times, Axis::time("Time", clock)),
         None => (
             history.moments.iter().map(|(trials, _)| *trials).collect(),
-            Axis::linear("Trials learnt", figure),
+            Axis::numbers("Trials learnt"),
         ),
     };
     let line = |(colour, (_, rates)): (usize, &(String, Vec<Option<f32>>))| {
@@ -102,9 +102,8 @@ fn levels(history: &LevelHistory, settings: &Settings, zone: f64) -> Chart {
         Series::line("Level", colour, places.iter().zip(rates).filter_map(point))
     };
     let is_share = settings.server.reward_range == [0.0, 1.0];
-    let up = Axis::linear("Level", if is_share { percent } else { figure });
     let lines = history.arms.iter().enumerate().map(line).collect();
-    Chart::new(&across, &up.reaching(0.0), lines)
+    Chart::new(&across, &up("Level", is_share), lines)
 }
 
 /// The share of rewards that have come by each age in seconds.
@@ -115,12 +114,17 @@ fn delays(points: Vec<(f64, f64)>) -> Option<Chart> {
     let (size, name) = unit.unwrap_or((1.0, "Seconds"));
     let points = [(0.0, 0.0)].into_iter().chain(points);
     let line = Series::line("Rewards", 0, points.map(|(age, share)| (age / size, share)));
-    let across = Axis::linear(format!("{name} after the decision"), figure);
-    Some(Chart::new(
-        &across,
-        &Axis::linear("Rewards", percent),
-        vec![line],
-    ))
+    let across = Axis::numbers(format!("{name} after the decision"));
+    Some(Chart::new(&across, &Axis::percent("Rewards"), vec![line]))
+}
+
+fn up(title: &str, is_share: bool) -> Axis {
+    let axis = if is_share {
+        Axis::percent
+    } else {
+        Axis::numbers
+    };
+    axis(title).reaching(0.0)
 }
 
 fn date(seconds: f64) -> chrono::NaiveDateTime {
@@ -145,7 +149,10 @@ fn figure(value: f64) -> String {
     let unit = units.into_iter().find(|(size, _)| value.abs() >= *size);
     let (size, name) = unit.unwrap_or((1.0, ""));
     let rounded: f64 = format!("{:.2e}", value / size).parse().unwrap_or(value);
-    format!("{rounded}{name}")
+    match rounded != 0.0 && rounded.abs() < 1e-4 {
+        true => format!("{rounded:e}"),
+        false => format!("{rounded}{name}"),
+    }
 }
 
 fn percent(share: f64) -> String {

@@ -27,4 +27,6 @@ pub const STRAY_NAMES: usize = 200;
 /// Sets of arms that are remembered, for each bandit.
 pub const TESTS: i64 = 100_000;
 pub const TEST_ARMS: usize = pgts::limits::TEST_ARMS;
+/// Of all the factors of a layout that is remembered.
+pub const TEST_OPTIONS: usize = 256;
 pub const SKEWED_NAMES: usize = pgts::limits::SKEWED_NAMES;

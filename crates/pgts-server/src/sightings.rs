@@ -2,13 +2,15 @@
 //! together, and the features that the model does not know, misses or finds odd. A crash loses a
 //! second of them.
 
+use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
 use parking_lot::Mutex;
 use pgts::serving::SkewCounts;
-use pgts::{Arm, Features, Request};
+use pgts::{Arm, Features, Layout, Request};
+use pgts_wire::Factors;
 use unicode_normalization::UnicodeNormalization;
 
 use crate::database::{Connection, Database, to_json};
@@ -42,13 +44,17 @@ pub struct Sightings {
 
 impl Sightings {
     pub fn offered(&self, bandit: i64, request: &Request, decisions: i64) {
-        if !(2..=limits::TEST_ARMS).contains(&request.arms().len()) {
+        let count: usize = choices(request).map(|(_, arms)| arms.len()).sum();
+        let most = match request.layout() {
+            Some(_) => limits::TEST_OPTIONS,
+            None => limits::TEST_ARMS,
+        };
+        if !(2..=most).contains(&count) {
             return;
         }
-        let key = request
-            .arms()
-            .iter()
-            .map(|arm| FixedState::default().hash_one(arm.id()))
+        let key = choices(request)
+            .flat_map(|(factor, arms)| arms.iter().map(move |arm| (factor, arm.id())))
+            .map(|choice| FixedState::default().hash_one(choice))
             .fold(0, u64::wrapping_add);
         let mut notes = self.notes.lock();
         let sets = &mut notes.entry(bandit).or_default().sets;
@@ -87,7 +93,7 @@ impl Sightings {
             let tests: Vec<_> = notes
                 .sets
                 .values()
-                .map(|(request, decisions)| test(request.arms(), *decisions, now))
+                .map(|(request, decisions)| test(request, *decisions, now))
                 .collect();
             let skew: Vec<_> = notes
                 .skew
@@ -144,20 +150,33 @@ pub fn searchable(text: &str) -> String {
     plain
 }
 
-fn test(arms: &[Arm], decisions: i64, now: i64) -> Test {
-    let mut ids: Vec<_> = arms.iter().map(Arm::id).collect();
-    ids.sort_unstable();
-    let (whole, bare) = (to_json(&arms), to_json(&ids));
+/// Each factor of a layout with its options, or else the arms under no name.
+fn choices(request: &Request) -> impl Iterator<Item = (&str, &[Arm])> {
+    let factors = request.layout().into_iter().flat_map(Layout::factors);
+    let listed = request.layout().is_none().then(|| ("", request.arms()));
+    (factors.map(|factor| (factor.name(), factor.options()))).chain(listed)
+}
+
+/// Its `arms` are the JSON of a list of arms, or of a layout's object of factors.
+fn test(request: &Request, decisions: i64, now: i64) -> Test {
+    let mut ids = BTreeMap::<_, Vec<_>>::new();
+    for (factor, arms) in choices(request) {
+        let of_factor = ids.entry(factor).or_default();
+        of_factor.extend(arms.iter().map(Arm::id));
+        of_factor.sort_unstable();
+    }
+    let (whole, bare) = match request.layout() {
+        Some(layout) => (to_json(&Factors::of(layout)), to_json(&ids)),
+        None => (to_json(&request.arms()), to_json(&ids[""])),
+    };
+    let factors = ids.keys().filter(|factor| !factor.is_empty());
+    let words = factors.chain(ids.values().flatten());
     Test {
         id: crypto::number(&bare),
         earliest: now,
         latest: now,
         decisions,
-        words: ids
-            .iter()
-            .map(|id| searchable(id))
-            .collect::<Vec<_>>()
-            .join("\n"),
+        words: Vec::from_iter(words.map(|word| searchable(word))).join("\n"),
         arms: if whole.len() <= SET_BYTES {
             whole
         } else {

@@ -122,3 +122,36 @@ def test_metrics_and_limits_say_what_the_bandit_costs(serve, page, tmp_path):
     expect(page.locator("#action-losses")).to_contain_text("2,000 trials have taught about “cost”")
     page.get_by_role("button", name="Cancel").click()
     assert_whole(frozen(page), tmp_path)
+
+
+def test_a_layout_says_which_option_of_each_factor_won(serve, page, tmp_path):
+    server = serve()
+    bandit = server.bandit()
+    factors = {"headline": ["plain", HTML], "image": ["cat", "dog"], "logo": ["ours"]}
+    shown = [
+        {"headline": h, "image": i, "logo": "ours"} for h in ("plain", HTML) for i in ("cat", "dog")
+    ]
+    # With the whole traffic held out, the baseline names each page.
+    bandit.put(holdout=1)
+    pages = [bandit.post("/decisions", factors=factors, baseline=options) for options in shown]
+    bandit.put(holdout=0)
+    bandit.close_windows()
+    bandit.observe(
+        *(
+            {"arm": one["arm"], "trials": 5000, "reward": 500 if "plain" in one["arm"] else 1000}
+            for one in pages
+        )
+    )
+    decision = bandit.post("/decisions", factors=factors)
+    visit(page, server, f"shop?tests=HEADLINE&decision={decision['id']}")
+    expect(page.locator("#tests-list a")).to_have_text("A layout of headline × image × logo")
+    expect(page.locator("#test h3")).to_have_text(["headline", "image"])
+    answers = [f"“{HTML}” has won", "No winner yet"]
+    expect(page.locator("#test .conclusion")).to_contain_text(answers)
+    rate = cells(page, "test", "plain").nth(1).inner_text()
+    assert float(rate.rstrip("%")) == pytest.approx(10, abs=1)
+    expect(cells(page, "decision", "image").first).to_have_text(decision["options"]["image"])
+    # A page is offered alone, so it would be its own uniform choice.
+    expect(page.locator("#counts")).not_to_contain_text("%")
+    expect(page.locator("#arms")).to_be_hidden()
+    assert_whole(frozen(page), tmp_path)

@@ -37,6 +37,8 @@ struct StoredDecision<'a> {
     arm: &'a str,
     propensity: Option<f64>,
     ranking: Vec<Slot<'a>>,
+    /// For a layout's page, each factor's option.
+    options: Vec<ShownOption>,
     model_version: Option<i64>,
     group: &'static str,
     unit: Option<&'a str>,
@@ -51,6 +53,26 @@ struct StoredDecision<'a> {
     choice: Choice<'a>,
     /// It is null if today's model cannot give one.
     explanation: Option<Explanation>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct ShownOption {
+    factor: String,
+    option: String,
+    propensity: Option<f64>,
+}
+
+impl ShownOption {
+    fn all(stored: &Stored) -> Vec<Self> {
+        let chances = stored.offer.option_probabilities.as_ref();
+        let shown = |(factor, option): (String, String)| Self {
+            propensity: chances.and_then(|all| all.get(&factor, &option)),
+            factor,
+            option,
+        };
+        let options = pgts::page::options(&stored.offer.ranking[0].arm);
+        options.into_iter().flatten().map(shown).collect()
+    }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -107,7 +129,9 @@ impl<'a> Choice<'a> {
             (_, Some(_)) => Chooser::Bandit,
             (_, None) => Chooser::Other,
         };
-        let are_known = matches!(by, Chooser::Bandit) && !first.probabilities.is_empty();
+        let are_known = matches!(by, Chooser::Bandit)
+            && !first.probabilities.is_empty()
+            && stored.offer.factors.is_none();
         let chances = stored.own_chances().filter(|_| are_known);
         let arms = || {
             stored
@@ -233,6 +257,7 @@ pub async fn get_decision(
                 .filter(|place| place.propensity.is_some())
                 .map(|place| Slot::new(&stored.arms, place))
                 .collect(),
+            options: ShownOption::all(&stored),
             model_version: stored.offer.model_version,
             group: stored.assignment.group.unwrap_or(Group::Bandit).as_str(),
             unit: stored.assignment.unit.as_deref(),

@@ -2,7 +2,7 @@
 
 use axum::Json;
 use axum::extract::State;
-use pgts_wire::SentArm;
+use pgts_wire::{Factors, SentArm};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
@@ -39,7 +39,10 @@ pub struct Tests {
 struct Test {
     /// The same for the same ids, in any order.
     id: String,
+    /// A layout has none.
     arms: Vec<SentArm>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    factors: Option<Factors>,
     decisions: i64,
     /// When these arms were first and last offered together, in seconds since 1970.
     earliest: f64,
@@ -48,7 +51,8 @@ struct Test {
 
 /// Find tests, the last to start first
 ///
-/// A test is a set of 2 to 32 arms that have been offered together. `compare` gives its result.
+/// A test is a set of 2 to 32 arms that have been offered together, or a layout of up to 256 options.
+/// `compare` gives its result.
 #[utoipa::path(get, path = "/v1/bandits/{name}/tests", tag = "results", params(Name, TestOptions),
     responses((status = OK, description = "Those that match", body = Tests)))]
 pub async fn list_tests(
@@ -68,9 +72,14 @@ pub async fn list_tests(
         .map_err(|_| Refusal::invalid("`id` must be the id of a test"))?;
     limits::check_count("tests", limit, 1000)?;
     let listed = |test: sightings::Test| {
+        let (arms, factors) = match test.arms.starts_with('{') {
+            true => (Vec::new(), Some(from_json(&test.arms)?)),
+            false => (from_json(&test.arms)?, None),
+        };
         Ok(Test {
             id: format!("{:016x}", test.id),
-            arms: from_json(&test.arms)?,
+            arms,
+            factors,
             decisions: test.decisions,
             earliest: seconds(test.earliest),
             latest: seconds(test.latest),
