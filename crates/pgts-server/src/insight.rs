@@ -148,7 +148,7 @@ impl Stored {
             return is_own.then(|| self.chances().collect());
         }
         let holdout = assignment.holdout.unwrap_or(0.0);
-        let baseline = assignment.baseline.as_deref().unwrap_or(self.arms[0].id());
+        let baseline = assignment.baseline.first().unwrap_or(self.arms[0].id());
         let own = |(arm, chance): (&Arm, &f64)| {
             (chance - holdout * f64::from(arm.id() == baseline)).max(0.0) / (1.0 - holdout)
         };
@@ -184,6 +184,12 @@ impl Sample {
         if scores > LARGEST {
             return Ok(());
         }
+        self.has_context |= stored.context.iter().next().is_some();
+        // A layout's page is stored alone, so it has no share, and would be its own uniform choice.
+        if stored.arms.iter().any(Arm::is_page) {
+            self.count += 1;
+            return Ok(());
+        }
         let request = Request::new(stored.arms.clone()).context(stored.context.clone());
         let (rates, chances) = (
             pool.draws.rates(&request)?,
@@ -210,7 +216,6 @@ impl Sample {
             sample.rates.add(trials, rates);
             sample.rewards.add(trials, rewards);
             self.has_values |= arm.value().is_some() || price != 0.0;
-            self.has_context |= stored.context.iter().next().is_some();
             if let Some(own_chances) = &own_chances {
                 self.served.add(trials * own_chances[index], rewards);
                 self.uniform.add(trials / count as f64, rewards);
@@ -258,6 +263,7 @@ impl Sample {
         let learnt = bandit.pool()?.draws.pool.chance.arms.values();
         let found: HashMap<_, _> = listed
             .chain(learnt.map(|arm| (&*arm.id, arm.sums)))
+            .filter(|(arm, _)| *arm != pgts::page::ALL)
             .filter(|(arm, _)| !self.arms.contains_key(*arm) && searchable(arm).contains(&search))
             .collect();
         let mut found = Vec::from_iter(found);
