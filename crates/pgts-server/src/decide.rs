@@ -208,7 +208,10 @@ impl Question {
             && self.has_slots_of(&first.offer)
             && first.offer.defer == self.defer
             && first.offer.model_version.is_some()
-            && (&first.assignment.unit, &first.assignment.baseline) == (&self.unit, &self.baseline)
+            && first.assignment.unit == self.unit
+            && (first.assignment.baseline.0.iter())
+                .filter(|id| !self.offered.skipped.contains(id))
+                .eq(&self.baseline.0)
     }
 }
 
