@@ -33,6 +33,35 @@ row! {
     }
 }
 
+/// A batch of those that were opened by a time.
+fn oldest(db: &mut Connection, bandit: i64, due: Micros) -> Result<Vec<Pending>> {
+    macro_rules! select {
+        ($rest:literal) => {
+            concat!(
+                "SELECT id, opened, time, active, trials, reward, successes, slot, arrived, reward_ids, credits, last_shown, delivery, arm
+                 FROM pgts_pending WHERE bandit = $1 AND ",
+                $rest
+            )
+        };
+    }
+    let mut rows: Vec<Pending> = db.all(
+        select!("opened <= $2 ORDER BY opened LIMIT $3"),
+        params![bandit, due, BATCH],
+    )?;
+    // Among decisions that were opened together, PostgreSQL gives the rewarded ones last. The order
+    // of the log must not depend on the rewards, so a batch that ends among those takes them by id.
+    let last = rows.get(BATCH as usize - 1).map(|row| row.opened);
+    if let Some(last) = last.filter(|&opened| opened > 0) {
+        rows.retain(|row| row.opened < last);
+        let room = BATCH - rows.len() as i64;
+        rows.extend(db.all::<Pending>(
+            select!("opened = $2 ORDER BY id LIMIT $3"),
+            params![bandit, last, room],
+        )?);
+    }
+    Ok(rows)
+}
+
 /// Moves due decisions to the log, and returns how many. Silence is a reward of 0.
 pub fn seal(db: &mut Connection, bandit: i64, epoch: i64) -> Result<i64> {
     let Some(locked) = bandits::lock(db, bandit)? else {
@@ -43,11 +72,7 @@ pub fn seal(db: &mut Connection, bandit: i64, epoch: i64) -> Result<i64> {
     }
     let settings = &locked.settings;
     let due = Uptime::read(db)?.last_due(settings.server.window().max(locked.wait));
-    let mut rows: Vec<Pending> = db.all(
-        "SELECT id, opened, time, active, trials, reward, successes, slot, arrived, reward_ids, credits, last_shown, delivery, arm FROM pgts_pending
-         WHERE bandit = $1 AND opened <= $2 ORDER BY opened LIMIT $3",
-        params![bandit, due, BATCH],
-    )?;
+    let mut rows = oldest(db, bandit, due)?;
     rows.sort_by(|a, b| (a.time, &a.id).cmp(&(b.time, &b.id)));
     let mut traffic = Traffic::default();
     let entries = (locked.sealed + 1..).zip(&rows).map(|(number, row)| {
