@@ -65,7 +65,7 @@ fn usual_rate(records: &[RewardSums]) -> f64 {
         rates += record.successes / padded;
         (weights, trials) = (weights + record.trials / padded, trials + record.trials);
     }
-    let least = (trials + 2.0).recip();
+    let least = (trials + 2.0).recip().max(f64::EPSILON);
     (rates / weights.max(f64::MIN_POSITIVE)).clamp(least, 1.0 - least)
 }
 

@@ -15,6 +15,9 @@ use crate::scorebook::Account;
 /// The key of the piece that holds the sample of contexts. The others have their arms' keys.
 const VISITORS: u64 = 0;
 
+/// A mean over this many contexts has about 3% of their standard deviation as its error.
+const CONTEXTS: usize = 1024;
+
 /// The sample is sent again whenever the logarithm of the events has grown by this.
 const GROWTH: f64 = 1.0 / 16.0;
 
@@ -57,6 +60,38 @@ fn by_role<'a>(learners: &'a Learners, pool: &Pool) -> Vec<(u64, &'a Learner)> {
     roles.zip(learners.all()).collect()
 }
 
+/// Real contexts, each in proportion to its trials. The reservoir is small while the rows are whole,
+/// so the rows give them if the model is likely to be read for these `accounts`.
+fn contexts<'a>(
+    learner: &Learner,
+    mut accounts: impl Iterator<Item = &'a Account>,
+) -> Vec<Features> {
+    let (rows, vocabulary) = (
+        &learner.chance.rows,
+        &learner.chance.design.vocabularies.context,
+    );
+    let is_wanted = vocabulary.listed().next().is_some() && accounts.any(|of| of.modelled > 0.0);
+    let of_rows = || {
+        let sample = rows.sample(CONTEXTS);
+        // A row that was drawn by chance must not pass for several.
+        let size = if sample.len() < rows.count() {
+            sample.len()
+        } else {
+            CONTEXTS
+        };
+        let step = sample.iter().map(|one| one.weight).sum::<f64>() / size as f64;
+        let (mut contexts, mut passed) = (Vec::new(), 0.0);
+        for one in &sample {
+            passed += one.weight;
+            let due = ((passed / step).round() as usize).clamp(contexts.len(), size);
+            contexts.resize(due, one.row.features(vocabulary)?);
+        }
+        Some(contexts).filter(|contexts| !contexts.is_empty())
+    };
+    let found = (is_wanted && !rows.is_folded()).then(of_rows).flatten();
+    found.unwrap_or_else(|| learner.reservoir.contexts.clone())
+}
+
 impl Evidence {
     pub(crate) fn of(learners: &Learners, pool: &Pool, request: &Request) -> Self {
         let accounts = |(role, learner): (u64, &Learner)| {
@@ -66,10 +101,15 @@ impl Evidence {
                 found.map(|of| of.cloned().unwrap_or_default()).collect(),
             )
         };
+        let wanted =
+            (request.arms().iter()).filter_map(|arm| learners.scorebook.accounts.get(&arm.key));
         Self {
             accounts: by_role(learners, pool).into_iter().map(accounts).collect(),
             blank: vec![Account::default(); request.arms().len()],
-            visitors: learners.reservoir.contexts.clone(),
+            visitors: contexts(
+                learners,
+                wanted.filter(|_| request.context_features().is_empty()),
+            ),
         }
     }
 
@@ -134,7 +174,11 @@ impl EvidenceUpdate {
         };
         let mut pieces: Vec<_> = changed.into_iter().map(piece).collect();
         if held.is_none_or(|held| held.visitors != mark.visitors) {
-            pieces.push((VISITORS, reservoir.store().encode_to_vec()));
+            let sample = Reservoir {
+                contexts: contexts(learners, learners.scorebook.accounts.values()),
+                ..Reservoir::default()
+            };
+            pieces.push((VISITORS, sample.store().encode_to_vec()));
         }
         Self {
             is_whole: held.is_none(),

@@ -46,7 +46,7 @@ pub(super) fn compare_by_model(
     let effects = others(busiest).map(|at| doubt(&accounts[at], &accounts[busiest]).effect);
     scored.effect *= effects.fold(1.0, f64::max);
     let open = |at: usize| (pool.evidence(&arms[at]).trials - accounts[at].first).max(0.0);
-    let open_share = |at: usize| open(at) / (open(at) + accounts[at].first);
+    let open_share = |at: usize| open(at) / (open(at) + accounts[at].first).max(1.0);
     let trials: Vec<f64> = (0..arms.len()).map(|at| closed[at] + open(at)).collect();
 
     let compared = figures(arms, &scored, &worths, &trials);

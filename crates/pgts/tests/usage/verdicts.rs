@@ -106,8 +106,8 @@ impl Test {
                 rates[at] * 2.0 * (1.0 - 0.7 * 0.5f64.powf(now as f64 / 2500.0))
             }
             Correlated | CorrelatedLog if at == 0 => rates[0] * if agrees { 1.2 } else { 0.2 },
-            // Either arm is then worth 60 times its rate.
-            Range => (20.0 + 60.0 * rates[at] / [1.0, 3.0][at]) / 60.0,
+            // Either arm is then worth 600 times its rate.
+            Range => (20.0 + 600.0 * rates[at] / [1.0, 3.0][at]) / 60.0,
             _ => rates[at.min(1)] * if at == 2 { 0.5 } else { 1.0 },
         };
         let request = match world {
