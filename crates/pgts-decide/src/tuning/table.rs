@@ -562,7 +562,7 @@ super::tuning! {
         overhang: f64 = 0.03,
         /// A number gets a curve at this log Bayes factor, or more if bends are rare. Less finds a
         /// bend sooner, but a curve makes a number up to six times as dear.
-        bend_evidence: f64 = 0.5,
+        bend_evidence: f64 = 1.0,
         /// The prior odds of a bend count this many curves beside those that there are.
         few_numbers: usize = 8,
         /// A bend is tried under this many times the scales of a pair's grid, since tents are low.
@@ -958,7 +958,7 @@ super::tuning! {
         half_variety: f64 = 2.0,
         /// Where features all but settle the outcome, that power grows by this, and the levels'
         /// too. More wins on such tables, and is slower to find a rare class.
-        sure_power: f64 = 1.0,
+        sure_power: f64 = 2.0,
         /// Half of that applies at this prior variance, where rates range from 1% to 99%.
         sure_variety: f64 = 6.0,
         /// The events after which the narrowing of arms' levels is half gone. More wins short runs,

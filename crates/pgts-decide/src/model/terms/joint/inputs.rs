@@ -10,6 +10,9 @@ use crate::tuning::TUNING;
 
 pub const MOST: usize = 128;
 
+/// A number is clipped this many standard deviations from its mean.
+const FARTHEST: f64 = 12.0;
+
 /// Each number in standard deviations, and 0 or 1 for each value. An absent number is at its mean.
 ///
 /// It is twice as long as it need be, so that any byte indexes it. What is no input lands at the end.
@@ -106,7 +109,9 @@ impl Inputs {
                 Item::Number { feature, value } => {
                     let at = place(&self.of_feature, feature);
                     if let Some(frame) = self.list.get(at).and_then(|it| it.number.as_ref()) {
-                        point[at] = frame.standardise(value).clamp(-1e3, 1e3);
+                        // The frame's own bounds would hide visitors who have moved past them.
+                        let distance = (value - frame.centre) * frame.gain;
+                        point[at] = distance.clamp(-FARTHEST, FARTHEST) as f32;
                     }
                 }
                 _ => {}
