@@ -12,7 +12,16 @@ from pgts._batches import Id
 from pgts._display import Records, build, records
 from pgts._frames import Table
 from pgts._log_reading import LogOptions, reading
-from pgts._log_results import Found, MetricContrast, Rate, Result, read_metrics, unpacked
+from pgts._log_results import (
+    FactorResult,
+    Found,
+    MetricContrast,
+    Rate,
+    Result,
+    read_factors,
+    read_metrics,
+    unpacked,
+)
 from pgts._logs import Model, as_bandit
 from pgts._metrics import Metrics
 from pgts._plain import arm_id
@@ -83,6 +92,8 @@ class Evaluation(Result):
         slots, ranking: For a log of rankings, the figures of each slot and of the whole, which
             the verdict goes by.
         metrics: Each metric under both policies. The other figures are then of their goal.
+        chained: Whether a slot's reward was allowed to depend on the slots above it.
+        factors: For a layout, what the log's own pages earned with each option.
         log_loss, constant_log_loss, calibration: How well a model predicts the log's rewards.
         warnings: Reasons to doubt the estimates.
     """
@@ -107,6 +118,8 @@ class Evaluation(Result):
     slots: Records[Paired]
     ranking: Paired | None
     metrics: Records[MetricContrast]
+    chained: bool
+    factors: Records[FactorResult]
     log_loss: float | None
     constant_log_loss: float | None
     calibration: Records[Calibration]
@@ -184,7 +197,9 @@ def read_evaluation(shown: Found) -> Evaluation:
     found["calibration"] = records(Calibration, prediction.get("calibration", ()))
     found["slots"] = Records(Paired, map(paired, found["slots"]))
     found["ranking"] = found["ranking"] and paired(found["ranking"])
-    return build(Evaluation, found | {"metrics": read_metrics(found)})
+    return build(
+        Evaluation, found | {"metrics": read_metrics(found), "factors": read_factors(found)}
+    )
 
 
 @overload

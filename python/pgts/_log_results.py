@@ -40,6 +40,32 @@ class MetricContrast:
     keeps_limit: bool | None
 
 
+@dataclass(frozen=True)
+class OptionResult:
+    """What a page earns with one option, and by how much the factor's leader is ahead of that."""
+
+    option: str
+    reward: Rate
+    behind: Rate
+
+
+@dataclass(frozen=True)
+class FactorResult:
+    """A layout's factor, the option that clearly beats every other if one does, and all by rank."""
+
+    factor: str
+    winner: str | None
+    options: Records[OptionResult] = field(repr=False)
+
+
+def read_factors(found: dict[str, Any]) -> Records[FactorResult]:
+    def options(factor: dict[str, Any]) -> Records[OptionResult]:
+        rows = (with_rates(each, "reward", "behind") for each in factor["options"])
+        return records(OptionResult, rows)
+
+    return records(FactorResult, (each | {"options": options(each)} for each in found["factors"]))
+
+
 def with_rates(fields: dict[str, Any], *names: str) -> dict[str, Any]:
     """The fields, with each of these made a `Rate` unless it is None."""
     return fields | {name: fields[name] and build(Rate, fields[name]) for name in names}
@@ -233,6 +259,7 @@ class Inspection(Result):
         importance: The features, by how much they change which arm wins.
         segments: Groups of contexts, each with its best arm.
         gain: What following the segments earns over the control, or else over the best single arm.
+        factors: For a layout, each option on the best page. `arms` then has some of the pages.
         motion: How fast things change.
         levels: The busiest arms' rates over time.
         warnings: Signs that the pool is not to be trusted.
@@ -245,5 +272,6 @@ class Inspection(Result):
     segments: Records[Segment]
     conclusion: str
     gain: Rate | None
+    factors: Records[FactorResult]
     motion: Motion
     levels: Records[Levels]

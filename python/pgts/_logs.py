@@ -23,6 +23,7 @@ from pgts._log_results import (
     Replay,
     ReplayedPolicy,
     Segment,
+    read_factors,
     read_metrics,
     unpacked,
     with_rates,
@@ -136,7 +137,7 @@ def inspect(model: Model, *, control: Id | None = None, prices: ByArm | None = N
     costs = [(arm, real("prices", price)) for arm, price in given.items()]
     rival = None if control is None else arm_id(control)
     found = unpacked(_native.inspect(as_bandit("model", model).to_bytes(), rival, costs))
-    found = with_rates(found, "gain")
+    found = with_rates(found, "gain") | {"factors": read_factors(found)}
     for name in ("arms", "segments"):
         found[name] = [with_rates(each, "over_control") for each in found[name]]
     owned: dict[Any, list[Any]] = {}

@@ -137,6 +137,10 @@ fn print(results: &[EvaluationResult]) -> io::Result<()> {
             terminal::summary(&about, &evaluate::table(results))?;
         }
     }
+    results[0]
+        .options_table()
+        .iter()
+        .try_for_each(terminal::table)?;
     for result in results {
         result
             .metrics_table()

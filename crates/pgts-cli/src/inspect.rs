@@ -71,6 +71,9 @@ fn print(
         );
         terminal::summary(&features, &inspection.importance_table(top))?;
     }
+    if let Some(options) = inspection.options_table() {
+        terminal::summary("Options, each on the best page:", &options)?;
+    }
     if inspection.segments.len() > 1 {
         terminal::summary(
             "Segments, each with its best arm:",

@@ -153,7 +153,7 @@ impl Unknown {
     /// Counts a log's event.
     pub fn add(&mut self, known: &Known, event: &Event) {
         let arm = event.arm();
-        if !known.arms.exact.contains(arm.id()) {
+        if !arm.is_page() && !known.arms.exact.contains(arm.id()) {
             self.arms.add(arm.id(), event.trials, &known.arms);
         }
         let sides: [&Features; 2] = [&event.context, arm.features()];

@@ -15,6 +15,7 @@
 
 mod calibration;
 pub mod evaluate;
+mod factors;
 pub mod fit;
 pub mod inspect;
 mod metrics;
@@ -29,6 +30,7 @@ mod support;
 mod tally;
 mod verdict;
 
+pub use factors::{FactorResult, OptionResult};
 pub use metrics::MetricContrast;
 pub use pgts_data::{Error, Result, logs, table, train};
 pub use rate::Rate;

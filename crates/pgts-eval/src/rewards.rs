@@ -317,6 +317,15 @@ impl Rewards {
         self.range(rate, Self::signed)
     }
 
+    /// A difference, and then its interval in brackets.
+    pub(crate) fn show_lead(&self, lead: Rate) -> String {
+        format!(
+            "{} ({})",
+            self.show_difference(lead.value),
+            self.show_difference_interval(lead)
+        )
+    }
+
     /// A sentence on what two policies earn, where `noun` names the figure.
     pub(crate) fn compared(&self, noun: &str, both: [Rate; 2], difference: Rate) -> String {
         let [own, theirs] = self.apart(both.map(|rate| rate.value), Self::mean);

@@ -138,9 +138,11 @@ impl Event {
         &self.arms[self.shown.arm]
     }
 
-    /// The probability of each arm under a uniform choice.
+    /// The probability of each arm, or of each page of a layout, under a uniform choice.
     pub fn uniform(&self) -> f64 {
-        (self.arms.len() as f64).recip()
+        let sizes = self.layout.iter().flat_map(Layout::factors);
+        let pages: f64 = sizes.map(|factor| factor.options().len() as f64).product();
+        (pages * self.arms.len() as f64).recip()
     }
 
     /// Every slot, from the first.

@@ -233,6 +233,22 @@ impl Decider {
         })
     }
 
+    /// The probability that a request's layout is served as the page with these options' places.
+    pub fn page_probability(&self, request: &Request, places: &[usize]) -> Result<f64> {
+        let fits = |layout: &&crate::schema::Layout| {
+            let sizes = layout.factors().iter().map(|factor| factor.options().len());
+            sizes.len() == places.len() && sizes.zip(places).all(|(size, &place)| place < size)
+        };
+        let layout = request.layout.as_ref().filter(fits);
+        let layout = layout.ok_or_else(|| {
+            crate::Error::Invalid("the page is not of the request's layout".into())
+        })?;
+        Ok(self
+            .pool
+            .pages(request, layout, &self.pool.prices)?
+            .probability(places))
+    }
+
     /// For choosing among a request's arms in each row of a table. Its own context is not used.
     pub fn table<'a>(&'a self, request: &'a Request) -> Result<TableScorer<'a>> {
         TableScorer::new(&self.pool, request)

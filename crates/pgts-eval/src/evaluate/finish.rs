@@ -12,12 +12,12 @@ use super::target::Target;
 use crate::metrics::broken_limits;
 use crate::rewards::Rewards;
 use crate::statistics::Z95;
-use crate::support::is_off;
 use crate::tally::Tally;
 use crate::verdict::{Verdict, assumption};
-use crate::{Error, Rate, Result};
+use crate::{Error, Rate, Result, factors};
 
 const NO_TIMES: &str = " Without times in both the model and the log, a few events that the model was trained on could go unnoticed.";
+const INDEPENDENT: &str = " This takes an item to earn the same whatever is above it.";
 const DIRECT: &str = "the direct estimate is a reward model's guess, with no interval; it is wrong wherever the log's policy \
     seldom showed an arm, or chose by something that the features do not hold";
 
@@ -54,9 +54,15 @@ impl Evaluation<'_> {
             side.support
                 .acquit(|arm| partial.arms.get(arm).is_some_and(|counts| counts[0] > 0.0));
         }
+        // The choice rests on the weights alone, so it favours no verdict.
+        let is_chained = partial.chained.events >= partial.events
+            && partial.chained.has_enough(LEAST_EFFECTIVE_EVENTS);
+        if is_chained {
+            partial.pages = std::mem::take(&mut partial.chained);
+        }
+        let count = 1 + partial.pages.later.len();
         let (warnings, obstacle) = self.warnings(&partial)?;
-        let (first, rewards, [policy, against]) =
-            (&partial.slots[0], &partial.rewards, self.names());
+        let (first, rewards, [policy, against]) = (&partial.first, &partial.rewards, self.names());
         let direct = partial
             .sides
             .each_ref()
@@ -80,15 +86,15 @@ impl Evaluation<'_> {
             }
             difference = Rate::bare(direct[0] - baseline.value);
         }
-        let ranking = (partial.slots.len() > 1)
-            .then(|| contrast(&partial.ranking, &rewards.over_slots(partial.slots.len())));
+        let ranking =
+            (count > 1).then(|| contrast(&partial.pages.whole, &rewards.over_slots(count)));
         let judged = ranking.map_or(difference, |ranking| ranking.difference);
         let verdict = Verdict::of(judged, obstacle.as_deref());
-        let slots = partial
-            .slots
-            .iter()
+        let slots = [first]
+            .into_iter()
+            .chain(&partial.pages.later)
             .enumerate()
-            .filter(|_| partial.slots.len() > 1);
+            .filter(|_| count > 1);
         let is_blind = matches!(self.target, Target::Model(model) if partial.is_untimed || model.totals().period.is_none());
         let mut result = EvaluationResult {
             policy,
@@ -115,10 +121,12 @@ impl Evaluation<'_> {
                 .collect(),
             ranking,
             metrics: if partial.has_propensities {
-                partial.metrics.finish(&partial.log, partial.slots.len())
+                partial.pages.metrics.finish(&partial.log, count)
             } else {
                 Vec::new()
             },
+            chained: is_chained && count > 1,
+            factors: partial.options.finish(rewards),
             prediction: partial.prediction.finish(),
             effective_sample_size: first.effective_size(0),
             mean_weight: partial.sides[0].support.mean_weight(),
@@ -131,8 +139,15 @@ impl Evaluation<'_> {
             is_against_the_log,
             has_rankings: partial.has_rankings,
         };
-        let assumed = assumption(&partial.log, partial.looks_uniform);
-        result.conclusion = conclusion(&result, obstacle.as_deref(), &assumed);
+        let independence = if count > 1 && !is_chained {
+            INDEPENDENT
+        } else {
+            ""
+        };
+        let assumed = assumption(&partial.log, partial.looks_uniform) + independence;
+        let sentences = [conclusion(&result, obstacle.as_deref(), &assumed)].into_iter();
+        result.conclusion =
+            Vec::from_iter(sentences.chain(factors::in_words(&result.factors))).join(" ");
         Ok(result)
     }
 
@@ -147,7 +162,7 @@ impl Evaluation<'_> {
                 counted(partial.left_out as usize, "event")
             ));
         }
-        if partial.has_rankings && partial.slots.len() == 1 {
+        if partial.has_rankings && partial.pages.later.is_empty() {
             warnings.push("only the first slot of each ranking is used: the others need propensities, and two policies that rank".into());
             if self.target.ranks() && self.against.ranks() {
                 obstacle = obstacle.or(Some("the later slots have no propensities".into()));
@@ -158,7 +173,8 @@ impl Evaluation<'_> {
         if partial.rewards.has_values && !partial.rewards.are_amounts {
             obstacle = obstacle.or(Some("rates leave out the arms' values".into()));
         }
-        if let Some(units) = partial.slots[0]
+        if let Some(units) = partial
+            .first
             .effective_units()
             .filter(|&units| units < LEAST_EFFECTIVE_UNITS)
         {
@@ -176,7 +192,7 @@ impl Evaluation<'_> {
                 if let Some(warning) = side.support.warning(
                     &name,
                     "IPS counts those arms as earning nothing, and the other estimates guess",
-                    partial.slots[0].weight_variance(at),
+                    partial.first.weight_variance(at),
                 ) {
                     warnings.push(warning);
                     obstacle = Some(format!("the log does not support {name}"));
@@ -266,8 +282,8 @@ fn conclusion(result: &EvaluationResult, obstacle: Option<&str>, assumed: &str) 
 
 fn about_size(partial: &PartialEvaluation, side: usize, name: &str) -> Option<String> {
     let (size, mean) = (
-        partial.slots[0].effective_size(side),
-        partial.slots[0].snips(side, &partial.rewards).value,
+        partial.first.effective_size(side),
+        partial.first.snips(side, &partial.rewards).value,
     );
     let is_modest = size < MODEST_EFFECTIVE_EVENTS && size < MODEST_SHARE * partial.events;
     (size < LEAST_EFFECTIVE_EVENTS || is_modest || partial.rewards.count_behind(mean, size) < LEAST_EFFECTIVE_REWARDS).then(|| {
@@ -281,18 +297,10 @@ fn about_size(partial: &PartialEvaluation, side: usize, name: &str) -> Option<St
 }
 
 fn about_later_slots(partial: &PartialEvaluation, side: usize, name: &str) -> Option<String> {
-    let weights = partial
-        .slots
-        .iter()
-        .map(|slot| (slot.mean_weight(side), slot.weight_variance(side)));
-    let (at, (mean, _)) = weights
-        .enumerate()
-        .skip(1)
-        .find(|(_, (mean, variance))| is_off(*mean, *variance))?;
+    let (slot, mean) = partial.pages.unsupported(side)?;
     Some(format!(
-        "in slot {} the importance weights average {}, not 1: {name} puts arms there that the log never does (no support), \
+        "in slot {slot} the importance weights average {}, not 1: {name} puts arms there that the log never does (no support), \
          or the propensities are wrong",
-        at + 1,
         significant(mean)
     ))
 }

@@ -15,6 +15,7 @@
 //! ```
 
 mod finish;
+mod options;
 mod overlap;
 mod page;
 mod partial;
@@ -23,6 +24,7 @@ mod prediction;
 mod result;
 mod reward_model;
 mod setup;
+mod slots;
 mod target;
 
 pub use page::{report, table, warnings};

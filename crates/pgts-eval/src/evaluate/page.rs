@@ -4,7 +4,7 @@ use pgts_data::text::{counted, grouped, significant};
 use pgts_report::{Cell, Grid, Report};
 
 use super::result::{Contrast, EvaluationResult};
-use crate::{Rate, calibration, metrics};
+use crate::{Rate, calibration, factors, metrics};
 
 const ESTIMATES: &str = "IPS weighs each reward by the policy's probability of the shown arm over the log's, SNIPS divides that \
     by the mean weight, and the doubly robust estimate corrects a reward model by it. ";
@@ -113,6 +113,11 @@ impl EvaluationResult {
             &self.metrics,
             [&titled(&self.policy), &titled(&self.against)],
         )
+    }
+
+    /// Each option, if the log is of a layout.
+    pub fn options_table(&self) -> Option<Grid> {
+        factors::table(&self.factors, &self.rewards)
     }
 
     /// A sentence on how well a trained model predicted the log.
@@ -269,6 +274,10 @@ pub fn report(results: &[EvaluationResult]) -> Report {
         note,
         drawn_table(results),
     );
+    if let Some(options) = first.options_table() {
+        let note = "What the log's own pages would earn if all had this option.";
+        report = report.section("Options", note, options);
+    }
     for (nth, result) in results.iter().enumerate() {
         let name = titled(&result.policy);
         let weights = format!(
@@ -297,7 +306,10 @@ pub fn report(results: &[EvaluationResult]) -> Report {
         if let Some(slots) = result.slots_table() {
             report = report.section(
                 format!("Slots for {name}"),
-                "A slot's reward is taken to depend on its own arm and place alone.",
+                match result.chained {
+                    true => "A slot's reward may depend on everything above it.",
+                    false => "A slot's reward is taken to depend on its own arm and place alone.",
+                },
                 slots,
             );
         }

@@ -7,8 +7,10 @@ use pgts_data::logs::{Log, Summary};
 use pgts_data::skew::Unknown;
 use serde::{Deserialize, Serialize};
 
+use super::options::OptionTallies;
 use super::overlap::Overlap;
 use super::prediction::PredictionSums;
+use super::slots::PageTallies;
 use crate::metrics::{MetricTallies, unused_prices};
 use crate::rewards::Rewards;
 use crate::support::Support;
@@ -37,11 +39,12 @@ pub struct PartialEvaluation {
     /// Whether the arms were shown as evenly as a uniform choice would show them.
     pub(super) looks_uniform: bool,
     pub(super) rewards: Rewards,
-    /// The first slot, and then the later ones.
-    pub(super) slots: Vec<Tally>,
-    /// All of a ranking's slots together.
-    pub(super) ranking: Tally,
-    pub(super) metrics: MetricTallies,
+    pub(super) first: Tally,
+    /// Each slot weighed by its own probability.
+    pub(super) pages: PageTallies,
+    /// Each slot weighed by the probability of the whole page down to it.
+    pub(super) chained: PageTallies,
+    pub(super) options: OptionTallies,
     pub(super) prediction: PredictionSums,
     /// The policy, and its rival.
     pub(super) sides: [Side; 2],
@@ -68,6 +71,10 @@ impl PartialEvaluation {
     pub(super) fn new(log: &Log, scoring: &pgts::Settings) -> Self {
         let survey = &log.survey;
         let arms = survey.arms.iter();
+        let pages = PageTallies {
+            metrics: MetricTallies::new(scoring),
+            ..PageTallies::default()
+        };
         Self {
             name: log.name(),
             since: log.options().wording.0(Hint::option("since")),
@@ -88,9 +95,10 @@ impl PartialEvaluation {
             is_untimed: survey.untimed > 0.0,
             looks_uniform: survey.looks_uniform(),
             rewards: Rewards::new(scoring.goal_outcome()),
-            metrics: MetricTallies::new(scoring),
-            slots: vec![Tally::default()],
-            ranking: Tally::default(),
+            first: Tally::default(),
+            chained: pages.clone(),
+            pages,
+            options: OptionTallies::default(),
             prediction: PredictionSums::default(),
             sides: Default::default(),
         }
@@ -131,14 +139,10 @@ impl PartialEvaluation {
         self.is_untimed |= other.is_untimed;
         self.looks_uniform &= other.looks_uniform;
         self.rewards.merge(&other.rewards);
-        self.slots
-            .resize_with(self.slots.len().max(other.slots.len()), Tally::default);
-        self.slots
-            .iter_mut()
-            .zip(&other.slots)
-            .for_each(|(tally, more)| tally.merge(more));
-        self.ranking.merge(&other.ranking);
-        self.metrics.merge(&other.metrics);
+        self.first.merge(&other.first);
+        self.pages.merge(&other.pages);
+        self.chained.merge(&other.chained);
+        self.options.merge(other.options);
         self.prediction.merge(other.prediction);
         for (side, more) in self.sides.iter_mut().zip(other.sides) {
             side.support.merge(more.support);
@@ -161,12 +165,7 @@ impl PartialEvaluation {
 
     /// Reads what [`to_bytes`](Self::to_bytes) wrote.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let refuse = |cause: &dyn std::fmt::Display| {
-            Error::Setting(format!("these are not an evaluation's sums: {cause}"))
-        };
-        match serde_json::from_slice::<Self>(bytes) {
-            Ok(partial) if partial.slots.is_empty() => Err(refuse(&"they have no slot")),
-            read => read.map_err(|cause| refuse(&cause)),
-        }
+        serde_json::from_slice(bytes)
+            .map_err(|cause| Error::Setting(format!("these are not an evaluation's sums: {cause}")))
     }
 }

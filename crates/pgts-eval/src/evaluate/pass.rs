@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 use pgts::serving::{Recall, Snapshot};
-use pgts_data::logs::{Event, Log, Slot};
+use pgts_data::logs::{Event, Log};
 use pgts_data::skew::Known;
 use pgts_data::{Hint, hinted};
 
@@ -12,7 +12,7 @@ use super::setup::Evaluation;
 use super::target::{Action, Policy, Target};
 use crate::rewards::{Part, parts, price};
 use crate::support::never_shown;
-use crate::tally::{Tally, Terms};
+use crate::tally::Terms;
 use crate::{Error, Result};
 
 /// A policy, with what is known of it if it is a model.
@@ -130,6 +130,9 @@ impl Pass<'_> {
             self.partial.left_out += event.trials;
             return Ok(());
         }
+        if self.is_direct && event.layout.is_some() {
+            return Err("a direct estimate needs a list of arms, and this is a layout".into());
+        }
         let [own, rival] = &self.contenders;
         let actions = [own.policy.act(event)?, rival.policy.act(event)?];
         let ratios = actions
@@ -165,7 +168,9 @@ impl Pass<'_> {
                 robust,
                 ..Terms::new(maturity, reward, ratios)
             };
-            self.partial.slots[0].add(terms, event.weight, count, event.unit.as_deref());
+            self.partial
+                .first
+                .add(terms, event.weight, count, event.unit.as_deref());
             for (side, [expected, _]) in self.partial.sides.iter_mut().zip(modelled) {
                 side.direct += event.weight * count * expected;
             }
@@ -189,11 +194,34 @@ impl Pass<'_> {
                 event.weight * event.trials,
             );
         }
-        let page = self
-            .both_rank
-            .then(|| self.add_ranking(event, &actions, maturity));
-        let judged = page.flatten().unwrap_or_else(|| vec![ratios]);
-        self.partial.metrics.add(event, &judged, maturity, 1.0);
+        self.partial.options.add(event, maturity);
+        let slots = if self.both_rank {
+            1 + event.later.len()
+        } else {
+            1
+        };
+        let of_slots = |ratio: fn(&Action, &Event, usize) -> Option<f64>| -> Option<Vec<_>> {
+            (0..slots)
+                .map(|slot| {
+                    Some([
+                        ratio(&actions[0], event, slot)?,
+                        ratio(&actions[1], event, slot)?,
+                    ])
+                })
+                .collect()
+        };
+        if let Some(ratios) = of_slots(Action::ratio) {
+            self.partial.pages.add(event, &ratios, maturity);
+        } else {
+            self.partial
+                .pages
+                .metrics
+                .add(event, &[ratios], maturity, 1.0);
+        }
+        if let Some(ratios) = of_slots(Action::chained_ratio).filter(|_| self.partial.has_rankings)
+        {
+            self.partial.chained.add(event, &ratios, maturity);
+        }
         Ok(())
     }
 
@@ -216,53 +244,13 @@ impl Pass<'_> {
             {
                 side.in_training += event.trials;
             }
-            if let Some(recall) = &contender.recall {
+            if let Some(recall) = contender.recall.as_ref().filter(|_| !event.arm().is_page()) {
                 side.overlap.add(recall, event);
             }
             if matches!(actions[at], Action::AsLogged) {
                 side.as_logged += event.trials;
             }
         }
-    }
-
-    /// Weighs each slot by itself, which takes its reward to depend on its own arm and place alone.
-    /// It gives the slots' ratios, if all have them.
-    fn add_ranking(
-        &mut self,
-        event: &Event,
-        actions: &[Action; 2],
-        maturity: f64,
-    ) -> Option<Vec<[f64; 2]>> {
-        let ratios = |slot| {
-            Some([
-                actions[0].ratio(event, slot)?,
-                actions[1].ratio(event, slot)?,
-            ])
-        };
-        let ratios = (0..=event.later.len())
-            .map(ratios)
-            .collect::<Option<Vec<_>>>()?;
-        let PartialEvaluation { slots, ranking, .. } = &mut self.partial;
-        slots.resize_with(slots.len().max(ratios.len()), Tally::default);
-        let net = |slot: &Slot| {
-            let price = price(event, slot, maturity);
-            parts(event, slot).map(|part| Part {
-                reward: part.reward - price,
-                ..part
-            })
-        };
-        for ((slot, tally), &pair) in event.slots().zip(slots).zip(&ratios).skip(1) {
-            for Part { reward, count } in net(slot) {
-                tally.add(
-                    Terms::new(maturity, reward, pair),
-                    event.weight,
-                    count,
-                    event.unit.as_deref(),
-                );
-            }
-        }
-        ranking.add_page(event, &ratios, maturity, 1.0, net);
-        Some(ratios)
     }
 }
 
@@ -271,7 +259,7 @@ impl Pass<'_> {
 fn modelled(action: &Action, predicted: &Predicted, event: &Event) -> [f64; 2] {
     let shown = predicted.means[event.shown.arm];
     match action {
-        Action::Slots(slots) => [
+        Action::Slots(slots, _) => [
             slots[0]
                 .iter()
                 .zip(&predicted.means)

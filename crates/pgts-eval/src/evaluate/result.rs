@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::prediction::Prediction;
 use crate::rewards::Rewards;
 use crate::verdict::Verdict;
-use crate::{MetricContrast, Rate};
+use crate::{FactorResult, MetricContrast, Rate};
 
 /// The result of an [`Evaluation`](super::Evaluation). Its figures are about a ranking's first slot,
 /// unless they say otherwise.
@@ -48,6 +48,10 @@ pub struct EvaluationResult {
     pub slots: Vec<SlotContrast>,
     /// The reward of all those slots together.
     pub ranking: Option<Contrast>,
+    /// Whether each slot is weighed by the whole page down to it, and not by its own arm alone.
+    pub chained: bool,
+    /// For a layout, what the log's own pages earned with each option.
+    pub factors: Vec<FactorResult>,
     /// Each metric, if the log has metrics. The other figures are then of their goal.
     pub metrics: Vec<MetricContrast>,
     /// How well a trained model predicted the log.

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use pgts::Bandit;
+use pgts::serving::Snapshot;
+use pgts::{Bandit, Layout, Request};
 use pgts_data::logs::{Event, Log, Progress};
 use pgts_data::text::{quoted, quoted_whole};
 
@@ -60,8 +61,7 @@ impl fmt::Display for Target<'_> {
 /// A target made ready for one log.
 pub(super) enum Policy<'a> {
     Uniform,
-    /// With a copy to rank by, as choosing moves a bandit's random stream.
-    Model(&'a Bandit, Option<Box<Bandit>>),
+    Model(Snapshot),
     Logged,
     Always(&'a str),
     /// A column's name, and its place among those kept.
@@ -71,8 +71,9 @@ pub(super) enum Policy<'a> {
 
 /// What a policy would do with one event.
 pub(super) enum Action {
-    /// Every arm's probability, in each slot that the policy speaks for.
-    Slots(Vec<Vec<f64>>),
+    /// Every arm's probability, in each slot that the policy speaks for, and then the probability of
+    /// what each slot showed, given the slots above.
+    Slots(Vec<Vec<f64>>, Vec<f64>),
     /// Only that of the shown arm, in the first slot.
     Shown(f64),
     AsLogged,
@@ -83,17 +84,33 @@ impl Action {
     pub(super) fn ratio(&self, event: &Event, slot: usize) -> Option<f64> {
         let shown = event.slots().nth(slot)?;
         match self {
-            Self::Slots(slots) => Some(slots.get(slot)?[shown.arm] / shown.propensity?),
+            Self::Slots(slots, _) => Some(slots.get(slot)?[shown.arm] / shown.propensity?),
             Self::Shown(probability) if slot == 0 => Some(probability / shown.propensity?),
             Self::Shown(_) => None,
             Self::AsLogged => Some(1.0),
         }
     }
 
+    /// The same for the whole page down to a slot, which lets its reward depend on what is above it.
+    pub(super) fn chained_ratio(&self, event: &Event, slot: usize) -> Option<f64> {
+        let mut ratio = self.ratio(event, 0)?;
+        for (at, shown) in (1..=slot).zip(&event.later) {
+            match self {
+                Self::Slots(_, conditionals) => {
+                    let step = conditionals.get(at)? / shown.conditional?;
+                    ratio = if ratio == 0.0 { 0.0 } else { ratio * step };
+                }
+                Self::Shown(_) => return None,
+                Self::AsLogged => {}
+            }
+        }
+        Some(ratio)
+    }
+
     /// Every arm's probability in the first slot, or none.
     pub(super) fn probabilities(&self) -> &[f64] {
         match self {
-            Self::Slots(slots) => &slots[0],
+            Self::Slots(slots, _) => &slots[0],
             _ => &[],
         }
     }
@@ -112,13 +129,7 @@ impl<'a> Policy<'a> {
         };
         Ok(match target {
             Target::Uniform => Self::Uniform,
-            Target::Model(model) => {
-                let copy = log
-                    .survey
-                    .has_rankings
-                    .then(|| Bandit::resume_from_bytes(&model.to_bytes()));
-                Self::Model(model, copy.transpose()?.map(Box::new))
-            }
+            Target::Model(model) => Self::Model(Snapshot::of(model)),
             Target::Logged => Self::Logged,
             Target::Always(arm) => Self::Always(arm),
             Target::Column(name) if holds_probabilities(log, place(name)?, progress)? => {
@@ -131,13 +142,6 @@ impl<'a> Policy<'a> {
 
     pub(super) fn act(&self, event: &Event) -> Result<Action, String> {
         let slots = 1 + event.later.len();
-        let certain = |arm: usize| {
-            Action::Slots(vec![
-                (0..event.arms.len())
-                    .map(|at| f64::from(at == arm))
-                    .collect(),
-            ])
-        };
         let cell = |name: &str, at: usize| {
             let cell = event.kept.get(at).and_then(Option::as_deref);
             cell.ok_or_else(|| {
@@ -155,31 +159,19 @@ impl<'a> Policy<'a> {
             )
         };
         Ok(match *self {
-            Self::Uniform => Action::Slots(vec![vec![event.uniform(); event.arms.len()]; slots]),
-            Self::Model(_, Some(ref copy)) if slots > 1 => {
-                let request = event
-                    .request()
-                    .top(slots)
-                    .time(event.time.unwrap_or_default());
-                let decision = copy.choose(&request).map_err(|cause| cause.to_string())?;
-                Action::Slots(
-                    decision
-                        .ranking()
-                        .iter()
-                        .map(|slot| slot.probabilities().to_vec())
-                        .collect(),
-                )
-            }
-            Self::Model(model, _) => Action::Slots(vec![
-                model
-                    .probabilities(&event.request())
-                    .map_err(|cause| cause.to_string())?,
-            ]),
+            Self::Uniform if event.layout.is_some() => Action::Shown(event.uniform()),
+            Self::Uniform => Action::Slots(
+                vec![vec![event.uniform(); event.arms.len()]; slots],
+                (0..slots)
+                    .map(|above| 1.0 / event.arms.len().saturating_sub(above).max(1) as f64)
+                    .collect(),
+            ),
+            Self::Model(ref model) => of_model(model, event).map_err(|cause| cause.to_string())?,
             Self::Logged => Action::AsLogged,
-            Self::Always(arm) => position(event, arm).map_or(Action::AsLogged, certain),
+            Self::Always(arm) => certain(event, arm).unwrap_or(Action::AsLogged),
             Self::Choices(name, at) => {
                 let cell = cell(name, at)?;
-                certain(position(event, cell).ok_or_else(|| refuse(name, cell, "an arm on offer"))?)
+                certain(event, cell).ok_or_else(|| refuse(name, cell, "an arm on offer"))?
             }
             Self::Probabilities(name, at) => {
                 let cell = cell(name, at)?;
@@ -189,8 +181,42 @@ impl<'a> Policy<'a> {
     }
 }
 
-fn position(event: &Event, id: &str) -> Option<usize> {
-    event.arms.iter().position(|arm| arm.id() == id)
+fn places(layout: &Layout, page: &str) -> Option<Vec<usize>> {
+    layout.places(pgts::page::options(page)?).ok()
+}
+
+/// Showing this arm or page for sure, if it is on offer.
+fn certain(event: &Event, id: &str) -> Option<Action> {
+    if let Some(layout) = &event.layout {
+        let page = Some(places(layout, id)?);
+        return Some(Action::Shown(f64::from(
+            page == places(layout, event.arm().id()),
+        )));
+    }
+    let chances: Vec<_> = event
+        .arms
+        .iter()
+        .map(|arm| f64::from(arm.id() == id))
+        .collect();
+    chances
+        .contains(&1.0)
+        .then(|| Action::Slots(vec![chances], Vec::new()))
+}
+
+fn of_model(model: &Snapshot, event: &Event) -> Result<Action, pgts::Error> {
+    if let Some(layout) = &event.layout {
+        let request = Request::from(layout).context(event.context.clone());
+        let page = places(layout, event.arm().id()).unwrap_or_default();
+        return model.page_probability(&request, &page).map(Action::Shown);
+    }
+    let served: Vec<_> = event.slots().map(|slot| slot.arm).collect();
+    let request = event
+        .distinct
+        .iter()
+        .cloned()
+        .fold(event.request().top(served.len()), Request::distinct);
+    let ranking = model.probabilities_of(&request, &served)?;
+    Ok(Action::Slots(ranking.chances, ranking.conditionals))
 }
 
 fn probability(cell: &str) -> Option<f64> {

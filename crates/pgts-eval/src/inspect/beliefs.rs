@@ -49,6 +49,18 @@ pub(super) struct Pools {
     pub metrics: Vec<Metric>,
 }
 
+impl Pools {
+    /// Each arm's goal less what the limits charge, under each draw, arm after arm.
+    pub(super) fn predict(&self, request: &Request) -> Result<Vec<f64>> {
+        let mut draws = self.goal.rewards(request)?;
+        for metric in self.metrics.iter().filter(|metric| metric.charge != 0.0) {
+            let spent = draws.iter_mut().zip(metric.pool.rewards(request)?);
+            spent.for_each(|(draw, spent)| *draw -= metric.charge * spent);
+        }
+        Ok(draws)
+    }
+}
+
 /// A kept row, against which the predictions are checked.
 pub(super) struct Check<'a> {
     pub context: &'a Features,
@@ -117,16 +129,7 @@ impl<'a> Beliefs<'a> {
     /// What `draws` holds, for any context.
     pub(super) fn predict(&self, context: Features) -> Result<Vec<f64>> {
         let request = Request::new(self.offer.clone()).context(context);
-        let mut draws = self.pools.goal.rewards(&request)?;
-        for metric in self
-            .pools
-            .metrics
-            .iter()
-            .filter(|metric| metric.charge != 0.0)
-        {
-            let spent = draws.iter_mut().zip(metric.pool.rewards(&request)?);
-            spent.for_each(|(draw, spent)| *draw -= metric.charge * spent);
-        }
+        let mut draws = self.pools.predict(&request)?;
         for (draws, arm) in draws.chunks_mut(self.count).zip(self.arms) {
             draws.iter_mut().for_each(|draw| *draw -= arm.price);
         }

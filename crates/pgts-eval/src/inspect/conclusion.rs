@@ -27,6 +27,7 @@ impl Inspection {
             [best, ..] => {
                 let sentences = [
                     Some(self.about_one_arm(best)),
+                    crate::factors::in_words(&self.factors),
                     self.about_features(),
                     self.about_gain(best),
                     self.about_limits(),

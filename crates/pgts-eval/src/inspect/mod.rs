@@ -10,6 +10,7 @@ mod curves;
 mod group;
 mod grouping;
 mod importance;
+mod layout;
 mod motion;
 mod page;
 mod result;

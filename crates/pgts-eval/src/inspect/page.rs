@@ -64,15 +64,18 @@ impl Inspection {
 
     /// A lead and its interval, if there is one.
     fn lead_cell(&self, lead: Option<Rate>) -> Option<String> {
-        let (lead, rewards) = (lead?, self.rewards());
-        Some(match lead.low == lead.high {
-            true => "0".into(),
-            false => format!(
-                "{} ({})",
-                rewards.show_difference(lead.value),
-                rewards.show_difference_interval(lead)
-            ),
+        lead.map(|lead| {
+            if lead.low == lead.high {
+                "0".into()
+            } else {
+                self.rewards().show_lead(lead)
+            }
         })
+    }
+
+    /// Each option on the best page, if the model is of a layout.
+    pub fn options_table(&self) -> Option<Grid> {
+        crate::factors::table(&self.factors, &self.rewards())
     }
 
     /// A few sentences on what was learnt from, and with which settings.
@@ -306,6 +309,10 @@ impl Inspection {
                 String::new()
             }
         };
+        if let Some(options) = self.options_table() {
+            let note = "What the best page for everybody would earn with each option. The arms below are those pages, and some that are best for single visitors.";
+            report = report.section("Options", note, options);
+        }
         if self.segments.len() > 1 {
             let note = "A summary of the model in a few groups. The bandit itself chooses for each visitor, and also explores.";
             report = report.section("Who gets what", note, self.segments_table());

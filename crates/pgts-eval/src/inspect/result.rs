@@ -17,8 +17,9 @@ use super::beliefs::{Beliefs, Metric, Pools, Subject};
 use super::curves::{Curve, curve};
 use super::group::{Group, LEVEL};
 use super::importance::{Importance, Swaps};
+use super::layout::Pages;
 use super::segments::{Segment, segments};
-use crate::{Error, Rate, Result};
+use crate::{Error, FactorResult, Rate, Result};
 
 /// The most arms that are compared visitor by visitor: the busiest.
 const COMPARED_ARMS: usize = 100;
@@ -84,6 +85,8 @@ pub struct Inspection {
     pub segments: Vec<Segment>,
     /// What giving each segment its arm earns over the control or, with none, over the best single arm.
     pub gain: Option<Rate>,
+    /// For a layout, each option on the page that is best for everybody. `arms` then has some pages.
+    pub factors: Vec<FactorResult>,
     /// How fast things change.
     pub motion: Motion,
     /// The busiest arms' levels over time.
@@ -117,8 +120,7 @@ impl Inspector {
     }
 
     /// The arms that have had trials: the control first, and then the busiest.
-    fn subjects(&self, bandit: &Bandit, totals: &mut Vec<ArmTotals>) -> Result<Vec<Subject>> {
-        let known = bandit.known_arms();
+    fn subjects(&self, known: &[Arm], totals: &mut Vec<ArmTotals>) -> Result<Vec<Subject>> {
         let known: foldhash::HashMap<&str, &Arm> =
             known.iter().map(|arm| (arm.id(), arm)).collect();
         totals.retain(|arm| known.contains_key(&*arm.arm));
@@ -148,7 +150,7 @@ impl Inspector {
         }
         let subject = |arm: &ArmTotals| Subject {
             arm: known[&*arm.arm].clone(),
-            trials: arm.trials,
+            trials: arm.trials.max(f64::MIN_POSITIVE),
             price: self.prices.get(&arm.arm).copied().unwrap_or_default(),
         };
         Ok(totals.iter().map(subject).collect())
@@ -158,10 +160,7 @@ impl Inspector {
     pub fn run(&self, bandit: &Bandit) -> Result<Inspection> {
         let (mut totals, state, settings) =
             (bandit.totals(), bandit.diagnostics(), bandit.settings());
-        let (pool, arms) = (
-            Snapshot::of(bandit),
-            self.subjects(bandit, &mut totals.arms)?,
-        );
+        let pool = Snapshot::of(bandit);
         let metric = |(name, _): (&str, Outcome)| {
             let status = state.limits.iter().find(|status| status.metric == name);
             Ok(Metric {
@@ -178,6 +177,18 @@ impl Inspector {
             metrics: metrics.collect::<Result<_>>()?,
             goal: pool,
         };
+        let mut known = bandit.known_arms();
+        let all_pages = totals.arms.iter().find(|arm| arm.arm == pgts::page::ALL);
+        let named = self.control.iter().chain(self.prices.keys());
+        let pages = all_pages.map_or(Ok(None), |all| Pages::of(bandit, &pools, all, named))?;
+        if let Some(pages) = &pages {
+            known.retain(|arm| arm.id() != pgts::page::ALL);
+            known.extend(pages.listed.iter().map(|page| page.0.clone()));
+            totals
+                .arms
+                .extend(pages.listed.iter().map(|page| page.1.clone()));
+        }
+        let arms = self.subjects(&known, &mut totals.arms)?;
         let scores = arms.len().max(1) * settings.draws;
         let most =
             (HELD_SCORES / scores.min(COMPARED_ARMS * settings.draws)).min(ALL_SCORES / scores);
@@ -225,6 +236,7 @@ impl Inspector {
             curves: Vec::new(),
             segments: Vec::new(),
             gain: None,
+            factors: Vec::new(),
             motion: state.motion,
             levels: bandit.levels(),
             coefficients: bandit.coefficients(LEVEL)?,
@@ -247,6 +259,9 @@ impl Inspector {
             }
             let control = self.control.as_ref().map(|_| 0);
             inspection.arms = arms::rates(&totals.arms, &everybody, &chances, &metrics, control);
+            if let Some(pages) = &pages {
+                inspection.factors = pages.factors(&arms, &everybody, inspection.has_contrast());
+            }
             if inspection.has_contrast() {
                 inspection.compare(&busiest, control)?;
             } else {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use pgts::{Bandit, BanditBuilder, Decision, Observation, Request, Settings};
 use pgts_data::logs::Event;
 
-use super::player::{Player, Reward};
+use super::player::{ANOTHER_PAGE, Player, Reward};
 use crate::Result;
 
 pub(super) struct BanditPlayer {
@@ -54,16 +54,18 @@ impl BanditPlayer {
 
 impl Player for BanditPlayer {
     fn choose(&mut self, event: &Event) -> Result<usize> {
-        if !std::ptr::eq(self.offer.arms(), &*event.arms) {
+        if let Some(layout) = &event.layout {
+            self.offer = layout.into();
+        } else if !std::ptr::eq(self.offer.arms(), &*event.arms) {
             self.offer = Request::new(event.arms.clone());
         }
         let request = self.offer.clone().context(event.context.clone());
         let request = event.time.into_iter().fold(request, Request::time);
         let decision = self.last.insert(self.bandit.choose(&request)?);
-        let mut arms = decision.arms().iter();
+        let mut arms = event.arms.iter();
         Ok(arms
             .position(|arm| arm.id() == decision.arm())
-            .expect("it was on offer"))
+            .unwrap_or(ANOTHER_PAGE))
     }
 
     fn keep(&mut self, event: &Event, _: usize, reward: Reward) -> Result<()> {

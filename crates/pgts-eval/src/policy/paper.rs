@@ -127,6 +127,11 @@ impl<'a> PaperPlayer<'a> {
 
 impl Player for PaperPlayer<'_> {
     fn choose(&mut self, event: &Event) -> Result<usize> {
+        if event.layout.is_some() {
+            return Err(crate::Error::Setting(
+                "only pg-ts-pool and uniform can play a layout".into(),
+            ));
+        }
         self.vectors.fill(event);
         let candidates: Vec<_> = (0..event.arms.len())
             .map(|at| self.vectors.candidate(at))

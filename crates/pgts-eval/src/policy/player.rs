@@ -71,6 +71,9 @@ pub(crate) struct Reward {
     pub time: Option<f64>,
 }
 
+/// The choice of any page of a layout but the one that an event showed, which is its only arm.
+pub(super) const ANOTHER_PAGE: usize = usize::MAX;
+
 pub(crate) trait Player: Send {
     /// A position in the event's arms. What the event showed is not looked at.
     fn choose(&mut self, event: &Event) -> Result<usize>;
@@ -101,7 +104,11 @@ impl UniformPlayer {
 
 impl Player for UniformPlayer {
     fn choose(&mut self, event: &Event) -> Result<usize> {
-        Ok(self.0.random_range(0..event.arms.len()))
+        Ok(match event.layout {
+            Some(_) if self.0.random_bool(event.uniform()) => event.shown.arm,
+            Some(_) => ANOTHER_PAGE,
+            None => self.0.random_range(0..event.arms.len()),
+        })
     }
 
     fn keep(&mut self, _: &Event, _: usize, _: Reward) -> Result<()> {

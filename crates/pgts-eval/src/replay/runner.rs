@@ -114,7 +114,7 @@ impl Replay {
             if luck.random::<f64>() * ratio < bar {
                 size += event.arms.len() + event.context.iter().len();
                 // An event with many arms is seldom kept, so it counts for more when it is.
-                let weight = event.arms.len() as f64 / ratio.min(bar);
+                let weight = event.uniform().recip() / ratio.min(bar);
                 stretch.push(Turn {
                     event,
                     origin,

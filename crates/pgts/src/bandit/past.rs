@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use super::{Bandit, Motion};
 use crate::decide::{Pool, Request};
-use crate::learn::{History, Learner};
+use crate::learn::{History, Learner, Row};
 use crate::linalg::mean;
-use crate::model::{Family, Item, Kind, Record, Table, Vocabulary, items, record_key};
-use crate::schema::{Arm, Features, pair};
+use crate::model::{Family, Item, Kind, Ordered, Record, Table, Vocabulary, items, record_key};
+use crate::posterior::Counts;
+use crate::schema::{Arm, Features, page, pair};
 
 /// The kept rows describe the visitors if they hold this share of all trials.
 const NEARLY_ALL: f64 = 0.98;
@@ -90,7 +91,8 @@ pub fn visitors(bandit: &Bandit, most: usize) -> Vec<Visitor> {
         return vec![visitor(Features::new(), 1.0, 1.0)];
     }
     normalise(&mut visitors);
-    if !is_all && Motion::of(&learner).is_still() {
+    let are_arms_fixed = || rows.iter().all(|row| row.features.is_none());
+    if !is_all && are_arms_fixed() && Motion::of(&learner).is_still() {
         calibrate(&mut visitors, &shown, &learner, &pool);
     }
     visitors
@@ -174,6 +176,32 @@ pub fn kept_rows(bandit: &Bandit, most: usize) -> Vec<KeptRow> {
         })
     });
     read.collect()
+}
+
+/// The features of each page of a layout that the kept rows have, with its successes and trials.
+pub fn shown_pages(bandit: &Bandit) -> Vec<(Features, f64, f64)> {
+    let learner = bandit.learner();
+    let (part, mut pages) = (&learner.chance, Ordered::<(&[u32], Counts)>::default());
+    let rows = part
+        .rows
+        .arms
+        .get(&page::KEY)
+        .into_iter()
+        .flat_map(History::all_rows);
+    for (record, counts) in rows.filter_map(|row| Some((row.features.as_deref()?, row.counts))) {
+        pages
+            .entry(record_key(record))
+            .or_insert((record, Counts::default()))
+            .1 += counts;
+    }
+    let read = |(record, counts): (_, Counts)| {
+        Some((
+            Row::read(record, &part.design.vocabularies.arms)?,
+            counts.successes,
+            counts.trials,
+        ))
+    };
+    pages.into_values().filter_map(read).collect()
 }
 
 /// Which arms a bandit was taught in which contexts, as far as its kept rows show.

@@ -14,7 +14,7 @@ pub use pgts_decide::selection::Selection;
 pub use pgts_decide::{Blocks, POOL_FORMAT, PoolError};
 
 pub use super::partitions::LogSummary;
-pub use super::past::{KeptRow, Recall, Visitor, kept_rows, visitors};
+pub use super::past::{KeptRow, Recall, Visitor, kept_rows, shown_pages, visitors};
 pub use crate::compare::{Evidence, EvidenceMark, EvidenceUpdate};
 pub use crate::decide::{
     Choice, Decider, FirstKinds, Holdout, Row, Scored, Skew, SkewCounts, TableScorer,

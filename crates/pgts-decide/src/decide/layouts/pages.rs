@@ -248,7 +248,8 @@ impl<'a> Pages<'a> {
         factors.iter().zip(options).map(place).collect()
     }
 
-    fn probability(&self, page: &[usize]) -> f64 {
+    /// The exact probability that this page is served.
+    pub fn probability(&self, page: &[usize]) -> f64 {
         let factors = self.layout.factors();
         let kind = |factor: usize, place: usize| {
             let option = factors[factor].start + place;

@@ -63,9 +63,14 @@ impl Row {
     /// Its context, unless that had a vector which was too long to keep whole. A boolean comes back
     /// as a category, and so does a list of one item.
     pub fn features(&self, vocabulary: &Vocabulary) -> Option<Features> {
+        Self::read(&self.context, vocabulary)
+    }
+
+    /// The same for a record of either side.
+    pub fn read(record: &[u32], vocabulary: &Vocabulary) -> Option<Features> {
         let (mut values, mut lists) = (Vec::new(), Ordered::<Vec<Arc<str>>>::default());
         let kind = |id: u32| vocabulary.feature(id as usize).map(|feature| feature.kind);
-        for item in items(&self.context) {
+        for item in items(record) {
             match item {
                 Item::Indicator { column } => {
                     let column = &vocabulary.columns[column as usize];
