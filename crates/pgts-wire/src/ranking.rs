@@ -87,7 +87,11 @@ impl<'a> LoggedSlot<'a> {
 
     fn checked(self, arms: &[Arm]) -> Result<Shown> {
         let arm = position(arms, &self.arm.0)?;
-        let is_listed = self.probabilities.is_some();
+        // A decision that was made from a layout lists no probabilities.
+        let is_listed = match &self.probabilities {
+            Some(Probabilities::InOrder(list)) => !(list.is_empty() && arms[arm].is_page()),
+            given => given.is_some(),
+        };
         let probabilities = match self.probabilities {
             None => Vec::new(),
             Some(Probabilities::InOrder(list)) => list.into_owned(),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use pgts::{Arm, Features, Layout, limits};
+use pgts::{Arm, Features, Layout, OptionChances, limits};
 use pgts_wire::ranking::Shown;
 use pgts_wire::time::Time;
 use pgts_wire::{Description, Event as Line, EventArm, Factors};
@@ -128,6 +128,8 @@ impl<'a> Jsonl<'a> {
                 sent.layout().map_err(|cause| cause.to_string())
             };
             event.layout = Some(self.layouts.get(factors.get(), read)?);
+        } else if let Some(chances) = &line.option_probabilities {
+            event.layout = plain_layout(event.arm(), chances);
         }
         event.distinct = line.distinct.map(|name| name.0.into());
         event.option_probabilities = line.option_probabilities;
@@ -146,4 +148,14 @@ impl<'a> Jsonl<'a> {
         }
         Ok(Some(event))
     }
+}
+
+/// The layout of a decision's own JSON, which names the options but lacks the features of those that
+/// were not shown. So it is known only if the page has no features but its options.
+fn plain_layout(page: &Arm, chances: &OptionChances) -> Option<Layout> {
+    if !page.is_page() || page.features().iter().len() != chances.iter().count() {
+        return None;
+    }
+    let options = |ids: &[Arc<str>]| Vec::from_iter(ids.iter().cloned().map(Arm::new));
+    Layout::new(chances.iter().map(|(name, ids, _)| (name, options(ids)))).ok()
 }
