@@ -8,10 +8,10 @@ tests:
       - series: up{job="pgts"}
         values: 1x10 0x10
     promql_expr_test:
-      - expr: &firing ALERTS{alertname="PgtsDown", alertstate="firing"}
+      - expr: &Down ALERTS{alertname="PgtsDown", alertstate="firing"}
         eval_time: 10m
         exp_samples: []
-      - expr: *firing
+      - expr: *Down
         eval_time: 14m
         exp_samples:
           - labels: ALERTS{alertname="PgtsDown", alertstate="firing", job="pgts", severity="critical"}
@@ -24,10 +24,10 @@ tests:
       - series: pgts_request_duration_seconds_count{job="pgts", status="503"}
         values: 0+1x20 40+20x19
     promql_expr_test:
-      - expr: &firing ALERTS{alertname="PgtsRequestsFailing", alertstate="firing"}
+      - expr: &RequestsFailing ALERTS{alertname="PgtsRequestsFailing", alertstate="firing"}
         eval_time: 20m
         exp_samples: []
-      - expr: *firing
+      - expr: *RequestsFailing
         eval_time: 35m
         exp_samples:
           - labels: ALERTS{alertname="PgtsRequestsFailing", alertstate="firing", job="pgts", severity="critical"}
@@ -42,10 +42,10 @@ tests:
       - series: pgts_request_duration_seconds_bucket{job="pgts", route="/v1/bandits/{name}/decisions", le="+Inf"}
         values: 0+100x40
     promql_expr_test:
-      - expr: &firing ALERTS{alertname="PgtsDecisionsSlow", alertstate="firing"}
+      - expr: &DecisionsSlow ALERTS{alertname="PgtsDecisionsSlow", alertstate="firing"}
         eval_time: 20m
         exp_samples: []
-      - expr: *firing
+      - expr: *DecisionsSlow
         eval_time: 38m
         exp_samples:
           - labels: ALERTS{alertname="PgtsDecisionsSlow", alertstate="firing", job="pgts", severity="warning"}
@@ -58,10 +58,10 @@ tests:
       - series: pgts_learner{job="pgts", instance="two"}
         values: 0x20
     promql_expr_test:
-      - expr: &firing ALERTS{alertname="PgtsNoLearner", alertstate="firing"}
+      - expr: &NoLearner ALERTS{alertname="PgtsNoLearner", alertstate="firing"}
         eval_time: 10m
         exp_samples: []
-      - expr: *firing
+      - expr: *NoLearner
         eval_time: 18m
         exp_samples:
           - labels: ALERTS{alertname="PgtsNoLearner", alertstate="firing", job="pgts", severity="critical"}
@@ -72,10 +72,10 @@ tests:
       - series: pgts_next_key_expiry_seconds{job="pgts"}
         values: 605400-60x20
     promql_expr_test:
-      - expr: &firing ALERTS{alertname="PgtsKeyExpiring", alertstate="firing"}
+      - expr: &KeyExpiring ALERTS{alertname="PgtsKeyExpiring", alertstate="firing"}
         eval_time: 9m
         exp_samples: []
-      - expr: *firing
+      - expr: *KeyExpiring
         eval_time: 12m
         exp_samples:
           - labels: ALERTS{alertname="PgtsKeyExpiring", alertstate="firing", job="pgts", severity="warning"}
@@ -86,10 +86,10 @@ tests:
       - series: pgts_learning_stopped{job="pgts", bandit="shop"}
         values: 0x10 1x10
     promql_expr_test:
-      - expr: &firing ALERTS{alertname="PgtsLearningStopped", alertstate="firing"}
+      - expr: &LearningStopped ALERTS{alertname="PgtsLearningStopped", alertstate="firing"}
         eval_time: 10m
         exp_samples: []
-      - expr: *firing
+      - expr: *LearningStopped
         eval_time: 18m
         exp_samples:
           - labels: ALERTS{alertname="PgtsLearningStopped", alertstate="firing", job="pgts", bandit="shop", severity="critical"}
@@ -102,10 +102,10 @@ tests:
       - series: pgts_paused{job="pgts", bandit="shop"}
         values: 1x40 0x50
     promql_expr_test:
-      - expr: &firing ALERTS{alertname="PgtsLearningBehind", alertstate="firing"}
+      - expr: &LearningBehind ALERTS{alertname="PgtsLearningBehind", alertstate="firing"}
         eval_time: 40m
         exp_samples: []
-      - expr: *firing
+      - expr: *LearningBehind
         eval_time: 75m
         exp_samples:
           - labels: ALERTS{alertname="PgtsLearningBehind", alertstate="firing", job="pgts", bandit="shop", severity="warning"}
@@ -122,10 +122,10 @@ tests:
       - series: pgts_rewards_total{job="pgts", bandit="quiet"}
         values: 0x60 3x180
     promql_expr_test:
-      - expr: &firing ALERTS{alertname="PgtsRewardsStopped", alertstate="firing"}
+      - expr: &RewardsStopped ALERTS{alertname="PgtsRewardsStopped", alertstate="firing"}
         eval_time: 150m
         exp_samples: []
-      - expr: *firing
+      - expr: *RewardsStopped
         eval_time: 200m
         exp_samples:
           - labels: ALERTS{alertname="PgtsRewardsStopped", alertstate="firing", job="pgts", bandit="shop", severity="critical"}
@@ -142,10 +142,10 @@ tests:
       - series: pgts_unmatched_rewards_total{job="pgts", bandit="shop"}
         values: 0x90 10+10x89
     promql_expr_test:
-      - expr: &firing ALERTS{alertname="PgtsRewardsRejected", alertstate="firing"}
+      - expr: &RewardsRejected ALERTS{alertname="PgtsRewardsRejected", alertstate="firing"}
         eval_time: 90m
         exp_samples: []
-      - expr: *firing
+      - expr: *RewardsRejected
         eval_time: 130m
         exp_samples:
           - labels: ALERTS{alertname="PgtsRewardsRejected", alertstate="firing", job="pgts", bandit="shop", severity="warning"}
@@ -158,10 +158,10 @@ tests:
       - series: pgts_skewed_features_total{job="pgts", bandit="shop", feature="age", kind="missing"}
         values: 0+5x150 850+100x209
     promql_expr_test:
-      - expr: &firing ALERTS{alertname="PgtsFeatureSkewed", alertstate="firing"}
+      - expr: &FeatureSkewed ALERTS{alertname="PgtsFeatureSkewed", alertstate="firing"}
         eval_time: 150m
         exp_samples: []
-      - expr: *firing
+      - expr: *FeatureSkewed
         eval_time: 320m
         exp_samples:
           - labels: ALERTS{alertname="PgtsFeatureSkewed", alertstate="firing", job="pgts", bandit="shop", feature="age", kind="missing", severity="warning"}
@@ -176,10 +176,10 @@ tests:
       - series: pgts_lift{job="pgts", bandit="shop", figure="high", metric="cost"}
         values: -1x60
     promql_expr_test:
-      - expr: &firing ALERTS{alertname="PgtsWorseThanBaseline", alertstate="firing"}
+      - expr: &WorseThanBaseline ALERTS{alertname="PgtsWorseThanBaseline", alertstate="firing"}
         eval_time: 30m
         exp_samples: []
-      - expr: *firing
+      - expr: *WorseThanBaseline
         eval_time: 50m
         exp_samples:
           - labels: ALERTS{alertname="PgtsWorseThanBaseline", alertstate="firing", job="pgts", bandit="shop", severity="warning"}
@@ -192,10 +192,10 @@ tests:
       - series: pgts_limit_use{job="pgts", bandit="shop", metric="clicks", bound="at_least"}
         values: 2x180
     promql_expr_test:
-      - expr: &firing ALERTS{alertname="PgtsLimitBroken", alertstate="firing"}
+      - expr: &LimitBroken ALERTS{alertname="PgtsLimitBroken", alertstate="firing"}
         eval_time: 90m
         exp_samples: []
-      - expr: *firing
+      - expr: *LimitBroken
         eval_time: 160m
         exp_samples:
           - labels: ALERTS{alertname="PgtsLimitBroken", alertstate="firing", job="pgts", bandit="shop", metric="cost", severity="warning"}

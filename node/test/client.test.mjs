@@ -185,7 +185,7 @@ test("metrics, prices and a ranking's rewards reach the log", async (t) => {
   await client.flush();
   const [first, second] = await server.closeWindows();
   assert.deepEqual([first.arms[1].price, first.reward], [0.15, { revenue: 37.5, cost: 3.75 }]);
-  assert.equal(second.ranking[1].reward.revenue, -4);
+  assert.deepEqual([second.arm, second.reward], [page.ranking[1].arm, { revenue: -4 }]);
   assert.equal(second.ranking[1].conditional, page.ranking[1].conditional);
 });
 
@@ -208,7 +208,7 @@ test("a layout has the server's probabilities, and its page is logged", async (t
   await client.flush();
   const log = new Map((await server.closeWindows()).map((event) => [event.id, event]));
   for (const { id, arm, propensity } of pages) {
-    assert.deepEqual([log.get(id).arm, log.get(id).propensity], [arm, propensity]);
+    assert.deepEqual(log.get(id).ranking, [{ arm, propensity }]);
   }
 });
 
