@@ -107,11 +107,6 @@ impl Baseline {
         self.0.first().map(String::as_str)
     }
 
-    /// The same.
-    pub fn as_deref(&self) -> Option<&str> {
-        self.first()
-    }
-
     /// Skips the arms that have left the catalog, unless the request describes them itself.
     pub fn skip_missing(&mut self, catalog: &Catalog, offered: &[Arm]) {
         let is_offered = |id: &str| offered.iter().any(|arm| arm.id() == id);
