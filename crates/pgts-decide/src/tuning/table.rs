@@ -694,8 +694,8 @@ super::tuning! {
         /// That ends at this much information, when its sample and its cells are full.
         settled: f64 = 2000.0,
         /// It also grows afresh once this share of the visitors has moved to other cells. Chance
-        /// alone moves about a third as many.
-        moved: f32 = 0.35,
+        /// alone moves about half as many.
+        moved: f32 = 0.2,
         /// It is grown on about this many rows.
         sampled: usize = 4096,
         /// The most landmarks, up to 512. More follow finer detail, and each is a coefficient of
