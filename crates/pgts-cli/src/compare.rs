@@ -55,6 +55,7 @@ fn print(test: &Comparison) -> io::Result<()> {
     let mut arms: Vec<_> = test.arms.iter().collect();
     arms.sort_by(|a, b| a.expected_loss.total_cmp(&b.expected_loss));
     let row = |arm: &&ComparedArm| {
+        let is_rounding = arm.expected_loss < 1e-9 * arm.value.abs();
         let cells = [
             printable(&arm.arm),
             significant(arm.value),
@@ -63,8 +64,8 @@ fn print(test: &Comparison) -> io::Result<()> {
                 significant(arm.value_low),
                 significant(arm.value_high)
             ),
-            percent(arm.chance_best),
-            significant(arm.expected_loss),
+            percent((1e3 * arm.chance_best).round() / 1e3),
+            significant(if is_rounding { 0.0 } else { arm.expected_loss }),
             grouped(arm.trials.round() as usize),
         ];
         cells.map(Cell::from).into()

@@ -30,8 +30,8 @@ fn an_arm_that_joins_in_good_times_is_no_winner_but_a_better_one_is() {
         folder
             .text("compare m.pgts")
             .0
-            .contains("The winner is \"good\"")
+            .contains("The winner is `good`")
     );
-    folder.assert_refused("compare m.pgts old nwe", "no arm \"nwe\"");
+    folder.assert_refused("compare m.pgts old nwe", "no arm `nwe`");
     folder.assert_refused("compare m.pgts --context ios", "--context");
 }
