@@ -19,9 +19,14 @@ const GENERATION_BYTES: usize = 64 << 20;
 /// A visitor keeps so many decisions, since they may meet several offers in turn.
 const KEPT: usize = 8;
 
+/// What programs print for a missing value. The server links none of these either.
+const NO_IDS: [&str; 5] = ["", "null", "undefined", "None", "[object Object]"];
+
 #[derive(Clone)]
 struct Visitor {
     first_id: Arc<str>,
+    /// How many visitors had come before that id.
+    arrival: u64,
     /// Whether this is an anonymous id with which somebody has logged in.
     is_claimed: bool,
     /// The last one shown comes last. Each has its bytes.
@@ -35,6 +40,7 @@ pub(crate) struct Visitors {
     newer: HashMap<Arc<str>, Visitor>,
     older: HashMap<Arc<str>, Visitor>,
     bytes: usize,
+    arrivals: u64,
     /// Of the bandit that made the decisions.
     instance: Option<u64>,
     /// The address of the last decision's arms, which the next one mostly shares.
@@ -67,24 +73,40 @@ impl Visitors {
         Some(self.find(unit)?.first_id.clone())
     }
 
-    /// As on the server, a device's id stays with the first user who logs in with it.
+    /// As on the server, a device's id stays with the first user who logs in with it. If both ids
+    /// are known, the one that came first gives the group and the decisions.
     pub(crate) fn link(&mut self, user: &str, anonymous: &str) {
+        let is_none = |id: &str| {
+            NO_IDS
+                .iter()
+                .any(|none| none.eq_ignore_ascii_case(id.trim()))
+        };
+        if is_none(user) || is_none(anonymous) {
+            return;
+        }
         let Some(earlier) = self.find(anonymous).filter(|found| !found.is_claimed) else {
             return;
         };
         let mut joined = earlier.clone();
         earlier.is_claimed = true;
-        self.older
-            .remove(user)
-            .or(self.newer.remove(user))
-            .into_iter()
-            .for_each(|known| {
-                joined.first_id = known.first_id;
-                joined.decisions.splice(..0, known.decisions);
-            });
-        joined
-            .decisions
-            .drain(..joined.decisions.len().saturating_sub(KEPT));
+        if let Some(mut later) = self.older.remove(user).or(self.newer.remove(user)) {
+            if later.arrival <= joined.arrival {
+                std::mem::swap(&mut later, &mut joined);
+            }
+            let group = joined.decisions.last().map(|(kept, _)| kept.group());
+            later
+                .decisions
+                .retain(|(kept, _)| Some(kept.group()) == group);
+            joined.decisions.splice(..0, later.decisions);
+            joined
+                .decisions
+                .drain(..joined.decisions.len().saturating_sub(KEPT));
+            let device = Visitor {
+                is_claimed: true,
+                ..joined.clone()
+            };
+            self.insert(anonymous.into(), device);
+        }
         self.insert(user.into(), joined);
     }
 
@@ -104,7 +126,9 @@ impl Visitors {
         }
         let (unit, decision) = (fresh.unit.as_ref()?, &fresh.decision);
         if self.find(unit).is_none() {
+            self.arrivals += 1;
             let new = Visitor {
+                arrival: self.arrivals,
                 first_id: unit.clone(),
                 is_claimed: false,
                 decisions: Vec::new(),
@@ -118,7 +142,12 @@ impl Visitors {
             Some(layout) => {
                 page::options(slot.arm()).is_some_and(|options| layout.places(options).is_ok())
             }
-            None => decision.arms().iter().any(|arm| arm.id() == slot.arm()),
+            // A `max_share` of 0 withdraws an arm, though not from a held-out visitor.
+            None => decision.arms().iter().any(|arm| {
+                arm.id() == slot.arm()
+                    && (arm.max_share() != Some(0.0)
+                        || decision.ranking().iter().any(|new| new.arm() == arm.id()))
+            }),
         };
         let fits = |(kept, _): &(Decision, usize)| {
             kept.ranking().len() == decision.ranking().len()

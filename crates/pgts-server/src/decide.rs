@@ -159,12 +159,29 @@ impl Question {
         )
     }
 
-    /// Whether a sticky decision that showed these arms can answer it, which would fill so many `slots`.
-    fn may_keep(&self, shown: &[SentArm], slots: usize) -> bool {
-        shown.len() == slots
-            && shown
-                .iter()
-                .all(|arm| self.offered.stored(&arm.id).is_some())
+    /// Whether a sticky decision that showed these arms can answer it, in place of one that
+    /// shows the `fresh` ones. A `max_share` of 0 withdraws an arm, though not from a held-out visitor.
+    fn may_keep(&self, shown: &[SentArm], fresh: &[String]) -> bool {
+        let is_open = |id: &String| {
+            let is_withdrawn = |arm: &Arm| arm.max_share() == Some(0.0) && arm.id() == id;
+            fresh.contains(id) || !self.offered.arms().iter().any(is_withdrawn)
+        };
+        shown.len() == fresh.len()
+            && (shown.iter()).all(|arm| self.offered.stored(&arm.id).is_some() && is_open(&arm.id))
+    }
+
+    /// Gives the arms that a kept decision shows today's payloads.
+    fn refreshed(&self, mut kept: Stored) -> Stored {
+        let mut arms = kept.arms.to_vec();
+        for place in &kept.offer.ranking {
+            let old = arms.iter_mut().find(|arm| arm.id() == place.arm);
+            let new = self.offered.arms().iter().find(|arm| arm.id() == place.arm);
+            if let Some((old, new)) = old.zip(new) {
+                old.clone_from(new);
+            }
+        }
+        kept.arms = arms.into_iter().collect();
+        kept
     }
 
     /// A stored decision, if it was made among the very same arms. Those then need not be read again.
@@ -260,9 +277,10 @@ pub async fn decide<T>(
     loop {
         let decided = question.decide_as(service, bandit, holdout, grouped_by.as_deref())?;
         let asked = grouped_by.map(|unit| {
-            let (question, slots) = (question.clone(), decided.offer.ranking.len());
+            let fresh = Vec::from_iter(decided.offer.ranking.iter().map(|place| place.arm.clone()));
+            let question = question.clone();
             Asked {
-                may_keep: Box::new(move |shown| question.may_keep(shown, slots)),
+                may_keep: Box::new(move |shown| question.may_keep(shown, &fresh)),
                 grouped_by: (holdout > 0.0).then_some(unit),
                 has_own_id,
             }
@@ -284,7 +302,10 @@ pub async fn decide<T>(
             Some(Instead::Kept(id, texts)) => {
                 return Ok(match question.again(&texts)? {
                     Some(kept) => answer(&id, question.offered.arms(), &kept),
-                    None => again(&id, read(service, bandit.state.id, texts).await?),
+                    None => again(
+                        &id,
+                        question.refreshed(read(service, bandit.state.id, texts).await?),
+                    ),
                 });
             }
             Some(Instead::Regrouped(first)) => grouped_by = Some(first),

@@ -56,7 +56,7 @@ def test_an_erased_visitor_leaves_no_trace(bandit, server, tmp_path):
     assert [(one["value"], one["decision"]) for one in unit["events"]] == [(50, "ann-user-1")]
 
     assert server.call("DELETE", "/v1/units/ann-user") == {"ids": 2, "decisions": 2, "events": 1}
-    assert server.call("DELETE", "/v1/units/ann-user") == {"ids": 1, "decisions": 0, "events": 0}
+    assert server.call("DELETE", "/v1/units/ann-user") == {"ids": 0, "decisions": 0, "events": 0}
     for route in ("/export?as_sent=true", "/model", "/insight"):
         assert not traces(bandit.get(route))
     assert not traces(server.call("GET", "/v1/audit"))

@@ -8,10 +8,13 @@ import random
 import signal
 import threading
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import KEY, Bandit, until
+
+import pgts
 
 ORDERS = {"Order Completed": {"value": "revenue"}}
 SHOP = {"outcome": "amount", "reward_aggregation": "sum", "events": ORDERS}
@@ -119,6 +122,86 @@ def test_a_visitor_who_logs_in_keeps_the_arm_the_group_and_the_credit(bandit, se
     assert {line["unit"] for line in bandit.export()} == {
         f"{k}{n}" for k in "au" for n in range(16)
     }
+
+
+@pytest.mark.parametrize("sealed", [True, False])
+def test_two_devices_become_one_unit_with_the_first_ones_arm_and_group(bandit, server, sealed):
+    bandit.put(sticky="1h", holdout=0.5, **SHOP)
+    people = range(16)
+    firsts = [bandit.decide(unit=f"phone{n}") for n in people]
+    seconds = [bandit.decide(unit=f"laptop{n}") for n in people]
+    assert [one["group"] for one in firsts] != [one["group"] for one in seconds]
+    send(server, *(order(f"laptop{n}", 1) for n in people))
+
+    def groups(decisions):
+        found = bandit.get("/lift")["groups"]
+        return sum(group["decisions"] for group in found.values()) == decisions and found
+
+    # A later showing makes the first decisions enter the log last.
+    if not sealed:
+        assert [bandit.decide(unit=f"phone{n}") for n in people] == firsts
+    else:
+        bandit.close_windows()
+        until(lambda: groups(32))
+    send(server, *(login(f"{id}{n}", f"u{n}") for n in people for id in ("laptop", "phone")))
+    bandit.close_windows()
+    units = {name: group["units"] for name, group in until(lambda: groups(32)).items()}
+    assert units == Counter(one["group"] for one in firsts)
+    for id in ("u", "laptop"):
+        assert [bandit.decide(unit=f"{id}{n}") for n in people] == firsts
+
+
+def test_a_kept_decision_follows_its_arms_payload_and_withdrawal(bandit):
+    bandit.put(sticky="1h")
+    first, again = (bandit.decide([{"id": "a", "payload": n}], unit="u") for n in (10, 5))
+    assert again == first | {"payload": 5}
+    assert bandit.decide([{"id": "a", "max_share": 0}, "b"], unit="u")["arm"] == "b"
+
+
+def test_an_event_that_one_bandit_takes_is_no_400(bandit, server):
+    bandit.put(**SHOP)
+    server.bandit("rates", events=ORDERS)
+    receipt = server.call("POST", "/v1/track", order("u", 3))
+    assert "rates" in receipt["refused"][0]["message"]
+    assert fates(bandit) == {"unknown_visitor": 1}
+
+
+def test_a_time_that_was_cut_to_a_second_or_a_date_finds_its_decision(bandit, server):
+    bandit.put(**SHOP)
+    day = (time.time() // 86_400 - 2) * 86_400
+    noon = day + 43_200
+    events = [order("second", 1, timestamp=noon), order("date", 2, timestamp=day)]
+    events += [order("two", 4, timestamp=noon), order("sooner", 8, timestamp=noon - 1)]
+    decisions = [made(unit, unit, noon + 0.5) for unit in ("second", "date", "two", "sooner")]
+    send(server, *events)
+    bandit.post("/batch", decisions=[*decisions, made("before", "two", noon - 5)])
+    assert earned(bandit) == {"second": 1, "date": 2, "two": 0, "before": 4, "sooner": 0}
+
+
+def test_an_events_rule_must_name_one_of_several_metrics(server):
+    metrics = {"revenue": "amount", "cost": "amount"}
+    bandit = server.bandit(metrics=metrics, goal="revenue")
+    assert "must name its metric" in bandit.put(events=ORDERS, status=400)
+
+
+def test_a_missing_value_that_was_printed_is_no_user(bandit, server):
+    bandit.put(sticky="1h", **SHOP)
+    users = ["null", "null", "undefined", "undefined", " ", " "]
+    before = [bandit.decide(unit=f"a{n}") for n in range(6)]
+    send(server, *(order(user, n, anonymousId=f"a{n}") for n, user in enumerate(users)))
+    send(server, *(login(f"a{n}", user) for n, user in enumerate(users)))
+    assert [bandit.decide(unit=f"a{n}") for n in range(6)] == before
+    assert earned(bandit) == {one["id"]: n for n, one in enumerate(before)}
+
+
+def test_a_refund_may_have_its_orders_id(bandit, server):
+    bandit.put(**SHOP | {"events": ORDERS | {"Refunded": {"value": "revenue"}}})
+    decision = bandit.decide(unit="u")
+    both = order("u", 50, messageId="1"), order("u", -20, messageId="1", event="Refunded")
+    send(server, *both, *both)
+    send(server, both[1])
+    assert earned(bandit) == {decision["id"]: 30}
+    assert fates(bandit, "Refunded") == {"credited": 1, "duplicate": 2}
 
 
 def test_two_users_of_one_device_stay_two_unless_they_are_aliased(bandit, server):
@@ -279,3 +362,28 @@ def test_each_event_is_credited_once_in_any_order_through_20_kills(serve, databa
     state, credited = bandit.get(), sum(map(len, expected.values()))
     assert (state["total"], state["rewards"]) == (sum(totals.values()), credited)
     assert fates(bandit)["credited"] == credited > 20
+
+
+def test_a_client_gives_two_known_ids_the_first_ones_arm_and_group(serve):
+    server = serve()
+    server.bandit(sticky="1h", holdout=0.5)
+    with pgts.Client(server.url, "shop", KEY, spool=False) as client:
+        for n in range(20):
+            ids = [f"user-{n}", f"cookie-{n}"]
+            first, _ = (client.choose(["a", "b"], unit=id) for id in ids[:: (-1) ** n])
+            client.identify(*ids)
+            for id in ids:
+                assert client.choose(["a", "b"], unit=id).id == first.id
+                assert client.choose(["x", "y"], unit=id).group == first.group
+        strangers = {id: client.choose(["a", "b"], unit=id).id for id in ("one", "other")}
+        for id in strangers:
+            client.identify("null", id)
+        assert {id: client.choose(["a", "b"], unit=id).id for id in strangers} == strangers
+
+
+def test_a_client_does_not_keep_a_withdrawn_arm(serve):
+    server = serve()
+    server.bandit(sticky="1h")
+    with pgts.Client(server.url, "shop", KEY, spool=False) as client:
+        client.choose(["a"], unit="ann")
+        assert client.choose(["a", "b"], max_share={"a": 0}, unit="ann").arm == "b"

@@ -157,8 +157,10 @@ async fn take(
     } else {
         service.blocking(sort).await
     }?;
+    let is_stored = all.iter().any(|(_, news)| !news.events.is_empty());
     deliver(&service, all).await?;
-    if let Some(refused) = receipt.refused.pop_if(|_| kind.is_some()) {
+    // A 400 says that nothing was stored, so it is not for an event that another bandit took.
+    if let Some(refused) = receipt.refused.pop_if(|_| kind.is_some() && !is_stored) {
         return Err(Refusal::invalid(refused.message));
     }
     Ok(Json(MessagesReceipt {

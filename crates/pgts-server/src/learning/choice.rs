@@ -18,12 +18,11 @@ pub struct Choice {
 
 impl Choice {
     pub fn read(service: &Service, bandit: i64, shown: &Shown) -> Result<Self> {
-        let assignment = shown
-            .assignment
-            .as_deref()
-            .map(Enrolment::by_visitor)
-            .transpose()?;
-        let assignment = assignment.unwrap_or_default();
+        let found: Enrolment = from_json(shown.assignment.as_deref().unwrap_or("{}"))?;
+        let assignment = Assignment {
+            unit: found.visitor().map(Into::into),
+            ..found.assignment
+        };
         let offer: Option<Offer> = shown.offer.as_deref().map(from_json).transpose()?;
         let selection = match offer.as_ref().map(|offer| (offer, &*offer.ranking)) {
             None => Selection::Open,

@@ -5,7 +5,6 @@ use std::hash::BuildHasher;
 
 use foldhash::quality::FixedState;
 use pgts::Group;
-use pgts_wire::Assignment;
 
 use super::tally::{Placement, REWARD, Tally, Visit};
 use super::upgrade;
@@ -26,8 +25,14 @@ use crate::time::{DAY, HOUR};
 pub(super) struct Assigned<'a> {
     entry: &'a Entry,
     placement: Placement,
+    /// Where its unit belongs, if this entry enrols it.
+    first_placement: Placement,
     /// The key of its unit, and the one that schema 2 gave that.
     unit: Option<(i64, Option<i64>)>,
+}
+
+fn group_of(is_baseline: bool) -> Group {
+    [Group::Bandit, Group::Baseline][usize::from(is_baseline)]
 }
 
 /// What turns entries of the log into visits.
@@ -62,22 +67,24 @@ impl<'a> Roll<'a> {
         for (entry, assignment) in entries {
             if entry.counts(&self.retractions)
                 && !entry.external
-                && let Some(Assignment {
-                    group: Some(group),
-                    holdout: Some(holdout),
-                    unit,
-                    ..
-                }) = assignment
+                && let Some(found) = assignment
                     .as_deref()
-                    .map(Enrolment::by_visitor)
+                    .map(from_json::<Enrolment>)
                     .transpose()?
+                && let Some((holdout, group)) = found.assignment.holdout.zip(found.assignment.group)
             {
+                let first = found
+                    .first_placement
+                    .map(|(holdout, is_baseline)| (holdout, group_of(is_baseline)));
                 let old = |unit: &str| crypto::number(&to_json(&(holdout, group, unit)));
                 let has_old = self.count.has_old_sums();
                 all.push(Assigned {
                     entry,
                     placement: (holdout, group),
-                    unit: unit.map(|unit| (lifts::unit_key(&unit), has_old.then(|| old(&unit)))),
+                    first_placement: first.unwrap_or((holdout, group)),
+                    unit: found
+                        .visitor()
+                        .map(|unit| (lifts::unit_key(unit), has_old.then(|| old(unit)))),
                 });
             }
         }
@@ -93,7 +100,7 @@ impl<'a> Roll<'a> {
 
     /// Enrols the entry's unit, if this is its first decision with a chance of either group.
     fn enrol(&mut self, one: &Assigned) {
-        let (Some((key, old)), (holdout, group)) = (one.unit, one.placement) else {
+        let (Some((key, old)), (holdout, group)) = (one.unit, one.first_placement) else {
             return;
         };
         let is_old = old.is_some_and(|old| self.units.contains_key(&old));
@@ -116,7 +123,7 @@ impl<'a> Roll<'a> {
         let entry = one.entry;
         let unit = one.unit.and_then(|(key, _)| self.units.get(&key));
         let enrolment = unit.and_then(|unit| {
-            let group = [Group::Bandit, Group::Baseline][usize::from(unit.is_baseline)];
+            let group = group_of(unit.is_baseline);
             // What came before the unit was enrolled, under a holdout of 1, is no part of the trial.
             let is_enrolled = one.placement.0 < 1.0 || entry.number >= unit.first;
             Some((unit.holdout.filter(|_| is_enrolled)?, group))
@@ -160,8 +167,11 @@ impl<'a> Roll<'a> {
         };
         out.iter().for_each(|one| enter(&self, one, -1.0));
         // A unit leaves with its first decision.
-        let stays = |number: i64| new.iter().any(|one| one.entry.number == number);
-        let leaving = out.iter().filter(|one| !stays(one.entry.number));
+        let stays = |old: &Assigned| {
+            new.iter()
+                .any(|one| (one.entry.number, one.unit) == (old.entry.number, old.unit))
+        };
+        let leaving = out.iter().filter(|one| !stays(one));
         let leaving: Vec<i64> = (leaving.filter(|one| self.visit(one).is_first))
             .filter_map(|one| Some(one.unit?.0))
             .collect();
@@ -209,6 +219,23 @@ pub fn count(db: &mut Connection, state: &State) -> Result<bool> {
     let number = last.map_or(count.number.max(state.sealed), |(entry, _)| entry.number);
     lifts::advance(db, state.id, number)?;
     Ok(number < state.sealed)
+}
+
+/// Follows entries that now belong to another unit. Each has the JSON of its assignment before and after.
+pub fn reassign(
+    db: &mut Connection,
+    bandit: i64,
+    all: &[(Entry, [Option<String>; 2])],
+) -> Result<()> {
+    let Some(count) = lifts::lock(db, bandit)? else {
+        return Ok(());
+    };
+    let state = bandits::get(db, bandit)?;
+    let mut roll = Roll::new(db, &state, &count)?;
+    let counted = || all.iter().filter(|(entry, _)| entry.number <= count.number);
+    let before = roll.assigned(db, counted().map(|(entry, [json, _])| (entry, json)))?;
+    let after = roll.assigned(db, counted().map(|(entry, [_, json])| (entry, json)))?;
+    roll.store(db, &before, &after)
 }
 
 /// Follows changes to entries that have been counted. Their assignments must still be stored.

@@ -13,6 +13,6 @@ mod tests;
 mod upgrade;
 mod verdict;
 
-pub use counting::{amend, count};
+pub use counting::{amend, count, reassign};
 pub use period::read;
 pub use verdict::Lift;

@@ -229,7 +229,7 @@ fn warnings(tally: &Tally) -> Vec<String> {
     let moved = tally.sum(|stratum| stratum.moved) / decisions;
     let moved = (moved >= MANY_MOVED).then(|| {
         format!(
-            "{:.0}% of the decisions were not in their unit's first group, as after a change of the holdout. They count for that first group, so the lift for each unit understates the difference.",
+            "{:.0}% of the decisions were not in their unit's first group, as after a change of the holdout or a login on a second device. They count for that first group, so the lift for each unit understates the difference.",
             100.0 * moved
         )
     });

@@ -169,7 +169,12 @@ impl Operator<'_> {
             )
         })?;
         database.settle()?;
-        Ok([unit.ids.len(), decisions, events])
+        let was_known = unit.ids.len() > 1 || decisions + events > 0;
+        Ok([
+            if was_known { unit.ids.len() } else { 0 },
+            decisions,
+            events,
+        ])
     }
 
     /// The contexts and the arms that a model may have kept.

@@ -49,6 +49,9 @@ impl Settings {
                 for property in rule.value.iter().chain(&rule.arm) {
                     limits::check_id("a property's name", property)?;
                 }
+                if rule.metric.is_none() && self.has_metrics() {
+                    self.model.values.unnamed_metric()?;
+                }
                 let mut part = rule.part();
                 if rule.value.is_some() {
                     part.value = self.server.reward_range[0];

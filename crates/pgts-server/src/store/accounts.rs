@@ -99,7 +99,7 @@ impl Progress {
         }
     }
 
-    fn entry(&self) -> Option<Entry> {
+    pub fn entry(&self) -> Option<Entry> {
         Some(Entry {
             number: self.number?,
             time: self.time,

@@ -8,7 +8,7 @@ use super::accounts;
 pub use super::accounts::Progress;
 use super::pages::paged;
 use super::record::{Enrolment, Record, Texts, fresh_id};
-use crate::database::{Connection, bulk, from_json, params, to_json};
+use crate::database::{Connection, bulk, params, to_json};
 use crate::error::{Error, Result};
 use crate::settings::USUAL_WAIT;
 use crate::time::Micros;
@@ -116,15 +116,11 @@ pub fn texts_of<'a>(
     )
 }
 
-/// Notes the first id of a decision's visitor, who has logged in since.
-pub fn set_first_id(db: &mut Connection, bandit: i64, record: &Record, first: &str) -> Result<()> {
-    let enrolment = Enrolment {
-        first_id: Some(first.into()),
-        ..from_json(record.texts.assignment.as_deref().unwrap_or("{}"))?
-    };
+/// Notes who a decision's visitor is, since they have logged in.
+pub fn set_enrolment(db: &mut Connection, bandit: i64, id: &str, new: &Enrolment) -> Result<()> {
     db.run(
         "UPDATE pgts_decisions SET assignment = $3 WHERE bandit = $1 AND id = $2",
-        params![bandit, &*record.id, &*to_json(&enrolment)],
+        params![bandit, id, &*to_json(new)],
     )
 }
 

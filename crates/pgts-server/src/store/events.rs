@@ -1,6 +1,6 @@
 //! Visitors' events that a bandit lists. A writer holds the bandit's lock.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::arrivals::Fate;
 use super::log::PRUNED;
@@ -62,13 +62,14 @@ impl Event {
     }
 }
 
+/// Those of the ids that are stored, each with its event's name.
 pub fn known<'a>(
     db: &mut Connection,
     bandit: i64,
     ids: impl Iterator<Item = &'a str>,
-) -> Result<Vec<String>> {
+) -> Result<Vec<(String, String)>> {
     db.find(
-        bulk!("SELECT id FROM pgts_events WHERE bandit + 0 = $1 AND id" in keys),
+        bulk!("SELECT id, name FROM pgts_events WHERE bandit + 0 = $1 AND id" in keys),
         bandit,
         ids.map(|id| params![id]),
     )
@@ -90,6 +91,20 @@ pub fn since<'a>(
             " AND time >= ", " ORDER BY time LIMIT "),
         bandit,
         earliest.into_iter().map(|(unit, time)| params![unit, time, MOVED]),
+    )
+}
+
+/// The events of each unit that have exactly this time.
+pub fn at<'a>(
+    db: &mut Connection,
+    bandit: i64,
+    keys: impl Iterator<Item = (&'a str, Micros)>,
+) -> Result<Vec<Event>> {
+    db.find(
+        bulk!(each "SELECT id, unit, time, name, metric, value, item, stored, decision, fate FROM pgts_events WHERE bandit = $1 AND unit = ",
+            " AND time = ", " ORDER BY time LIMIT "),
+        bandit,
+        HashSet::from_iter(keys).into_iter().map(|(unit, time)| params![unit, time, MOVED]),
     )
 }
 

@@ -65,19 +65,22 @@ pub struct Enrolment {
     pub assignment: Assignment,
     /// If the visitor first came under another id than `unit`.
     pub first_id: Option<String>,
+    /// Whether it was made for a stranger, whom a login then showed to be that visitor.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_merged: bool,
+    /// For such a one, the holdout that the visitor first met, and whether it held them out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_placement: Option<(f64, bool)>,
 }
 
 impl Enrolment {
-    /// The assignment, with the id that all of the visitor's decisions have in common as its unit.
-    pub fn by_visitor(json: &str) -> Result<Assignment> {
-        let Self {
-            assignment,
-            first_id,
-        } = from_json(json)?;
-        Ok(Assignment {
-            unit: first_id.or(assignment.unit),
-            ..assignment
-        })
+    pub fn of(texts: &Texts) -> Result<Self> {
+        from_json(texts.assignment.as_deref().unwrap_or("{}"))
+    }
+
+    /// The id that all of the visitor's decisions have in common.
+    pub fn visitor(&self) -> Option<&str> {
+        self.first_id.as_deref().or(self.assignment.unit.as_deref())
     }
 }
 

@@ -139,6 +139,15 @@ pub fn first_id(db: &mut Connection, bandit: i64, ids: &[String]) -> Result<Opti
     Ok(firsts.into_iter().min().map(|(_, id)| id))
 }
 
+/// Notes a person's first id with each of their visits, so that it outlasts the first of those.
+pub fn set_first_id(db: &mut Connection, bandit: i64, ids: &[&str], first: &str) -> Result<()> {
+    db.execute_each(
+        "UPDATE pgts_visits SET visitor = $3 WHERE unit = $2 AND bandit = $1",
+        &Vec::from_iter(ids.iter().map(|id| params![bandit, *id, first])),
+    )
+    .map(drop)
+}
+
 /// Of these ids, those of requests that a kept decision answered, each with that decision's.
 pub fn by_request<'a>(
     db: &mut Connection,

@@ -10,18 +10,41 @@ use super::Visitors;
 use crate::credits::Credit;
 use crate::database::from_json;
 use crate::error::Result;
-use crate::store::arrivals::Fate;
+use crate::store::arrivals::{Arrivals, Fate};
 use crate::store::decisions;
 use crate::store::events::{self, Event};
 use crate::store::rewards::Join;
-use crate::time::Micros;
+use crate::time::{DAY, Micros, SECOND};
 
-/// Many senders cut their times to whole milliseconds.
-const ROUNDING: Micros = 999;
+/// The times by which an event's decision must have been shown: the second is tried if the first
+/// finds none. Senders cut their times to a millisecond, a second or a date. Nobody acts within a
+/// second of a showing as a rule, so a decision of that same second is only a last resort.
+fn deadlines(event: &Event) -> [Micros; 2] {
+    [[DAY, SECOND / 1000], [DAY, SECOND]].map(|steps| {
+        let step = steps.into_iter().find(|step| event.time % step == 0);
+        event.time + step.map_or(0, |step| step - 1)
+    })
+}
 
-/// The latest that an event may have happened.
-fn latest(event: &Event) -> Micros {
-    event.time + ROUNDING * i64::from(event.time % (ROUNDING + 1) == 0)
+/// The events that have not come before. One that shares its id with an event of another name, as
+/// a refund may with its order, gets its name added to the id.
+fn sift(join: &mut Join, arrivals: &mut Arrivals, sent: Vec<&Event>) -> Result<Vec<Event>> {
+    let stored = events::known(join.db, join.bandit, sent.iter().map(|event| &*event.id))?;
+    let mut known: HashSet<_> = stored.iter().map(|(id, _)| id.clone()).collect();
+    let mut names: HashMap<_, _> = stored.into_iter().collect();
+    let (mut all, mut renamed) = (Vec::from_iter(sent.into_iter().cloned()), Vec::new());
+    for event in &mut all {
+        if *names.entry(event.id.clone()).or_insert(event.name.clone()) != event.name {
+            event.id = format!("{} ({})", event.id, event.name);
+            renamed.push(&*event.id);
+        }
+    }
+    let stored = events::known(join.db, join.bandit, renamed.into_iter())?;
+    known.extend(stored.into_iter().map(|(id, _)| id));
+    for event in all.extract_if(.., |event| !known.insert(event.id.clone())) {
+        arrivals.add(join.now, &event.name, Fate::Duplicate, 1);
+    }
+    Ok(all)
 }
 
 /// If a visitor's latest decision cannot earn an event, this many are looked through.
@@ -62,22 +85,22 @@ impl Visitors {
         if sent.is_empty() && join.locked.settings.server.events.is_empty() {
             return Ok(());
         }
-        let keys = self.unsettled.iter().flat_map(|(unit, since)| {
-            let ids = self.people.ids(unit).into_iter();
-            ids.map(move |id| (id, since - ROUNDING))
-        });
-        let mut left = events::since(join.db, join.bandit, keys)?;
+        let (people, unsettled) = (&self.people, &self.unsettled);
+        let cut_to = |step: Micros| {
+            unsettled.iter().flat_map(move |(unit, since)| {
+                let ids = people.ids(unit).into_iter();
+                ids.map(move |id| (id, since - since % step))
+            })
+        };
+        let mut left = events::since(join.db, join.bandit, cut_to(SECOND))?;
+        left.extend(events::at(join.db, join.bandit, cut_to(DAY))?);
+        let mut seen = HashSet::default();
+        left.retain(|event| seen.insert(event.id.clone()));
         let old: HashMap<_, _> = left
             .iter()
             .map(|event| (event.id.clone(), event.clone()))
             .collect();
-        let known = events::known(join.db, join.bandit, sent.iter().map(|event| &*event.id))?;
-        let mut known: HashSet<_> = known.iter().map(String::as_str).collect();
-        for event in sent {
-            if !known.insert(&event.id) {
-                self.arrivals.add(join.now, &event.name, Fate::Duplicate, 1);
-                continue;
-            }
+        for event in sift(join, &mut self.arrivals, sent)? {
             left.push(Event {
                 stored: join.now,
                 time: if event.time == Event::NOW {
@@ -85,7 +108,7 @@ impl Visitors {
                 } else {
                     event.time
                 },
-                ..event.clone()
+                ..event
             });
         }
         let mut placed = Vec::new();
@@ -95,7 +118,12 @@ impl Visitors {
             }
             self.look_up(join, &left, depth)?;
             for mut event in std::mem::take(&mut left) {
-                match self.place(join, &event, depth)? {
+                let [first, second] = deadlines(&event);
+                let mut place = self.place(join, &event, first, depth)?;
+                if matches!(place, Place::Nowhere(_)) && second > first {
+                    place = self.place(join, &event, second, depth)?;
+                }
+                match place {
                     Place::Deeper => {
                         left.push(event);
                         continue;
@@ -130,7 +158,7 @@ impl Visitors {
     fn look_up(&mut self, join: &mut Join, events: &[Event], depth: i64) -> Result<()> {
         let keys = events.iter().flat_map(|event| {
             let ids = self.people.ids(&event.unit).into_iter();
-            ids.map(|id| (id, latest(event), depth))
+            ids.flat_map(|id| deadlines(event).map(|time| (id, time, depth)))
         });
         let keys: Vec<_> = keys.collect();
         self.visits
@@ -144,12 +172,12 @@ impl Visitors {
         join.load(self.visits.all().map(|visit| &*visit.id).chain(earlier))
     }
 
-    fn place(&self, join: &mut Join, event: &Event, depth: i64) -> Result<Place> {
+    fn place(&self, join: &mut Join, event: &Event, by: Micros, depth: i64) -> Result<Place> {
         let (ids, window) = (
             self.people.ids(&event.unit),
             &join.locked.settings.server.reward_window,
         );
-        for visit in self.visits.before(&ids, latest(event)) {
+        for visit in self.visits.before(&ids, by) {
             let decision = join.accounts.get(&visit.id);
             if decision.is_some_and(|decision| decision.active && !decision.external) {
                 if window

@@ -8,7 +8,7 @@ use super::messages::Showing;
 use crate::database::from_json;
 use crate::error::Result;
 use crate::store::decisions;
-use crate::store::record::{Record, Texts};
+use crate::store::record::{Enrolment, Record, Texts};
 use crate::store::rewards::Join;
 use crate::store::visits::{self, Visit};
 use crate::time::Micros;
@@ -34,6 +34,14 @@ pub enum Instead {
     Kept(String, Texts),
     /// It must be made again, in the group of the visitor's first id.
     Regrouped(String),
+}
+
+enum Choice {
+    /// The decision with this id.
+    Keep(String),
+    /// By the visitor's first id.
+    Regroup(String),
+    Fresh,
 }
 
 fn is_live(join: &Join, visit: &Visit) -> bool {
@@ -82,11 +90,12 @@ impl Visitors {
                 .get(&record.id)
                 .filter(|id| self.keepable.contains_key(*id));
             let kept = |id: &String| Instead::Kept(id.clone(), self.keepable[id].clone());
+            let choice = self.kept(join, unit, record, asked)?;
             answers.push(if stored.contains(&record.id) {
                 None
             } else if let Some(id) = earlier {
                 Some(kept(id))
-            } else if let Some(id) = self.kept(join, unit, record, asked)? {
+            } else if let Choice::Keep(id) = choice {
                 let answer = kept(&id);
                 answered.insert(record.id.clone(), id.clone());
                 self.showings.push(Showing {
@@ -97,10 +106,7 @@ impl Visitors {
                     is_deferred: !record.active,
                 });
                 Some(answer)
-            } else if let Some(by) = &asked.grouped_by
-                && let first = self.people.first_id(join.db, join.bandit, unit)?
-                && first != *by
-            {
+            } else if let Choice::Regroup(first) = choice {
                 Some(Instead::Regrouped(first))
             } else {
                 // The unit's other requests in this transaction are to keep this decision.
@@ -117,14 +123,10 @@ impl Visitors {
         Ok(answers)
     }
 
-    /// The id of the decision that a unit keeps for this request.
-    fn kept(
-        &self,
-        join: &Join,
-        unit: &str,
-        fresh: &Record,
-        asked: &Asked,
-    ) -> Result<Option<String>> {
+    /// What a unit gets for this request. A decision that a login brought in from another device
+    /// is kept only if the visitor has none of their own, and it is of their group.
+    fn kept(&self, join: &mut Join, unit: &str, fresh: &Record, asked: &Asked) -> Result<Choice> {
+        let mut merged = None;
         for visit in self.visits.before(&self.people.ids(unit), Micros::MAX) {
             // One that was sealed without ever being shown can earn nothing.
             let can_earn = join.accounts.get(&visit.id).is_none_or(|decision| {
@@ -136,10 +138,22 @@ impl Visitors {
                 && visit.id != fresh.id
                 && (asked.may_keep)(&from_json::<Vec<SentArm>>(&texts.shown)?)
             {
-                return Ok(Some(visit.id.clone()));
+                let found = Enrolment::of(texts)?;
+                if !found.is_merged {
+                    return Ok(Choice::Keep(visit.id.clone()));
+                }
+                if found.assignment.group == Enrolment::of(&fresh.texts)?.assignment.group {
+                    merged.get_or_insert(&visit.id);
+                }
             }
         }
-        Ok(None)
+        if let Some(by) = &asked.grouped_by
+            && let first = self.people.first_id(join.db, join.bandit, unit)?
+            && first != *by
+        {
+            return Ok(Choice::Regroup(first));
+        }
+        Ok(merged.cloned().map_or(Choice::Fresh, Choice::Keep))
     }
 
     /// Notes decisions that have just been stored.
@@ -153,7 +167,11 @@ impl Visitors {
             let mut visit = Visit::first(unit, &record.id, record.time.unwrap_or(join.now));
             let first = self.people.first_id(join.db, join.bandit, unit)?;
             if first != *unit {
-                decisions::set_first_id(join.db, join.bandit, record, &first)?;
+                let enrolment = Enrolment {
+                    first_id: Some(first.clone()),
+                    ..Enrolment::of(&record.texts)?
+                };
+                decisions::set_enrolment(join.db, join.bandit, &record.id, &enrolment)?;
                 visit.visitor = Some(first);
             }
             self.unsettled.push((unit.clone(), visit.time));

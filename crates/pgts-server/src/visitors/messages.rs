@@ -79,6 +79,18 @@ fn id(what: &str, label: &Option<Label>) -> Result<Option<String>> {
     Ok(id.cloned())
 }
 
+/// What programs print for a missing value. As an id, it would make one person of many.
+const NO_IDS: [&str; 5] = ["", "null", "undefined", "None", "[object Object]"];
+
+fn visitor(what: &str, label: &Option<Label>) -> Result<Option<String>> {
+    let is_none = |id: &String| {
+        NO_IDS
+            .iter()
+            .any(|none| none.eq_ignore_ascii_case(id.trim()))
+    };
+    Ok(id(what, label)?.filter(|id| !is_none(id)))
+}
+
 fn missing(field: &str) -> Error {
     Error::Invalid(format!("missing field {field}"))
 }
@@ -174,15 +186,15 @@ impl<'a> Sorter<'a> {
                 traced.map_or(cause.to_string(), |traced| traced.to_string())
             ))
         })?;
-        let user = || id("`userId`", &message.user_id);
+        let user = || visitor("`userId`", &message.user_id);
         let is_wanted = match message.kind.or(usual).ok_or_else(|| missing("`type`"))? {
             Kind::Track => return self.track(&message),
             Kind::Identify => {
-                let ids = id("`anonymousId`", &message.anonymous_id)?.zip(user()?);
+                let ids = visitor("`anonymousId`", &message.anonymous_id)?.zip(user()?);
                 ids.is_some_and(|(alias, user)| self.link(alias, user, false))
             }
             Kind::Alias => {
-                let alias = id("`previousId`", &message.previous_id)?;
+                let alias = visitor("`previousId`", &message.previous_id)?;
                 let (alias, user) = alias
                     .zip(user()?)
                     .ok_or_else(|| missing("`previousId` or `userId`"))?;
@@ -297,8 +309,8 @@ impl<'a> Sorter<'a> {
             "its time is further back than the retention goes"
         );
         let (user, anonymous) = (
-            id("`userId`", &message.user_id)?,
-            id("`anonymousId`", &message.anonymous_id)?,
+            visitor("`userId`", &message.user_id)?,
+            visitor("`anonymousId`", &message.anonymous_id)?,
         );
         let unit = user
             .clone()

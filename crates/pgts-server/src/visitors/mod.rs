@@ -3,6 +3,7 @@
 
 mod crediting;
 mod keeping;
+mod merging;
 pub mod messages;
 
 pub use self::keeping::{Asked, Instead};
@@ -63,6 +64,7 @@ impl Visitors {
     pub fn link(&mut self, join: &mut Join, link: &Link) -> Result<()> {
         match self.people.link(join.db, join.bandit, join.now, link)? {
             Ok(true) => {
+                self.merge(join, &link.user)?;
                 self.unsettled.push((link.user.clone(), 0));
                 self.arrivals
                     .add(join.now, messages::LINKS, Fate::Credited, 1);
