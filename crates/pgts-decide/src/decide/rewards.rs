@@ -25,6 +25,7 @@ impl<'a> Batch<'a> {
             contexts: slice::from_ref(&request.context),
             shrink,
             is_choosing,
+            is_averaged: false,
         })
     }
 }
@@ -139,15 +140,18 @@ impl Pool {
 
     /// The same for the expected reward of this pool's own model.
     pub fn own_rewards(&self, request: &Request) -> Result<Vec<f64>> {
-        let mut rewards = self.own_scores(request)?;
+        let mut rewards = self.own_scores(request, false)?;
         self.settings.outcome.make_rewards(&mut rewards);
         Ok(rewards)
     }
 
-    /// The same for its score.
-    pub fn own_scores(&self, request: &Request) -> Result<Vec<f64>> {
+    /// The same for its score, which may be for a mean over visitors.
+    pub fn own_scores(&self, request: &Request, is_averaged: bool) -> Result<Vec<f64>> {
         let (batch, mut scores) = (
-            Batch::of(request, Shrink::NONE, false)?,
+            Batch {
+                is_averaged,
+                ..Batch::of(request, Shrink::NONE, false)?
+            },
             [Scores::default()],
         );
         self.score_own(&batch, &mut scores, &mut |_, fault| Err(fault))?;

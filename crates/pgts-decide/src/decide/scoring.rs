@@ -77,6 +77,8 @@ pub(super) struct Batch<'a> {
     pub shrink: Shrink,
     /// Whether the scores are to be chosen by. Otherwise they carry all that is unknown.
     pub is_choosing: bool,
+    /// Whether they go into a mean over visitors, in which the bends that curves lack cancel.
+    pub is_averaged: bool,
 }
 
 /// Is told the place of a context that has a feature of the wrong type. Its error ends the work.
@@ -90,6 +92,7 @@ struct Scorer<'a> {
     present: Option<(&'a Present, f32)>,
     shrink: Shrink,
     is_choosing: bool,
+    is_averaged: bool,
     groups: usize,
     seed: u64,
 }
@@ -183,7 +186,7 @@ impl Scorer<'_> {
         let fault = self.encode(Owner::Context, context, record, cells, |term| {
             doubt(term, 1.0)
         });
-        for term in terms.context.iter().filter(|_| doubts) {
+        for term in terms.context.iter().filter(|_| doubts && !self.is_averaged) {
             term.omitted(cells, &vocabularies.context, &mut doubt);
         }
         if let Some((present, _)) = self.present.filter(|_| !self.is_choosing) {
@@ -456,6 +459,7 @@ impl Pool {
             .map(|present| (present, doubt)),
             shrink,
             is_choosing,
+            is_averaged: batch.is_averaged,
             groups: draws.div_ceil(LANES),
             seed,
         };

@@ -62,6 +62,7 @@ impl<'a> TableScorer<'a> {
             contexts,
             shrink: self.shrink,
             is_choosing: true,
+            is_averaged: false,
         };
         self.scores.resize_with(contexts.len(), Scores::default);
         self.pool

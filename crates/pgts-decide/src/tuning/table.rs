@@ -281,6 +281,12 @@ super::tuning! {
         /// A test cannot stop with fewer rewards than this, since the leader's small loss may be
         /// one lucky click or one huge order.
         fewest_rewards: f64 = 10.0,
+        /// With amounts, no test ends while an arm has fewer sales than this, since their size is
+        /// unknown.
+        telling_sales: f64 = 2.5,
+        /// It may once the arm's trials would have given this many at the best rate. One that sells
+        /// 20 times more rarely would have had five.
+        missed_sales: f64 = 100.0,
         /// A variance from the pool is taken this many standard errors high. Each refresh estimates
         /// it anew, and a reader would stop at a low estimate.
         variance_errors: f64 = 2.0,
@@ -563,6 +569,8 @@ super::tuning! {
         /// A number gets a curve at this log Bayes factor, or more if bends are rare. Less finds a
         /// bend sooner, but a curve makes a number up to six times as dear.
         bend_evidence: f64 = 1.0,
+        /// With no more numbers than this in the context, each gets a curve untested.
+        untested_numbers: usize = 4,
         /// The prior odds of a bend count this many curves beside those that there are.
         few_numbers: usize = 8,
         /// A bend is tried under this many times the scales of a pair's grid, since tents are low.
@@ -663,6 +671,9 @@ super::tuning! {
 
     /// The kernel and the rules. Either about doubles the time of a round, so it must earn its place.
     joint: Joint {
+        /// None enters past this much information, where the rounding of single-precision scores
+        /// would pass for a pattern, and its columns would make the posterior singular.
+        most_information: f64 = 1e10,
         /// Trial cells must predict the residuals by this many standard errors. One search then
         /// admits a needless term with a chance under 1%.
         evidence: f64 = 3.0,
@@ -740,9 +751,6 @@ super::tuning! {
         /// throw a chain so far that it never accepts. Any force that depends on the position alone
         /// leaves the step exact.
         hardest_kick: f32 = 1.5,
-        /// A kick leaves out each row whose leverage is under this share of the mean. Where most
-        /// outcomes are sure that is most rows, and the force loses at most this share.
-        ignored_leverage: f32 = 0.05,
         /// A step that needs more kicks than this ends after so many, short of its quarter turn.
         /// Its draws then depend on the last ones, but it costs no more.
         most_taken: u8 = 3,
@@ -793,8 +801,6 @@ super::tuning! {
         mode_tolerance: f64 = 1e-4,
         /// The most iterations for that.
         mode_iterations: usize = 25,
-        /// The search makes its approximation afresh at one step in so many.
-        approximated_every: usize = 2,
         /// A line search halves its step at most this often, to a millionth.
         most_halvings: usize = 20,
         /// The mode is found once a step changes no score by this much, and moves less than a
@@ -904,12 +910,18 @@ super::tuning! {
         /// Sizes are followed from this many sales on. Before, one amount that was cut still pulls
         /// the static mean so far that its fading would pass for motion.
         settled_sales: u64 = 250,
+        /// Their filter takes this many sales at once. One sale alone cannot tell its arm's drift
+        /// from the tide.
+        sales_together: f64 = 12.0,
         /// In their filter a sale counts this much, since real amounts have longer tails than a
         /// gamma. More follows sizes sooner, and takes large sales for breaks.
         sale_weight: f64 = 0.5,
         /// A window is cut into this many periods, each with a tide. More follow it more closely,
         /// and leave more waiting rows unmerged.
         open_periods: f64 = 32.0,
+        /// Closed windows fix the level of that tide once they have this much information, which
+        /// is to within a tenth in log odds.
+        anchoring: f64 = 100.0,
         /// The window, in seconds, for that where none is set: a day.
         usual_window: f64 = 86_400.0,
         /// The chance that an arm breaks away in a unit of time. About 14 missing rewards outweigh

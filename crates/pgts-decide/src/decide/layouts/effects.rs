@@ -128,6 +128,7 @@ impl Pool {
             contexts: slice::from_ref(&request.context),
             shrink,
             is_choosing: true,
+            is_averaged: false,
         };
         Scores::with(|scores| {
             self.score_with(

@@ -53,12 +53,8 @@ impl Problem {
             .map(|block| block.own.len())
             .sum::<usize>()
             + 1;
-        let mut approximation = Approximation::default();
         for iteration in 1.. {
-            // It only preconditions the steps, so an older one serves for some of them.
-            if (iteration - 1) % TUNING.updates.approximated_every == 0 {
-                approximation = Approximation::new(self, expansions, shared_move);
-            }
+            let approximation = Approximation::new(self, expansions, shared_move);
             let step = Newton::new(self, expansions, &approximation, shared_move).solve(
                 TUNING.updates.mode_tolerance,
                 TUNING.updates.mode_iterations,

@@ -38,8 +38,6 @@ pub(crate) struct Expansion {
     /// The log likelihood at the centre, if it was asked for.
     pub(super) value: f64,
     tangents: Vec<Tangent>,
-    /// The rows that a kick reads.
-    kicking: Vec<u32>,
     /// R, where the dense factor's precision is RᵀR. In single precision only the root keeps its digits.
     root: Option<Sparse>,
 }
@@ -167,19 +165,6 @@ impl Expansion {
         }
     }
 
-    /// Picks the rows that the gradient will read: those that bend the posterior where the chains
-    /// are. The Metropolis test reads all rows, so the steps stay exact.
-    pub(super) fn choose_kicking(&mut self) {
-        let leverages = self.moments.iter().map(|row| row.curvature * row.variance);
-        let least = TUNING.steps.ignored_leverage * leverages.clone().sum::<f32>()
-            / self.moments.len() as f32;
-        self.kicking = (0..)
-            .zip(leverages)
-            .filter(|row| row.1 >= least)
-            .map(|row| row.0)
-            .collect();
-    }
-
     /// Whether the chains are spread far wider than the rows allow. In a posterior, the rows' curvatures
     /// times their variances sum to less than the number of columns.
     pub(super) fn is_too_wide(&self, block: &Block) -> bool {
@@ -251,14 +236,14 @@ impl Expansion {
         gradient.resize(block.width, Lanes::ZERO);
         let (likelihood, parts) = (
             self.likelihood(block),
-            pieces(self.kicking.len(), block.width),
+            pieces(block.rows.len(), block.width),
         );
-        if parts.len() == 1 {
-            likelihood.add_gradient(&self.kicking, beta, gradient);
+        if let [all] = &parts[..] {
+            likelihood.add_gradient(all.clone(), beta, gradient);
         } else {
             let parts = map(parts.len(), &|part| {
                 let mut gradient = vec![Lanes::ZERO; block.width];
-                likelihood.add_gradient(&self.kicking[parts[part].clone()], beta, &mut gradient);
+                likelihood.add_gradient(parts[part].clone(), beta, &mut gradient);
                 gradient
             });
             for part in parts {

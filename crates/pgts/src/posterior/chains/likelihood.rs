@@ -75,9 +75,9 @@ impl Likelihood<'_> {
         total
     }
 
-    /// Adds the gradient of some rows' remainder.
-    pub fn add_gradient(self, rows: &[u32], beta: &[Lanes], gradient: &mut [Lanes]) {
-        dispatch!(level(), simd => for i in rows.iter().map(|&i| i as usize) {
+    /// Adds the remainder's gradient.
+    pub fn add_gradient(self, range: Range<usize>, beta: &[Lanes], gradient: &mut [Lanes]) {
+        dispatch!(level(), simd => for i in range {
             let (Tangent { rate, sign, trials }, row) = (self.tangents[i], self.rows.row(i));
             let mut values = Wide::dot(simd, row, beta);
             let factor = -sign * trials * rate * (1.0 - rate);

@@ -41,7 +41,6 @@ impl Problem {
         for_each(expansions, &|at, expansion| {
             expansion.move_to_centre(&self.blocks[at], &self.shared, false);
             expansion.average(&self.blocks[at], &self.shared);
-            expansion.choose_kicking();
             expansion.find_root(&self.blocks[at]);
         });
         let is_too_wide: Vec<bool> = expansions

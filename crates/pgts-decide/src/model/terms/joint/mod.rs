@@ -156,8 +156,9 @@ impl<S: Shape> Joint<S> {
         } else {
             tuning.evidence
         };
-        S::grow(&sample, rows, information * tuning.trial_share)
-            .is_some_and(|shape| sample.evidence(&shape, unjudged) > needed)
+        S::grow(&sample, rows, information * tuning.trial_share).is_some_and(|shape| {
+            sample.evidence(|point, cells| shape.locate(point, cells), unjudged) > needed
+        })
     }
 
     /// Whether the visitors fill its cells quite differently than when it was grown.
@@ -205,6 +206,7 @@ impl<S: Shape> Term for Joint<S> {
         // The spread that the features' separate effects give to a score.
         let spread = fitting.relevance().iter().sum::<f64>().sqrt();
         let enters = fitting.data.is_context()
+            && information < TUNING.joint.most_information
             && Self::is_called_for(fitting, residuals, information, spread)
             && self.grow(fitting, information);
         if enters {

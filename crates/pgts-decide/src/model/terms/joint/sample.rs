@@ -2,8 +2,8 @@
 
 use rand::seq::SliceRandom;
 
-use super::Shape;
 use super::inputs::{Inputs, Point};
+use crate::lanes::Entry;
 use crate::model::{Table, Visitor};
 use crate::random::{normal, stream};
 use crate::tuning::TUNING;
@@ -95,7 +95,7 @@ impl Sample {
     /// Each row is predicted from those before it. So if the cells explain nothing, the sum of
     /// predictions times residuals is a martingale. The first `unjudged` rows only teach, since the
     /// shape may have been fitted to their residuals.
-    pub fn evidence(&self, shape: &impl Shape, unjudged: usize) -> f64 {
+    pub fn evidence(&self, locate: impl Fn(&Point, &mut Vec<Entry>), unjudged: usize) -> f64 {
         let (mut point, mut cells): (Point, _) = ([0.0; 256], Vec::new());
         let mut sums: Table<[f32; 2]> = Table::default();
         let mut tests = [(0.0, f64::MIN_POSITIVE); 2];
@@ -103,7 +103,7 @@ impl Sample {
             let row = self.rows[i as usize];
             point[..self.width()].copy_from_slice(self.values(i));
             cells.clear();
-            shape.locate(&point, &mut cells);
+            locate(&point, &mut cells);
             for (owner, (score, variance)) in [row.arm, u32::MAX].into_iter().zip(&mut tests) {
                 let mut predicted = 0.0;
                 for cell in &cells {

@@ -98,8 +98,10 @@ impl Term for Numbers {
     fn fit(&mut self, fitting: &mut Fitting) -> bool {
         let (total, mut is_changed) = (fitting.vocabulary.weight(), false);
         self.frames.resize(fitting.vocabulary.features.len(), None);
-        // The arms' numbers are never tested for bends, and cost little, so each gets a curve.
-        let all_bend = !fitting.data.is_context();
+        // The test for a bend can miss a step. Where curves cost little, every number gets one.
+        let features = fitting.vocabulary.listed();
+        let numbers = features.filter(|(_, it)| it.kind == Kind::Number).count();
+        let all_bend = !fitting.data.is_context() || numbers <= TUNING.frames.untested_numbers;
         for due in fitting.gather(|id, feature| self.is_due(id, feature, total)) {
             is_changed |= refit(&mut self.frames[due.id as usize], due, all_bend, fitting);
         }
