@@ -30,6 +30,7 @@ pub(super) mod form {
             14 expected_errors: f64 [double],
             15 timeline: Timeline [message, required],
             16 unpublished: Vec<u64> [fixed64, repeated],
+            17 open_tide: f64 [double],
         }
         Moments {
             1 decisions: u64 [uint64],
@@ -100,7 +101,7 @@ pub(super) mod form {
 stored! {
     Drift as form::Drift {
         moments, has_begun, now, elapsed, tide, tide_ladder, arm_ladder, taste_ladders, ageing, arms,
-        shown, turn, errors, expected_errors, timeline, unpublished
+        shown, turn, errors, expected_errors, timeline, unpublished, open_tide
     }
     Moments as form::Moments { decisions, previous, period }
     Ladder as form::Ladder { log_weights, weights }
@@ -187,6 +188,7 @@ pub(super) fn is_drift(drift: &Drift) -> bool {
         && are_numbers([&ageing.evidence, &timeline.due, &timeline.spacing])
         && drift.arms.values().all(is_arm)
         && drift.turn < 1 << 31
+        && drift.open_tide.abs() <= 10.0 * f64::from(FURTHEST)
         && timeline.points.len() <= MOST_POINTS
         && timeline.points.iter().all(is_point)
 }

@@ -8,13 +8,14 @@ use super::clock::{Clock, Guard, horizon, weight_on_arrival};
 use super::drift::{Arrival, Drift, OpenPeriods, period_of, without_offset};
 use super::observation::{Observation, Tally};
 use super::part::Part;
+use super::reason::{Reason, follows_drift};
 use super::reservoir::Reservoir;
 use super::sizes::Sizes;
 use super::tracking::Fresh;
 use crate::decide::{Pool, RewardSums};
 use crate::error::{Result, ensure};
 use crate::limits;
-use crate::model::{Ordered, Preset};
+use crate::model::Ordered;
 use crate::posterior::Counts;
 use crate::schema::check_time;
 use crate::scorebook::Scorebook;
@@ -52,22 +53,6 @@ pub(crate) struct Learner {
     pub fresh: Fresh,
     pub drift: Drift,
     pub scorebook: Scorebook,
-}
-
-/// Why an event is being added to the rows.
-#[derive(Clone, Copy)]
-pub(super) enum Reason<'a> {
-    /// It is learnt for good, and joins the totals.
-    New(Arrival, &'a Pool),
-    /// Its reward may yet come. The number is how far the tide had moved since the last window closed.
-    Waiting(f64),
-    /// It is in the totals by another call.
-    Counted,
-}
-
-/// Whether a bandit learns how its world moves. A half-life is the user's own answer to that.
-pub(super) fn follows_drift(settings: &Settings) -> bool {
-    Preset::of(settings.model).follows_world && settings.half_life.is_none()
 }
 
 pub(super) fn sums_of(tally: Tally, outcome: Outcome) -> RewardSums {
@@ -147,7 +132,7 @@ impl Learner {
                 .iter_mut()
                 .for_each(|sizes| sizes.foresee(waiting));
         }
-        let tides = self.open_tides(waiting.unwrap_or_default(), pool);
+        let tides = waiting.map_or_else(BTreeMap::new, |rows| self.open_tides(rows, pool));
         for observation in waiting.unwrap_or_default() {
             if let Some(tally) = observation
                 .waiting_tally(settings.outcome)
@@ -203,7 +188,8 @@ impl Learner {
                 .event(observation.arm.key, observation.counts, &pool.chance);
             periods.add(period_of(time, settings), event, &self.drift);
         }
-        periods.tides(&self.drift)
+        let rows = &self.chance.rows;
+        periods.tides(&mut self.drift, rows.total_events() * rows.information())
     }
 
     pub(super) fn forget_motion_of_sizes(&mut self) {
@@ -234,6 +220,7 @@ impl Learner {
             time: observation.time.filter(|_| observation.is_in_order),
             has_both: self.total.successes > 0.0 && self.total.successes < self.total.trials,
             believed: self.clock.seconds,
+            shortest: TUNING.drift.shortest_update,
             decisions,
             trials,
         };

@@ -23,6 +23,7 @@ mod pages;
 mod part;
 mod partitions;
 mod publishing;
+mod reason;
 mod reservoir;
 mod rows;
 mod schedule;

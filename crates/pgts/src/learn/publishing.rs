@@ -11,8 +11,9 @@ use super::Observation;
 use super::chains::redraw_arm;
 use super::drift::Drift;
 use super::idle::idle_arms;
-use super::learner::{Learner, Report, follows_drift};
+use super::learner::{Learner, Report};
 use super::part::{Part, Refresh};
+use super::reason::follows_drift;
 use super::schedule::is_arm_due;
 use crate::decide::{Pool, Posterior, Published};
 use crate::error::Result;
@@ -229,7 +230,7 @@ impl Learner {
             sizes.drift.rebase_all(&sizes.part.rows, size);
         }
         published.change(|pool| {
-            if !self.drift.has_begun {
+            if !self.drift.has_begun && self.drift.open_tide == 0.0 {
                 pool.present = Arc::default();
             }
             if self

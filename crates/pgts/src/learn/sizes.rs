@@ -10,9 +10,9 @@
 use pgts_decide::tuning::TUNING;
 
 use super::drift::{Arrival, Drift};
-use super::learner::{Reason, follows_drift};
 use super::observation::{Observation, Tally};
 use super::part::Part;
+use super::reason::{Reason, follows_drift};
 use super::rows::History;
 use super::tracking::Fresh;
 use crate::decide::Posterior;
@@ -244,6 +244,7 @@ impl Sizes {
             let has_both = self.sales > TUNING.drift.settled_sales;
             known = self.drift.arrive(Arrival {
                 has_both,
+                shortest: TUNING.drift.sales_together * self.part.rows.information(),
                 ..arrival
             });
             posterior = pool.size.as_ref().filter(|_| known.is_none());

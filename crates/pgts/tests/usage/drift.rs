@@ -457,8 +457,12 @@ fn partitions_in_no_order_show_the_tide_and_the_present() {
         let rates = rates(&trained_in_partitions(&staged_launch(seed)), &offer(2));
         (rates[1] / rates[0] / 1.2).ln()
     };
-    let (bias, _) = mean_and_error(&[1, 2, 3, 4].map(ratio));
-    assert!(bias.abs() < 3.0 * (4.0 * 800f64).sqrt().recip(), "{bias}");
+    // With the tide ignored, the bias is -0.29.
+    let (bias, error) = mean_and_error(&(1..=12).map(ratio).collect::<Vec<_>>());
+    assert!(
+        bias.abs() < 3.0 * error && error < 0.017,
+        "{bias} ± {error}"
+    );
 
     // The first arm leads for four fifths of the time, and then trails.
     let rng = &mut stream(5);

@@ -72,6 +72,8 @@ pub(crate) struct Drift {
     pub now: f64,
     pub elapsed: f64,
     pub tide: Track,
+    /// What the tide has gained since, on average over the windows that are open.
+    pub open_tide: f64,
     pub tide_ladder: Ladder,
     pub arm_ladder: Ladder,
     pub taste_ladders: tastes::Ladders,
@@ -109,6 +111,8 @@ pub(super) struct Arrival {
     pub trials: f64,
     /// Whether some of those trials had rewards, and some had none.
     pub has_both: bool,
+    /// Moments are joined until they last this long.
+    pub shortest: f64,
 }
 
 /// Counts that say of a score what `counts` say of that score plus `offset`.
@@ -220,7 +224,9 @@ impl Drift {
             }
             Place::Next => {
                 self.has_begun |= arrival.has_both;
-                self.end_moment(arrival.trials);
+                if self.elapsed >= arrival.shortest {
+                    self.end_moment(arrival.trials);
+                }
             }
             Place::Present => {}
         }
@@ -321,7 +327,8 @@ impl Drift {
         if self.unpublished.is_empty() {
             return;
         }
-        let (pool, tide) = (published.get(), self.tide.shift);
+        let (pool, mut tide) = (published.get(), self.tide.shift);
+        tide.mean += self.open_tide as f32;
         let old = if is_size {
             &pool.size_present
         } else {

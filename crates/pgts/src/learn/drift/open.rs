@@ -31,8 +31,9 @@ impl OpenPeriods {
         self.0.entry(period).or_default().add(1.0, residuals);
     }
 
-    /// How far each period's tide is from the filter's.
-    pub(crate) fn tides(&self, drift: &Drift) -> BTreeMap<i64, f64> {
+    /// How far each period's tide is from the filter's, which is told their mean. The closed windows
+    /// have this much `information`.
+    pub(crate) fn tides(&self, drift: &mut Drift, information: f64) -> BTreeMap<i64, f64> {
         let (mut tide, mut ladder) = (drift.tide.clone(), drift.tide_ladder.clone());
         let (mut now, predicted, tuning) = (drift.now, tide.mean(), &TUNING.drift);
         let step = |(&period, &residuals): (&i64, &Residuals)| {
@@ -45,6 +46,23 @@ impl OpenPeriods {
             tide.serve(&ladder);
             (period, tide.mean() - predicted)
         };
-        self.0.iter().map(step).collect()
+        let mut tides: BTreeMap<i64, f64> = self.0.iter().map(step).collect();
+        let weights = || self.0.values().map(|residuals| residuals.information);
+        let sum: f64 = weights()
+            .zip(tides.values())
+            .map(|(weight, tide)| weight * tide)
+            .sum();
+        let mean = sum / weights().sum::<f64>().max(f64::MIN_POSITIVE);
+        // Only closed windows say where the tide is 0. Until some have, it is 0 on average.
+        let kept = if information >= tuning.anchoring {
+            mean
+        } else {
+            0.0
+        };
+        tides.values_mut().for_each(|tide| *tide += kept - mean);
+        if std::mem::replace(&mut drift.open_tide, kept) != kept {
+            drift.unpublished.insert(0, ());
+        }
+        tides
     }
 }
