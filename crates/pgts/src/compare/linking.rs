@@ -63,6 +63,14 @@ impl<'a> Linked<'a> {
                 .map(|of| of[at].rewards())
                 .fold(0.0, f64::max)
         };
+        // An arm with hardly a sale borrows the others' sizes, though it may sell rarely and dear.
+        let (best_rate, tuning) = (rates.iter().copied().fold(0.0, f64::max), &TUNING.verdicts);
+        let is_known = |at: usize| {
+            first.outcome != Outcome::Amount
+                || accounts[at].level().successes >= tuning.telling_sales
+                || trials[at] * best_rate >= tuning.missed_sales
+        };
+        let is_linked = is_linked && (0..arms.len()).all(is_known);
         let sum = |part: fn(&Account) -> f64| accounts.iter().map(part).sum::<f64>();
         let mut test = Comparison::new(
             figures(arms, (0..arms.len()).map(grid).collect(), &rates, &trials),
@@ -72,6 +80,7 @@ impl<'a> Linked<'a> {
             },
             |at| f64::from(is_linked) * rewards(at),
             |a, b| match single {
+                _ if !is_known(b) => None,
                 Some(_) => first.contrast(a, b, [worths[a], worths[b]], false),
                 None => self.contrast_of_sums(a, b),
             },

@@ -11,7 +11,7 @@ use crate::decide::{Pool, Request};
 use crate::error::Result;
 use crate::linalg::{add_scaled, mean, scale, variance};
 use crate::schema::{Arm, Features, pair};
-use crate::scorebook::{Account, doubt};
+use crate::scorebook::{Account, Doubt, doubt};
 use crate::settings::Outcome;
 
 /// Two estimates of one mean may differ by this many standard errors by chance.
@@ -43,7 +43,12 @@ pub(super) fn compare_by_model(
     let busiest = (0..arms.len()).max_by(|&a, &b| closed[a].total_cmp(&closed[b]));
     let busiest = busiest.expect("a request has an arm");
     let others = |arm: usize| (0..arms.len()).filter(move |&other| other != arm);
-    let effects = others(busiest).map(|at| doubt(&accounts[at], &accounts[busiest]).effect);
+    // Pages share one account, which cannot set two of them side by side.
+    let doubt = |a: usize, b: usize| match arms[a].key == arms[b].key {
+        true => Doubt::NONE,
+        false => doubt(&accounts[a], &accounts[b]),
+    };
+    let effects = others(busiest).map(|at| doubt(at, busiest).effect);
     scored.effect *= effects.fold(1.0, f64::max);
     let open = |at: usize| (pool.evidence(&arms[at]).trials - accounts[at].first).max(0.0);
     let open_share = |at: usize| open(at) / (open(at) + accounts[at].first).max(1.0);
@@ -52,10 +57,10 @@ pub(super) fn compare_by_model(
     let compared = figures(arms, &scored, &worths, &trials);
     let is_tried = |at: usize| closed[at] > 0.0;
     // The relative lead over b that a may owe to its hours, or to b's rewards being slower.
-    let bias = |a: usize, b: usize| doubt(&accounts[a], &accounts[b]).timing + open_share(b);
+    let bias = |a: usize, b: usize| doubt(a, b).timing + open_share(b);
     let rewards = |at: usize| {
         let is_fair = |other: usize| {
-            let thinning = doubt(&accounts[at], &accounts[other]).thinning;
+            let thinning = doubt(at, other).thinning;
             is_tried(other)
                 && thinning.is_finite()
                 && bias(at, other) <= TUNING.verdicts.most_missed
@@ -64,7 +69,7 @@ pub(super) fn compare_by_model(
     };
     let lead = |a: usize, b: usize| {
         let mut lead = contrast(&scored, &worths, a, b).less(bias(a, b));
-        lead.variance *= doubt(&accounts[a], &accounts[b]).thinning;
+        lead.variance *= doubt(a, b).thinning;
         (may_win && is_tried(a) && is_tried(b)).then_some(lead)
     };
     Ok(Comparison::new(compared, Basis::Model, rewards, lead))
@@ -113,7 +118,10 @@ fn over_visitors(
         let taken = (0..draws).map(|draw| f64::from(accounts.is_empty() || is_taken(draw)));
         let taken: Vec<f64> = taken.collect();
         add_scaled(&mut counts, 1.0, &taken);
-        for (at, found) in centred_rewards(pool, &request)?.chunks(draws).enumerate() {
+        for (at, found) in centred_rewards(pool, &request, visitors.len() > 1)?
+            .chunks(draws)
+            .enumerate()
+        {
             let sums = rewards[at].iter_mut().zip(found).zip(&taken);
             sums.for_each(|((sum, reward), taken)| *sum += taken * reward);
             means[at].push(mean(found));
@@ -166,8 +174,8 @@ fn centre_on_plain_means(rewards: &mut [Vec<f64>], means: &[Vec<f64>], accounts:
 
 /// Every draw's expected reward. The mean of a few draws is noisy, so their scores are first
 /// moved to have the posterior's own.
-fn centred_rewards(pool: &Pool, request: &Request) -> Result<Vec<f64>> {
-    let mut rewards = pool.own_scores(request)?;
+fn centred_rewards(pool: &Pool, request: &Request, is_averaged: bool) -> Result<Vec<f64>> {
+    let mut rewards = pool.own_scores(request, is_averaged)?;
     for (draws, centre) in rewards
         .chunks_mut(pool.settings.draws)
         .zip(pool.centres(request)?)

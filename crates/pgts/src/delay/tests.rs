@@ -246,7 +246,8 @@ fn a_store_comes_back_whole_from_its_bytes_and_damage_never_panics() {
             .with("tags", ["x", "y"])
             .with("v", [id as f64 / 7.0, 1.0])
             .with("new", true);
-        let slots = [plain("a").context(context), plain("b").slot(1)];
+        let mut slots = [plain("a").context(context), plain("b").slot(1)];
+        slots.iter_mut().for_each(|slot| slot.is_served = true);
         store.open(&id.to_string(), id as f64 * WEEK / 4.0, &slots, WEEK);
         store
             .reward(&id.to_string(), Some("b"), 9.5, None, WEEK)

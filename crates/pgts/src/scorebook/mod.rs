@@ -17,6 +17,6 @@ pub(crate) use account::Account;
 pub(crate) use book::Scorebook;
 pub(crate) use clusters::{Cluster, Units};
 pub(crate) use duel::Duel;
-pub(crate) use reading::{Matched, doubt, matched};
+pub(crate) use reading::{Doubt, Matched, doubt, matched};
 pub(crate) use series::{Cell, Series, Source};
 pub(crate) use weighted::Weighted;

@@ -78,11 +78,18 @@ pub(crate) struct Doubt {
     pub timing: f64,
 }
 
+impl Doubt {
+    pub const NONE: Self = Self {
+        effect: 1.0,
+        thinning: 1.0,
+        timing: 0.0,
+    };
+}
+
 pub(crate) fn doubt(a: &Account, b: &Account) -> Doubt {
     let mut doubt = Doubt {
         effect: effect_of_units([&a.units, &b.units]),
-        thinning: 1.0,
-        timing: 0.0,
+        ..Doubt::NONE
     };
     let overlaps = overlaps(a, b, |_| true).into_iter();
     let largest = overlaps.max_by(|x, y| information(x.wholes).total_cmp(&information(y.wholes)));

@@ -339,3 +339,18 @@ fn an_arm_that_has_not_sold_is_tried_until_a_dear_one_would_have() {
     assert!(chance_after(1000.0) > 0.01);
     assert!(chance_after(20_000.0) < 0.001);
 }
+
+#[test]
+fn a_test_does_not_end_before_a_rival_has_had_time_to_sell() {
+    // The second arm may sell a twentieth as often, at forty times the price.
+    let has_ended = |trials: f64| {
+        let (bandit, cheap) = (
+            shop(9),
+            Observation::new(arm(0), 400.0, 2000.0).total(4000.0),
+        );
+        let unsold = Observation::new(arm(1), 0.0, trials);
+        bandit.observe(&[cheap, unsold]).unwrap();
+        bandit.compare(&offer(2)).unwrap().can_stop
+    };
+    assert_eq!([100.0, 2000.0].map(has_ended), [false, true]);
+}
