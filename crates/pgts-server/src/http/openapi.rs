@@ -4,7 +4,7 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use bytes::Bytes;
 use utoipa::openapi::security::{ApiKey, ApiKeyValue, Http, HttpAuthScheme, SecurityScheme};
-use utoipa::openapi::{Content, OpenApi, Ref, ResponseBuilder};
+use utoipa::openapi::{Content, OpenApi, Ref, RefOr, Required, ResponseBuilder};
 
 use super::access::Access;
 use super::guard::PERSONALIZER_KEY;
@@ -30,6 +30,15 @@ const REFUSALS: [(&str, &str); 2] = [
     ),
 ];
 
+/// The ends of the routes in whose bodies every field is optional. No body counts as `{}`.
+const BODILESS: [&str; 5] = [
+    "/decisions",
+    "/compare",
+    "/arms",
+    "/identify",
+    "/flags/{name}",
+];
+
 pub fn outline() -> OpenApi {
     <Outline as utoipa::OpenApi>::openapi()
 }
@@ -49,12 +58,19 @@ pub fn document(mut api: OpenApi) -> impl IntoResponse + Clone {
             ("GET", &mut item.get),
             ("PUT", &mut item.put),
             ("POST", &mut item.post),
+            ("PATCH", &mut item.patch),
             ("DELETE", &mut item.delete),
         ];
         for (method, operation) in operations {
             let Some(operation) = operation else {
                 continue;
             };
+            if let Some(RefOr::T(body)) = &mut operation.request_body
+                && method != "PUT"
+                && BODILESS.iter().any(|end| path.ends_with(end))
+            {
+                body.required = Some(Required::False);
+            }
             let access = Access::of(method, path);
             if access == Access::Open {
                 operation.security = Some(Vec::new());

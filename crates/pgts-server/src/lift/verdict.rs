@@ -39,7 +39,7 @@ pub struct Gain {
     pub difference: Difference,
     /// For each unit that has been enrolled, whether or not it came back. It is null with no units.
     pub per_unit: Option<Difference>,
-    /// That of `per_unit` or, with no units, of `difference`.
+    // That of `per_unit` or, with no units, of `difference`. An inline enum takes no description.
     #[schema(inline)]
     pub verdict: Verdict,
     /// Why it is undecided.
@@ -66,7 +66,7 @@ pub enum Verdict {
     Better,
     Worse,
     Undecided,
-    /// Only of a metric that neither the goal nor a limit says is good or bad.
+    // Only of a metric that neither the goal nor a limit says is good or bad.
     Higher,
     Lower,
 }
