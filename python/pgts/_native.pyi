@@ -26,6 +26,7 @@ __all__ = [
     "Catalog",
     "Client",
     "Decision",
+    "Layout",
     "Slot",
     "after_fork_in_child",
     "after_fork_in_parent",
@@ -34,6 +35,7 @@ __all__ = [
     "choose_frame",
     "column_names",
     "compare",
+    "configure",
     "context_names",
     "default_settings",
     "diagnostics",
@@ -48,11 +50,13 @@ __all__ = [
     "fit",
     "inspect",
     "learn_batch",
+    "learn_slots",
     "levels",
     "merge_summaries",
     "merge_sums",
     "next_seed",
     "observe_batch",
+    "of_metric",
     "polya_gamma",
     "predict",
     "printable",
@@ -160,7 +164,6 @@ class Catalog:
     def __contains__(self, id: object, /) -> bool: ...
     def __iter__(self) -> Iterator[str]: ...
 
-@disjoint_base
 @final
 class Layout:
     """A page that has one option for each of several factors."""
@@ -171,6 +174,7 @@ class Layout:
     def pages(self, *options: Mapping[str, Id]) -> dict[str, dict[str, Any]]: ...
     def __eq__(self, other: object, /) -> bool: ...
 
+@disjoint_base
 class Bandit:
     def __new__(cls, *_arguments: Any, **_keywords: Any) -> Self: ...
     def choose(

@@ -47,7 +47,13 @@ def test_a_log_teaches_what_its_decisions_do(kind, ads):
     decisions = [chooser.choose([row["arm"]], {n: row[n] for n in CONTEXT}) for row in rows_of(ads)]
     from_decisions.learn_batch(decisions, ads["reward"])
     assert from_log.totals().successes == sum(ads["reward"])
-    assert from_log.to_bytes() == from_decisions.to_bytes()
+    # Only the decisions have propensities, which a model file keeps for `compare`.
+    assert from_log.totals() == from_decisions.totals()
+    arms = sorted(set(ads["arm"]))
+    for decision in decisions[:20]:
+        assert from_log.predict(arms, decision.context) == from_decisions.predict(
+            arms, decision.context
+        )
 
 
 def test_every_role_of_a_log():

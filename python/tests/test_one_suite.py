@@ -2,7 +2,7 @@
 
 import json
 import urllib.error
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pytest
 from serving import KEY
@@ -23,6 +23,7 @@ class Case:
     successes: list
     context: dict = field(default_factory=dict)
     trials: float = 1
+    is_held_out: bool = False
 
     @property
     def is_one_decision(self):
@@ -65,6 +66,7 @@ def suite(amount):
             {"c": {}, "d": {}},
             [0, 1],
             VISITOR,
+            is_held_out=True,
         ),
         Case(
             {"arms": ["counted"], "arm": "counted", "trials": 100, "successes": 8}
@@ -88,8 +90,19 @@ def suite(amount):
     return cases
 
 
+def held_out(case):
+    """The decision of a holdout's rule that showed this case."""
+    chosen = pgts.Bandit().choose(case.shown, case.context, k=len(case.shown))
+    decision = json.loads(chosen.to_json()) | {"group": "baseline"}
+    decision["ranking"].sort(key=lambda slot: list(case.shown).index(slot["arm"]))
+    return pgts.Decision.from_json(json.dumps(decision))
+
+
 def teach(bandit, cases, amount):
     for case in cases:
+        if case.is_held_out:
+            bandit.learn(held_out(case), [amount * count for count in case.successes])
+            continue
         for slot, (arm, features) in enumerate(case.shown.items()):
             counts = {"successes": case.successes[slot], "trials": case.trials, "slot": slot}
             if bandit.settings.outcome == "amount":
@@ -147,7 +160,7 @@ def test_events_in_a_log_on_the_server_and_in_its_export(server, tmp_path, outco
 @OUTCOMES
 @pytest.mark.filterwarnings("ignore")
 def test_decisions_of_a_client_and_of_the_server(server, tmp_path, outcome, amount):
-    cases = [case for case in suite(amount) if case.is_one_decision]
+    cases = [replace(case, is_held_out=True) for case in suite(amount) if case.is_one_decision]
 
     def by_client(case, rewarded):
         decision = client.choose(case.shown | {"x": {}}, case.context, k=len(case.shown))

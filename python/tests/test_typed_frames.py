@@ -101,7 +101,10 @@ def test_a_frame_teaches_what_single_calls_do(kind):
         pgts.Bandit().choose([row["arm"]], c) for row, c in zip(rows, CONTEXTS * 8, strict=True)
     ]
     single.learn_batch(decisions, [row["reward"] for row in rows])
-    assert framed.to_bytes() == single.to_bytes()
+    # Only the decisions have propensities, which a model file keeps for `compare`.
+    assert framed.totals() == single.totals()
+    for context in CONTEXTS:
+        assert framed.predict([BIG, BIG + 1], context) == single.predict([BIG, BIG + 1], context)
     trained = pgts.train(KINDS[kind](rows), context=list(ROWS[0]), categorical="shop")
     assert trained.totals().arms == single.totals().arms
     assert trained.totals().context_features == single.totals().context_features

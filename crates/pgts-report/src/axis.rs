@@ -112,7 +112,8 @@ impl Axis {
             },
             _ => (0.0, 1.0),
         };
-        let rough = (high - low) / ticks;
+        // Rounding must not push a round step up to the next.
+        let rough = (high - low) / ticks * (1.0 - 1e-9);
         let power = 10f64.powf(rough.log10().floor());
         let step = power
             * [1.0, 2.0, 5.0]

@@ -42,6 +42,7 @@ RULES = {
             for route in PERSONALIZER
         ),
     ],
+    "catalog admin": [f"PATCH {SHOP}/arms"],
     "admin": [
         "GET /v1/audit",
         "GET /v1/units/{id}",

@@ -131,9 +131,10 @@ def test_events_between_refreshes_reach_every_replica_as_one_arms_block(serve, p
 
     held, update, before, after = until(shifted)
     assert (update["version"], len(update["blocks"])) == (held["version"] + 1, 2)
-    # A click moves a rate by its surprise over the trials, and leaves the other arm alone.
+    # A click moves a rate by its surprise over the trials. Where the two arms were shown side by
+    # side they earned alike, so the other is placed beside it.
     assert after[0] - before[0] == pytest.approx(60 * 0.8 / 10_000, rel=0.25)
-    assert after[1] == pytest.approx(before[1], abs=2e-4)
+    assert after[1] == pytest.approx(after[0], abs=2e-4)
 
 
 def test_a_catalog_lasts_and_the_log_keeps_the_features_of_the_time(bandit, server):

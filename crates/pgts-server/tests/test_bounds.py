@@ -61,7 +61,7 @@ def test_a_message_quotes_little_and_keeps_its_place_and_cause(capped):
         ("/decisions", {"arms": text}, "expected a sequence"),
         ("/decisions", {text: 1}, "expected one of"),
         ("/events", {"events": [SHOWN | {"arm": text, "reward": 1}]}, "is not among"),
-        (f"/decisions/{decision['id']}/reward", {"reward": text}, "expected f64"),
+        (f"/decisions/{decision['id']}/reward", {"reward": text}, "expected a reward"),
         ("/retractions", {"since": text, "until": 1}, ""),
     ):
         said = capped.call("POST", bandit.path + route, body, status=400)

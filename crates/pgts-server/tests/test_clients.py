@@ -32,7 +32,7 @@ response_headers_conformance.enabled = true
 
 # A batch answers 200, and lists its bad items in `refused`. test_batches.py checks that.
 [[operations]]
-include-path = "/v1/bandits/{name}/batch"
+include-path = ["/v1/bandits/{name}/batch", "/v1/batch"]
 checks.negative_data_rejection.enabled = false
 """
 

@@ -32,11 +32,16 @@ def test_a_reward_inside_the_window_counts_after_its_decision_was_learnt(bandit,
         assert bandit.reward({"id": "x"}, reward, id=id, time=start + delay) == status
     assert bandit.reward({"id": "y"}) == "late"
     bandit.put(reward_window="1s")
+
+    def totals(query):
+        found = pgts.Bandit.from_bytes(bandit.get("/model" + query)).totals()
+        return found.trials, found.total
+
     for _ in range(2):
         assert (*bandit.learnt(), bandit.get()["total"]) == (2, 1, 25)
         for query in ("", f"?checkpoint={checkpoint}"):
-            totals = pgts.Bandit.from_bytes(bandit.get("/model" + query)).totals()
-            assert (totals.trials, totals.total) == (2, 25)
+            # A replay rewrites the checkpoint, which may end after the live model has caught up.
+            until(lambda query=query: totals(query) == (2, 25))
         server.stop(signal.SIGKILL)
         server.start()
     lines = [(line["reward"], line.get("reward_time")) for line in bandit.export()]

@@ -104,7 +104,7 @@ def test_a_catalog_takes_any_types_but_names_what_cannot_be_read(bandit):
     assert bandit.post("/decisions")["arm"] in "ab"
     arms[1]["features"] = {"title": "x" * 2000}
     refusal = bandit.server.call("PUT", f"{bandit.path}/arms", {"arms": arms}, status=400)
-    assert '"title" of arm "b"' in refusal
+    assert "`title` of arm `b`" in refusal
 
 
 def test_text_that_was_cut_inside_a_character_is_served(serve):

@@ -5,8 +5,9 @@ use std::path::Path;
 use pgts_testing::{assert_snapshot, root};
 
 /// Users call nothing in these, so they promise nothing.
-const INTERNAL: [&str; 6] = [
+const INTERNAL: [&str; 7] = [
     "pgts-cli",
+    "pgts-node",
     "pgts-python",
     "pgts-report",
     "pgts-simd",

@@ -51,6 +51,10 @@ fn trial(rows: usize, seed: u64) -> Vec<Row> {
 }
 
 fn learnt(rows: &[Row], max_rows: usize) -> Bandit {
+    learnt_by(Bandit::builder().max_rows(max_rows), rows)
+}
+
+fn learnt_by(builder: pgts::BanditBuilder, rows: &[Row]) -> Bandit {
     let mut text = String::from("arm,reward,member,visits,lat,city\n");
     for row in rows {
         let visits = row
@@ -64,11 +68,7 @@ fn learnt(rows: &[Row], max_rows: usize) -> Bandit {
         )
         .unwrap();
     }
-    let start = Bandit::builder()
-        .seed(1)
-        .max_rows(max_rows)
-        .build()
-        .unwrap();
+    let start = builder.seed(1).build().unwrap();
     let opened = open(text, "context=member,visits,lat,city").unwrap();
     pgts_data::train::train(&start, &opened.log, |_| true)
         .unwrap()
@@ -218,7 +218,8 @@ fn every_figure_agrees_with_the_plain_mean_of_its_rows() {
 #[test]
 fn segments_say_who_gets_what_as_choosing_does() {
     let rows = trial(20_000, 7);
-    let model = learnt(&rows, 50_000);
+    // The width of an interval from 64 draws varies by a tenth.
+    let model = learnt_by(Bandit::builder().max_rows(50_000).draws(256), &rows);
     let found = Inspector::new().control("none").run(&model).unwrap();
     let (arms, mut right, mut chosen) = (ARMS.map(Arm::new).to_vec(), 0, 0);
     for row in &rows[..2_000] {
