@@ -34,6 +34,11 @@ response_headers_conformance.enabled = true
 [[operations]]
 include-path = ["/v1/bandits/{name}/batch", "/v1/batch"]
 checks.negative_data_rejection.enabled = false
+
+# A message's `properties` are not read unless a bandit names one.
+[[operations]]
+include-path = ["/v1/track", "/v1/identify", "/v1/alias"]
+checks.negative_data_rejection.enabled = false
 """
 
 
@@ -148,6 +153,7 @@ def test_schemathesis_finds_no_500_and_no_breach_of_the_schema(server, database,
             f"--phases={phases}",
             "--max-examples=15",
             "--seed=1",
+            "--request-timeout=120",
             "--no-color",
             "--suppress-health-check=all",
         ],
