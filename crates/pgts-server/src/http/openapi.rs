@@ -31,13 +31,7 @@ const REFUSALS: [(&str, &str); 2] = [
 ];
 
 /// The ends of the routes in whose bodies every field is optional. No body counts as `{}`.
-const BODILESS: [&str; 5] = [
-    "/decisions",
-    "/compare",
-    "/arms",
-    "/identify",
-    "/flags/{name}",
-];
+const BODILESS: [&str; 5] = ["/decisions", "/compare", "/arms", "/identify", "/{name}"];
 
 pub fn outline() -> OpenApi {
     <Outline as utoipa::OpenApi>::openapi()
