@@ -1,6 +1,6 @@
 //! Sums and products of dense vectors.
 
-use fearless_simd::{dispatch, prelude::*};
+use fearless_simd::{dispatch, f64x4, prelude::*};
 
 /// Shorter vectors are done before a dispatch would have paid for itself.
 const SHORT: usize = 16;
@@ -60,12 +60,13 @@ pub fn add_each(y: &mut [f64], factor: f64, x: &[f64]) {
     }
 }
 
+/// Its width is fixed, so that a seed takes the same course under AVX2 and AVX-512.
 #[inline(always)]
 fn wide_dot<S: Simd>(simd: S, a: &[f64], b: &[f64]) -> f64 {
-    let lanes = S::f64s::LEN;
-    let load = |slice: &[f64]| S::f64s::from_slice(simd, slice);
+    let lanes = 4;
+    let load = |slice: &[f64]| f64x4::from_slice(simd, slice);
     // Four sums hide the latency of the multiply-add.
-    let mut sums = [S::f64s::splat(simd, 0.0); 4];
+    let mut sums = [f64x4::splat(simd, 0.0); 4];
     let mut a = a.chunks_exact(4 * lanes);
     let mut b = b.chunks_exact(4 * lanes);
     for (a, b) in (&mut a).zip(&mut b) {
