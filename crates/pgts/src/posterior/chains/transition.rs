@@ -4,7 +4,7 @@ use pgts_decide::tuning::TUNING;
 use rand::RngExt;
 
 use super::approximation::Approximation;
-use super::block::Problem;
+use super::block::{Block, Problem};
 use super::expansion::Expansion;
 use super::newton::Newton;
 use super::threads::for_each;
@@ -68,6 +68,15 @@ impl Problem {
                 &is_too_wide,
                 rng.random(),
             );
+            // What is left of the excess is in the shared coefficients, and all arms move with those.
+            let is_still_wide = |(block, _): (&Block, _)| {
+                Expansion::over_chains(block, &self.shared).is_too_wide(block)
+            };
+            let mut redrawn = self.blocks.iter().zip(&is_too_wide).filter(|both| *both.1);
+            if plan.shared_move && redrawn.any(is_still_wide) {
+                let all = vec![true; self.blocks.len()];
+                self.draw_from(expansions, &approximation, true, &all, rng.random());
+            }
         }
         self.find_slopes(expansions);
         self.step_skewed(expansions, &approximation, &skewed, rng.random());
