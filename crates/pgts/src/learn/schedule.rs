@@ -90,7 +90,7 @@ impl Schedule {
         };
         let (rounds, searches) = match is_lost && events > TUNING.schedule.few_events {
             true => (TUNING.schedule.most_rounds, TUNING.schedule.most_searches),
-            false if self.refreshes.is_multiple_of(TUNING.schedule.search_every) => {
+            false if is_thorough || self.refreshes.is_multiple_of(TUNING.schedule.search_every) => {
                 (1, TUNING.schedule.searches)
             }
             false => (1, 0),

@@ -11,7 +11,7 @@ const PLACES: usize = 9;
 /// At each place, sums over rows: of the slope, the curvature, and that times the number.
 type Sums = [[f64; 3]; PLACES];
 
-/// Adds the log Bayes factor of the curve's first four columns, under each of the trial scales.
+/// Adds the log Bayes factor of the curve's first eight columns, under each of the trial scales.
 ///
 /// Each column is first made orthogonal to the constant, the line and the columns before it.
 fn add_gains(sums: &Sums, gains: &mut [f64; 4]) {
@@ -22,13 +22,17 @@ fn add_gains(sums: &Sums, gains: &mut [f64; 4]) {
     let tent = |middle: f64, reach: f64| {
         shape(&|x| (0.5 * reach).sqrt() * (1.0 - (x - middle).abs() / reach).max(0.0))
     };
-    let mut columns: [[f64; PLACES]; 6] = [
+    let mut columns: [[f64; PLACES]; 10] = [
         [1.0; PLACES],
         sums.map(|[_, curvature, sum]| sum / curvature.max(f64::MIN_POSITIVE)),
         tent(0.5, 0.5),
         shape(&|x| x),
         tent(0.25, 0.25),
         tent(0.75, 0.25),
+        tent(0.125, 0.125),
+        tent(0.375, 0.125),
+        tent(0.625, 0.125),
+        tent(0.875, 0.125),
     ];
     for at in 0..columns.len() {
         let column = columns[at];
