@@ -5,8 +5,6 @@ import functools
 import json
 import logging
 import os
-import signal
-import sys
 import warnings
 import weakref
 from collections.abc import Mapping
@@ -172,7 +170,6 @@ class Client(_native.Client):
 
 
 _OPEN: weakref.WeakSet[Any] = weakref.WeakSet()
-_IMPORTED_BY = os.getpid()
 
 
 def log(warning: str) -> None:
@@ -184,15 +181,6 @@ def properties_json(properties: object) -> str:
     if not isinstance(properties, Mapping):
         raise wrong_type("properties", "a mapping", properties)
     return json.dumps(dict(properties), default=str)
-
-
-def is_worker_without_handler() -> bool:
-    """Whether SIGTERM would end this process at once, and another Python process started it."""
-    multiprocessing = sys.modules.get("multiprocessing")
-    is_worker = os.getpid() != _IMPORTED_BY or (
-        multiprocessing is not None and multiprocessing.parent_process() is not None
-    )
-    return is_worker and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
 
 
 # What `os._exit` has been replaced by, so that it is replaced only once.

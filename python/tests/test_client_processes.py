@@ -69,6 +69,22 @@ if __name__ == "__main__":
     assert made == {("process", 1): 1, ("pool", 1): 20, ("bare", 1): 1}
 
 
+@pytest.mark.parametrize("has_handler", [False, True])
+def test_sigterm_loses_nothing_and_leaves_a_programs_own_handler_alone(server, run, has_handler):
+    script = f"""
+        import os, signal, sys, time, pgts
+
+        if {has_handler}:
+            signal.signal(signal.SIGTERM, lambda *_: sys.exit(3))
+        client = pgts.Client({server.url!r}, "shop", key={KEY!r}, spool=False)
+        client.reward(client.choose(["a"]).id, 1)
+        os.kill(os.getpid(), signal.SIGTERM)
+        time.sleep(60)
+    """
+    run("-c", script, status=3 if has_handler else -signal.SIGTERM)
+    assert [event["reward"] for event in server.close_windows().values()] == [1]
+
+
 def test_sigterm_still_ends_a_worker_that_holds_the_interpreter(server, run):
     script = f"""
         import ctypes, os, signal, pgts

@@ -55,9 +55,9 @@ impl Client {
     }
 
     /// The client, for a call that queues an event.
-    fn for_queueing(&self, _py: Python<'_>) -> PyResult<&pgts_client::Client> {
+    fn for_queueing(&self) -> PyResult<&pgts_client::Client> {
         #[cfg(unix)]
-        termination::prepare(_py)?;
+        termination::prepare()?;
         self.get()
     }
 
@@ -167,7 +167,7 @@ impl Client {
         if let Some(unit) = unit {
             question = question.unit(objects::id("unit", unit)?);
         }
-        let client = self.for_queueing(py)?;
+        let client = self.for_queueing()?;
         let decision = match arms {
             Some(arms)
                 if arms.len().is_ok_and(|count| count <= QUICK_ARMS) && !client.is_behind() =>
@@ -199,7 +199,7 @@ impl Client {
         arm: Option<&Bound<'_, PyAny>>,
         reward_id: Option<&Bound<'_, PyAny>>,
     ) -> PyResult<bool> {
-        let client = self.for_queueing(reward.py())?;
+        let client = self.for_queueing()?;
         let reward = match objects::slot_rewards(reward, arm.is_some())? {
             Some(rewards) => Reward::by_slot(id, rewards),
             None => Reward::metrics(id, objects::reward(reward)?),
@@ -249,13 +249,13 @@ impl Client {
             track = track.id(&*objects::id("event_id", id)?);
         }
         let track = seconds(time)?.into_iter().fold(track, Track::time);
-        self.for_queueing(py)?.track(track).map_err(Raise::raise)
+        self.for_queueing()?.track(track).map_err(Raise::raise)
     }
 
     /// Say that the visitor who was known by `anonymous_id` has logged in as `unit`. They keep
     /// their arm, their group and their credit. The result is as for `track`.
     fn identify(&self, unit: &Bound<'_, PyAny>, anonymous_id: &Bound<'_, PyAny>) -> PyResult<bool> {
-        let client = self.for_queueing(unit.py())?;
+        let client = self.for_queueing()?;
         let (unit, anonymous) = (
             objects::id("unit", unit)?,
             objects::id("anonymous_id", anonymous_id)?,
@@ -264,8 +264,8 @@ impl Client {
     }
 
     /// Say that the deferred decision with this id was shown. The result is as for `reward`.
-    fn activate(&self, py: Python<'_>, id: &str) -> PyResult<bool> {
-        self.for_queueing(py)?.activate(id).map_err(Raise::raise)
+    fn activate(&self, id: &str) -> PyResult<bool> {
+        self.for_queueing()?.activate(id).map_err(Raise::raise)
     }
 
     /// Fetch the pool, the catalog and the settings now, and not at the next poll.

@@ -1,7 +1,7 @@
-//! Lets a worker's clients send their queues when SIGTERM ends it, which is how a
-//! `multiprocessing.Pool` ends its workers.
+//! Lets the clients send their queues when SIGTERM ends the process, which is how a container is
+//! stopped and how a `multiprocessing.Pool` ends its workers.
 //!
-//! A handler in Python would run only once the worker is back in the interpreter, so a worker that
+//! A handler in Python would run only once the process is back in the interpreter, so one that
 //! hangs in a library could no longer be ended. Here the handler wakes a thread that needs no GIL.
 
 #![expect(unsafe_code, reason = "a signal handler has no safe interface")]
@@ -14,14 +14,11 @@ use std::time::{Duration, Instant};
 
 use libc::{SIG_DFL, SIGTERM, c_int};
 use pgts_client::{Client, process_id};
-use pyo3::prelude::*;
-
-use crate::objects::package;
 
 /// How long the clients may put off the end.
 const GRACE: Duration = Duration::from_secs(2);
 
-/// The last process that was asked whether it is a worker.
+/// The last process that was asked for its handler.
 static ASKED: AtomicU32 = AtomicU32::new(0);
 
 /// The process whose thread waits, and the pipe that wakes it.
@@ -40,14 +37,21 @@ pub fn include(client: &Arc<Client>) {
     all.push(Arc::downgrade(client));
 }
 
-/// Sets the handler on a process's first call, if it is a worker with no handler of its own.
-pub fn prepare(py: Python<'_>) -> PyResult<()> {
+/// Sets the handler on a process's first call, if it has none of its own.
+pub fn prepare() -> io::Result<()> {
     let process = process_id();
     if ASKED.load(SeqCst) == process {
         return Ok(());
     }
     ASKED.store(process, SeqCst);
-    if !package!(py, "_client", "is_worker_without_handler", ())?.is_truthy()? {
+    let handler = on_signal as extern "C" fn(c_int) as libc::sighandler_t;
+    // SAFETY: zeros are a valid `sigaction`, and with no new action the call only fills it in.
+    let present = unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(SIGTERM, std::ptr::null(), &raw mut action);
+        action.sa_sigaction
+    };
+    if ![SIG_DFL, handler].contains(&present) {
         return Ok(());
     }
     let (mut reader, writer) = io::pipe()?;
@@ -61,12 +65,7 @@ pub fn prepare(py: Python<'_>) -> PyResult<()> {
     PIPE.store(writer.into_raw_fd(), SeqCst);
     WAITING.store(process, SeqCst);
     // SAFETY: the handler makes only calls that POSIX allows in one.
-    unsafe {
-        libc::signal(
-            SIGTERM,
-            on_signal as extern "C" fn(c_int) as libc::sighandler_t,
-        )
-    };
+    unsafe { libc::signal(SIGTERM, handler) };
     Ok(())
 }
 
@@ -79,7 +78,7 @@ fn flush_all() {
     }
 }
 
-/// A child of the worker inherits the handler, but not the thread.
+/// A child inherits the handler, but not the thread.
 extern "C" fn on_signal(_: c_int) {
     // SAFETY: the buffer holds the one byte that is written.
     let wake = || unsafe { libc::write(PIPE.load(SeqCst), [0u8].as_ptr().cast(), 1) };
