@@ -72,3 +72,16 @@ def test_an_event_that_the_server_could_not_store_is_refused_at_once(client):
     client.track("ann", "Order Completed", {"total": 1})
     with pytest.warns(UserWarning, match='no property "revenue"'):
         client.flush()
+
+
+def test_a_client_forgets_an_erased_visitor_once_it_has_shown_their_decision_again(server, client):
+    kept = {unit: client.choose(["a", "b"], unit=unit).id for unit in ("ann", "bob")}
+    client.flush()
+    server.read("DELETE", "/v1/units/ann")
+    for unit in kept:
+        client.choose(["a", "b"], unit=unit)
+    client.flush()
+    fresh = client.choose(["a", "b"], unit="ann").id
+    assert fresh != kept["ann"] and client.choose(["a", "b"], unit="bob").id == kept["bob"]
+    client.flush()
+    assert server.close_windows().keys() == {fresh, kept["bob"]}

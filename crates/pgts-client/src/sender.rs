@@ -198,6 +198,9 @@ impl Sender<'_> {
     }
 
     fn settle(&self, events: usize, mut receipt: Receipt) {
+        for unit in &receipt.forgotten {
+            self.session.visitors.lock().forget(unit);
+        }
         let mut state = self.session.outbox.state.lock();
         state.settle(events, receipt.refused.len());
         state.status.late += receipt.rewards.late as u64;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use pgts_decide::schema::page;
 use pgts_decide::{Decision, Slot};
-use pgts_wire::message::{Kind, Message};
+use pgts_wire::message::{Kind, Message, is_no_id};
 use pgts_wire::time::Time;
 
 use crate::error::Result;
@@ -18,9 +18,6 @@ const GENERATION_BYTES: usize = 64 << 20;
 
 /// A visitor keeps so many decisions, since they may meet several offers in turn.
 const KEPT: usize = 8;
-
-/// What programs print for a missing value. The server links none of these either.
-const NO_IDS: [&str; 5] = ["", "null", "undefined", "None", "[object Object]"];
 
 #[derive(Clone)]
 struct Visitor {
@@ -73,15 +70,16 @@ impl Visitors {
         Some(self.find(unit)?.first_id.clone())
     }
 
+    /// Forgets a visitor whose decision the server no longer has, as after an erasure.
+    pub(crate) fn forget(&mut self, unit: &str) {
+        self.older.remove(unit);
+        self.newer.remove(unit);
+    }
+
     /// As on the server, a device's id stays with the first user who logs in with it. If both ids
     /// are known, the one that came first gives the group and the decisions.
     pub(crate) fn link(&mut self, user: &str, anonymous: &str) {
-        let is_none = |id: &str| {
-            NO_IDS
-                .iter()
-                .any(|none| none.eq_ignore_ascii_case(id.trim()))
-        };
-        if is_none(user) || is_none(anonymous) {
+        if is_no_id(user) || is_no_id(anonymous) {
             return;
         }
         let Some(earlier) = self.find(anonymous).filter(|found| !found.is_claimed) else {

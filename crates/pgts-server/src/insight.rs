@@ -10,6 +10,7 @@ use crate::database::from_json;
 use crate::error::Result;
 use crate::history::{History, Span, Step};
 use crate::learning::Summary;
+use crate::learning::own_chances;
 use crate::pools::Served;
 use crate::service::Service;
 use crate::sightings::searchable;
@@ -147,13 +148,8 @@ impl Stored {
                 self.offer.model_version.is_some() && assignment.group != Some(Group::Baseline);
             return is_own.then(|| self.chances().collect());
         }
-        let holdout = assignment.holdout.unwrap_or(0.0);
-        let baseline = assignment.baseline.first().unwrap_or(self.arms[0].id());
-        let own = |(arm, chance): (&Arm, &f64)| {
-            (chance - holdout * f64::from(arm.id() == baseline)).max(0.0) / (1.0 - holdout)
-        };
-        let chances = self.arms.iter().zip(&first.probabilities);
-        (holdout < 1.0).then(|| chances.map(own).collect())
+        let has_bandit = assignment.holdout != Some(1.0);
+        has_bandit.then(|| own_chances(&self.arms, &first.probabilities, assignment))
     }
 }
 

@@ -273,6 +273,9 @@ pub struct BatchReceipt {
     pub rewards: Tally,
     /// Sending these again would not help.
     pub refused: Vec<RefusedItem>,
+    /// The units that were shown a kept decision which the server does not have, as after an erasure.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub forgotten: Vec<String>,
 }
 
 /// How many of a list's items came to each end.

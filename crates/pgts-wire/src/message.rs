@@ -9,6 +9,14 @@ use crate::time::Time;
 /// Bytes in one message, which is Segment's own limit.
 pub const MESSAGE_BYTES: usize = 32 << 10;
 
+/// Whether an id is what programs print for a missing value. It would make one person of many.
+pub fn is_no_id(id: &str) -> bool {
+    let is_it = |none: &&str| none.eq_ignore_ascii_case(id.trim());
+    ["", "null", "undefined", "None", "[object Object]"]
+        .iter()
+        .any(is_it)
+}
+
 /// What a message says.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

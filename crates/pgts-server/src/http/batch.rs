@@ -25,6 +25,7 @@ use crate::pools::Served;
 use crate::ranking::Place;
 use crate::reward::{Reward, Status};
 use crate::service::Service;
+use crate::store::decisions;
 use crate::store::record::{CatalogUse, Offer, Record};
 use crate::store::rewards::Verdict;
 use crate::time::{self, Micros, spelt};
@@ -334,8 +335,24 @@ pub async fn add_batch(
     };
     let (changes, others, [of_decisions, of_activations, of_rewards, of_messages]) =
         service.blocking(read).await?;
+    let showings = changes.news.showings.iter();
+    let shown = showings.map(|of| (of.decision.clone(), of.unit.clone()));
+    let mut unknown: HashMap<String, String> = shown.collect();
     let (verdicts, mut refused) = (service.queue.store(id, changes).await?, Vec::new());
     deliver(&service, others).await?;
+    if !unknown.is_empty() {
+        let without_known = move |service: &Service| {
+            let ids = || unknown.keys().map(String::as_str);
+            for known in service
+                .database
+                .read(|db| decisions::known(db, id, ids()))?
+            {
+                unknown.remove(&known);
+            }
+            Ok(unknown)
+        };
+        unknown = service.blocking(without_known).await?;
+    }
     tally(
         "messages",
         of_messages,
@@ -364,5 +381,6 @@ pub async fn add_batch(
             &mut refused,
         ),
         refused,
+        forgotten: unknown.into_values().collect(),
     }))
 }

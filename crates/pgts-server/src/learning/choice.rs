@@ -56,7 +56,7 @@ impl Choice {
 }
 
 /// The arms' probabilities within the bandit's group, given those of both groups together.
-fn own_chances(arms: &[Arm], chances: &[f64], assignment: &Assignment) -> Vec<f64> {
+pub fn own_chances(arms: &[Arm], chances: &[f64], assignment: &Assignment) -> Vec<f64> {
     let holdout = assignment.holdout.unwrap_or(0.0);
     let baseline = assignment.baseline.first().or(arms.first().map(Arm::id));
     let own = |(arm, chance): (&Arm, &f64)| {

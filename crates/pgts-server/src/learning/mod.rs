@@ -14,6 +14,7 @@ mod requests;
 mod summary;
 mod waiting;
 
+pub use choice::own_chances;
 pub use leader::lead;
 pub use levels::LevelHistory;
 pub use model::Model;

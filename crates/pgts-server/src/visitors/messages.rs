@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use pgts_wire::Label;
-use pgts_wire::message::{Kind, Message};
+use pgts_wire::message::{Kind, Message, is_no_id};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -79,16 +79,8 @@ fn id(what: &str, label: &Option<Label>) -> Result<Option<String>> {
     Ok(id.cloned())
 }
 
-/// What programs print for a missing value. As an id, it would make one person of many.
-const NO_IDS: [&str; 5] = ["", "null", "undefined", "None", "[object Object]"];
-
 fn visitor(what: &str, label: &Option<Label>) -> Result<Option<String>> {
-    let is_none = |id: &String| {
-        NO_IDS
-            .iter()
-            .any(|none| none.eq_ignore_ascii_case(id.trim()))
-    };
-    Ok(id(what, label)?.filter(|id| !is_none(id)))
+    Ok(id(what, label)?.filter(|id| !is_no_id(id)))
 }
 
 fn missing(field: &str) -> Error {
