@@ -8,6 +8,7 @@ from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, TypedDict
 
+from pgts import _native
 from pgts._arguments import Time, flag, real, seconds, strings, wrong_type
 from pgts._batches import ByArm, Id
 from pgts._frames import Frame, Selected, Table, as_path
@@ -131,7 +132,8 @@ def reading(
         frame = Frame(table, name)
         codes = [name for name in settings["categorical"] if name in frame.names]
         if is_log:
-            return frame.select(required, codes, ids, optional)
+            visitors = visitor_columns(frame.names)
+            return frame.select(required, codes, [*ids, *visitors], [*optional, *visitors])
         return frame.select(frame.names, codes, ids)
 
     parts = log if _is_many(log) else [log]
@@ -173,6 +175,10 @@ def checked(options: LogOptions) -> dict[str, Any]:
         "costs": None if costs is None else ",".join(str(real("costs", cost)) for cost in costs),
         "reward_window": None if window is None else duration("reward_window", window),
     }
+
+
+def visitor_columns(names: Iterable[str]) -> list[str]:
+    return [name for name in names if _native.is_visitor_column(name)]
 
 
 def columns(

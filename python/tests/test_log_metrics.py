@@ -76,3 +76,17 @@ def test_a_replayed_bandit_keeps_a_limit_and_inspect_counts_its_price():
     found = pgts.inspect(model)
     assert "To keep its limits" in found.conclusion
     assert found.importance["who"].curve["new"]["coupon"].value < 5
+
+
+def test_a_model_keeps_the_prices_that_it_was_trained_with(tmp_path, run):
+    # A coupon sells to 45%, against 20% without.
+    pgts.train(shop(6000, 3), reward="sold", prices={"coupon": 0.4}).save(tmp_path / "model")
+    model = pgts.Bandit.load(tmp_path / "model")
+    assert pgts.inspect(model).arms[0].arm == "none"
+    assert pgts.inspect(model, prices={"coupon": 0.1}).arms[0].arm == "coupon"
+    pd.DataFrame({"id": range(200)}).to_csv(tmp_path / "people.csv", index=False)
+    for flags, usual in ([], "none"), (["--prices=coupon=0.1"], "coupon"):
+        sends = run("-m", "pgts", "choose", "people.csv", "--model=model", *flags).stdout
+        assert sends.count(f",{usual},") > 180
+    with pytest.warns(UserWarning, match="Coupon.* has a price, but is not in the log"):
+        pgts.train(shop(100, 3), reward="sold", prices={"Coupon": 0.4})

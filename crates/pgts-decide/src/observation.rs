@@ -48,6 +48,9 @@ pub struct Observation {
     /// Whether it is known to be of a decision of the bandit, and not of another system.
     #[doc(hidden)]
     pub is_served: bool,
+    /// How much the model makes of it. Totals, limits and verdicts count it once whatever this is.
+    #[doc(hidden)]
+    pub weight: f64,
 }
 
 /// Which metrics an observation is of.
@@ -117,6 +120,7 @@ impl Observation {
             measures: Measures::Unnamed,
             offer: None,
             is_served: false,
+            weight: 1.0,
         }
     }
 

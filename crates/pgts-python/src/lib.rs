@@ -86,6 +86,11 @@ mod _native {
     }
 
     #[pyfunction]
+    fn is_visitor_column(name: &str) -> bool {
+        pgts_data::logs::is_visitor_column(name)
+    }
+
+    #[pyfunction]
     fn printable(text: &str) -> String {
         pgts_data::text::printable(text)
     }

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from pgts._frames import Piece, as_path
-from pgts._log_reading import LogOptions, checked, columns
+from pgts._log_reading import LogOptions, checked, columns, visitor_columns
 from pgts.spark._partitions import SparkFrame, add_up, collect, column, select
 
 # The engine's own limit on the arms of one request.
@@ -14,7 +14,8 @@ MAX_ARMS = 100_000
 def used_columns(
     frame: SparkFrame, options: LogOptions, known: Iterable[str], needed: Iterable[str] = ()
 ) -> SparkFrame:
-    return select(frame, *columns(checked(options), known, needed))
+    required, optional = columns(checked(options), known, needed)
+    return select(frame, required, [*optional, *visitor_columns(frame.columns)])
 
 
 def portable(options: LogOptions) -> LogOptions:

@@ -6,7 +6,8 @@ use crate::logs::{self, ArmFeatures};
 use crate::table::Input;
 use crate::{Error, Hint, Place, Result, hinted};
 
-/// The arms of these ids, with their features from `table` or else as the model last saw them.
+/// The arms of these ids, with their features from `table` or else as the model last saw them,
+/// and then with their prices too.
 ///
 /// With no ids they are all of the table's or, with no table either, all that the model has learnt.
 /// `column` names the table's column of ids, which is otherwise found as for a log.

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use pgts::serving::{self, Decider, Scored, Snapshot, with_threads};
-use pgts::{Bandit, Features, Request, Totals};
+use pgts::{Arm, Bandit, Features, Request, Totals};
 
 use super::limits::{self, LimitReport, Sampler};
 use super::output::Layout;
@@ -90,7 +90,17 @@ impl Campaign {
         table: impl Into<Input>,
         options: &Options,
     ) -> Result<Self> {
-        let request = arms.clone().context(Features::new());
+        let mut request = arms.clone().context(Features::new());
+        // The campaign's price of an arm takes the place of the one that it came with.
+        let is_repriced =
+            |arm: &Arm| arm.price().is_some() && options.prices.contains_key(arm.id());
+        if arms.arms().iter().any(is_repriced) {
+            let free = |arm: &Arm| match is_repriced(arm) {
+                true => arm.clone().with_price(0.0),
+                false => arm.clone(),
+            };
+            request = Request::new(Vec::from_iter(arms.arms().iter().map(free)));
+        }
         let request = request.top(options.k.unwrap_or(1));
         let request = (options.distinct.as_deref().into_iter()).fold(request, Request::distinct);
         let pool = match options.draws {
@@ -354,13 +364,13 @@ impl Campaign {
         faults: Faults,
         pricing: Option<&Pricing>,
     ) -> Report {
-        let arm = |(at, arm): (usize, &pgts::Arm)| {
+        let arm = |(at, arm): (usize, &Arm)| {
             let (price, capacity) = pricing.map_or((0.0, None), |pricing| pricing.of(at));
             ArmReport {
                 arm: arm.id().into(),
                 rows: counts[at],
                 capacity,
-                price,
+                price: price + arm.price().unwrap_or_default(),
             }
         };
         let mut warnings = self.warnings.clone();

@@ -26,6 +26,10 @@ impl Feeder {
         self.bytes += bytes_of(&event.context) + bytes_of(event.arm().features());
     }
 
+    pub(crate) fn observations(&self) -> &[Observation] {
+        &self.observations
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.observations.len()
     }

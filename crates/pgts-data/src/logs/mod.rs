@@ -44,6 +44,7 @@ pub use feeder::Feeder;
 pub use log::Log;
 pub use options::{Costs, Format, Options};
 pub use pgts_wire::Measured;
+pub use roles::is_visitor_column;
 pub use summary::{FeatureType, Summary};
 pub use survey::{ArmCounts, Survey};
 

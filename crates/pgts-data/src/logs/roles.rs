@@ -7,10 +7,16 @@ use pgts::{Arm, Outcome, Reward, Settings};
 use super::event::{Event, group};
 use super::pages::slot_number;
 use super::{Input, Options};
-use crate::table::{FeatureColumns, Reader, Row};
+use crate::table::{FeatureColumns, Reader, Row, folded};
 use crate::text::quoted;
 use crate::time::Calendar;
 use crate::{Error, Hint, Result, hinted};
+
+/// Whether a column names the visitor, where no `unit` is given or found.
+#[doc(hidden)]
+pub fn is_visitor_column(name: &str) -> bool {
+    ["userid", "visitorid", "customerid", "anonymousid"].contains(&&*folded(name))
+}
 
 /// Where the columns are in one file.
 pub(super) struct Roles {
@@ -29,6 +35,7 @@ pub(super) struct Roles {
     time: Option<usize>,
     reward_time: Option<usize>,
     unit: Option<usize>,
+    is_unit_named: bool,
     group: Option<usize>,
     kept: Vec<usize>,
 }
@@ -83,6 +90,12 @@ impl Roles {
             !options.context.iter().any(|name| name == "unit")
                 && first_row(input, at, |row| row.id(at).is_ok())
         });
+        let visitor = || {
+            reader
+                .names()
+                .iter()
+                .position(|name| is_visitor_column(name))
+        };
         // A campaign of rankings has a row for each slot, and those of one ranking share an id.
         let of_rankings =
             ["model_version", "slot", "id", "conditional"].map(|name| reader.column(name).ok());
@@ -107,7 +120,8 @@ impl Roles {
             trials: optional(&options.trials)?,
             successes: optional(&options.successes)?,
             candidates: optional(&options.candidates)?.or(eligible),
-            unit: optional(&options.unit)?.or(unit),
+            unit: optional(&options.unit)?.or(unit).or_else(visitor),
+            is_unit_named: options.unit.is_some(),
             group: optional(&options.group)?,
             kept: options
                 .keep
@@ -211,7 +225,11 @@ impl Roles {
                 row.id(column)
             }
         };
-        event.unit = self.unit.map_or(Ok(None), id)?;
+        event.unit = match self.unit.map_or(Ok(None), id) {
+            // A column that was only guessed is no reason to refuse a row.
+            Err(_) if !self.is_unit_named => None,
+            unit => unit?,
+        };
         if let Some(column) = self.group.filter(|&column| !row.is_absent(column)) {
             let text = row.text(column);
             let unknown = || {

@@ -174,7 +174,7 @@ pub(super) fn essence(level: &str) -> String {
 }
 
 /// What two spellings of one name have in common.
-pub(super) fn folded(name: &str) -> String {
+pub(crate) fn folded(name: &str) -> String {
     name.nfkc()
         .filter(|c| !c.is_whitespace() && !"_-".contains(*c))
         .flat_map(char::to_lowercase)

@@ -25,6 +25,7 @@ mod typed;
 mod vector;
 mod vocabulary;
 
+pub(crate) use cell::folded;
 pub use frame::Frame;
 pub use input::Input;
 pub use loaded::Selection;

@@ -1,5 +1,7 @@
 //! Teaching a bandit from a log.
 
+mod audit;
+
 use std::sync::mpsc;
 use std::thread;
 
@@ -7,8 +9,9 @@ use pgts::serving::{Selection, Snapshot, with_threads};
 use pgts::{Bandit, Observation, Request};
 use serde::Serialize;
 
+use self::audit::{Audit, Noted, Weights};
 use crate::logs::{Event, Feeder, Input, Log, Options, Origin, Progress, Summary, spelt};
-use crate::text::{counted, grouped};
+use crate::text::{counted, grouped, quoted};
 use crate::{Error, Hint, Result, hinted};
 
 /// The most events that give a first guess at the rates of those that are still waiting.
@@ -46,6 +49,9 @@ pub struct Outcome {
     pub warnings: Vec<String>,
     #[serde(skip)]
     name: String,
+    /// Why the events were weighed, if they were.
+    #[serde(skip)]
+    weighing: String,
 }
 
 impl Outcome {
@@ -70,7 +76,16 @@ impl Outcome {
                 "the log overlaps the period that the model was trained on ({first} to {last}); an event in both now counts twice"
             ));
         }
-        let totals = taught.totals();
+        let (totals, prices) = (taught.totals(), &log.options().prices);
+        if let Some(arm) = prices
+            .keys()
+            .find(|arm| !log.survey.arms.contains_key(arm.as_str()))
+        {
+            warnings.push(format!(
+                "arm {} has a price, but is not in the log",
+                quoted(arm)
+            ));
+        }
         Self {
             events: log.summary().events,
             trials: totals.trials,
@@ -81,6 +96,7 @@ impl Outcome {
             log: log.summary().clone(),
             warnings,
             name: log.name(),
+            weighing: String::new(),
         }
     }
 
@@ -94,9 +110,10 @@ impl Outcome {
             ),
         };
         format!(
-            "{}: {}{waiting} The model has now learnt {} trials of {}.",
+            "{}: {}{waiting}{} The model has now learnt {} trials of {}.",
             self.name,
             self.log.description(),
+            self.weighing,
             grouped(self.trials.round() as usize),
             counted(self.arms, "arm")
         )
@@ -107,6 +124,9 @@ impl Outcome {
 /// `start` itself never changes. It uses as many threads as the current rayon pool has, and the
 /// result does not depend on their number.
 ///
+/// If the log's policy knew more than the context, or its visitors come back, the events are learnt
+/// a second time, with weights.
+///
 /// `progress` is often told the share that is done. If it returns `false`, the result is
 /// [`Error::Cancelled`].
 pub fn train(
@@ -114,18 +134,34 @@ pub fn train(
     log: &Log,
     progress: impl Fn(f64) -> bool + Sync,
 ) -> Result<(Bandit, Outcome)> {
+    train_with(start, log, &progress, None)
+}
+
+fn train_with(
+    start: &Bandit,
+    log: &Log,
+    progress: Progress<'_>,
+    weights: Option<&Weights>,
+) -> Result<(Bandit, Outcome)> {
     // How much an event's silence means depends on its chance of a reward, which a pilot gives.
     let pilot = log.is_cut().then(|| {
         let step = log.survey.rows.div_ceil(PILOT_EVENTS);
-        teach(start, log.options(), |teacher| {
+        teach(start, log.options(), weights, |teacher| {
             read(log, &|_| progress(0.0), step, None, teacher)
         })
     });
     let pilot = pilot.transpose()?.map(|pilot| pilot.0);
-    let (bandit, waiting) = teach(start, log.options(), |teacher| {
-        read(log, &progress, 1, pilot.as_ref(), teacher)
+    let (bandit, audit, waiting) = teach(start, log.options(), weights, |teacher| {
+        read(log, progress, 1, pilot.as_ref(), teacher)
     })?;
-    let outcome = Outcome::new(start, &bandit, log, waiting);
+    if let Some(weights) = audit.weights() {
+        drop((bandit, pilot));
+        return train_with(start, log, progress, Some(&weights));
+    }
+    let outcome = Outcome {
+        weighing: weights.map(Weights::description).unwrap_or_default(),
+        ..Outcome::new(start, &bandit, log, waiting)
+    };
     Ok((bandit, outcome))
 }
 
@@ -140,7 +176,7 @@ pub fn open_and_train(
     progress: impl Fn(f64) -> bool + Sync,
 ) -> Result<(Bandit, Outcome)> {
     let inputs = inputs.into_iter().map(Into::into).collect();
-    let (bandit, (log, is_learnt)) = teach(start, options, |teacher| {
+    let (bandit, audit, (log, is_learnt)) = teach(start, options, None, |teacher| {
         let mut is_learning = options.reward_time.is_none() && !options.any_order;
         let log = Log::open_watched(inputs, options, &progress, &mut |event, origin| {
             is_learning &= event.slots().all(|slot| slot.reward_time.is_none());
@@ -155,9 +191,10 @@ pub fn open_and_train(
         }
         Ok((log, is_learnt))
     })?;
-    if !is_learnt {
+    let weights = audit.weights().filter(|_| is_learnt);
+    if !is_learnt || weights.is_some() {
         drop(bandit);
-        return train(start, &log, progress);
+        return train_with(start, &log, &progress, weights.as_ref());
     }
     let outcome = Outcome::new(start, &bandit, &log, 0.0);
     Ok((bandit, outcome))
@@ -190,15 +227,23 @@ fn read(
     teacher.finish().map(|()| waiting)
 }
 
+#[derive(Default)]
+struct Batch {
+    feeder: Feeder,
+    noted: Vec<Noted>,
+}
+
 /// Cuts a log's events into batches. Their ends follow from the counts alone, so a log gives one
 /// model however it is read.
 struct Teacher<'a> {
-    batch: Feeder,
+    batch: Batch,
+    /// Without these, the events are audited.
+    weights: Option<&'a Weights>,
     /// The observations before this batch, those of the starting model included.
     taught: usize,
     needs_time: bool,
     /// Takes a batch, and whether it is the last.
-    learn: &'a mut dyn FnMut(Feeder, bool) -> Result<()>,
+    learn: &'a mut dyn FnMut(Batch, bool) -> Result<()>,
 }
 
 impl Teacher<'_> {
@@ -212,8 +257,8 @@ impl Teacher<'_> {
         let room = FIRST_BATCH
             .saturating_sub(self.taught)
             .max((GROWTH * self.taught as f64) as usize);
-        if self.batch.len() >= room || self.batch.is_full() {
-            self.taught = self.taught.saturating_add(self.batch.len());
+        if self.batch.feeder.len() >= room || self.batch.feeder.is_full() {
+            self.taught = self.taught.saturating_add(self.batch.feeder.len());
             (self.learn)(std::mem::take(&mut self.batch), false)?;
         }
         let (first, keys) = (&event.shown, event.arms.iter().map(|arm| arm.key));
@@ -226,11 +271,18 @@ impl Teacher<'_> {
                 first.propensity,
             ),
         };
+        if self.weights.is_none() && silence == 1.0 && event.first_slot == 0 {
+            let place = self.batch.feeder.len();
+            self.batch.noted.push(Noted::new(event, place));
+        }
         for mut observation in event.observations(silence) {
+            if let Some(weights) = self.weights {
+                observation.weight = weights.of(event, observation.slot);
+            }
             observation.selection = selection.clone();
             let observation =
                 (event.unit.as_deref().into_iter()).fold(observation, Observation::unit);
-            self.batch.push(observation, event, origin);
+            self.batch.feeder.push(observation, event, origin);
         }
         Ok(())
     }
@@ -240,28 +292,32 @@ impl Teacher<'_> {
     }
 }
 
-/// A copy of `start` that has learnt what `read` pushes, and what that returned.
+/// A copy of `start` that has learnt what `read` pushes, the audit of that, and what it returned.
 fn teach<T: Send>(
     start: &Bandit,
     options: &Options,
+    weights: Option<&Weights>,
     read: impl FnOnce(&mut Teacher<'_>) -> Result<T> + Send,
-) -> Result<(Bandit, T)> {
+) -> Result<(Bandit, Audit, T)> {
     if (start.settings().outcome, start.settings().metrics) != (options.outcome, options.metrics) {
         let cause = "the log was not read for the model's outcome and metrics; call `Options::follow` first";
         return Err(Error::Setting(cause.into()));
     }
     let bandit = Bandit::resume_from_bytes(&start.to_bytes())?;
-    let learn = |batch: &Feeder, is_last: bool| {
-        batch.teach(&bandit)?;
+    let mut audit = Audit::default();
+    let mut learn = |batch: &Batch, is_last: bool| {
+        batch.feeder.teach(&bandit)?;
         let state = is_last.then(|| bandit.diagnostics());
         if state.is_some_and(|state| state.pending_trials > 0.0 || state.failure.is_some()) {
             bandit.refresh()?;
         }
+        audit.add(&bandit, batch.feeder.observations(), &batch.noted);
         Ok::<_, Error>(())
     };
-    let read = |learn: &mut dyn FnMut(Feeder, bool) -> Result<()>| {
+    let read = |learn: &mut dyn FnMut(Batch, bool) -> Result<()>| {
         read(&mut Teacher {
-            batch: Feeder::default(),
+            batch: Batch::default(),
+            weights,
             taught: start.totals().trials as usize,
             needs_time: start.settings().needs_time() || start.settings().has_periods(),
             learn,
@@ -295,5 +351,5 @@ fn teach<T: Send>(
             learnt.and(found)
         }),
     }?;
-    Ok((bandit, found))
+    Ok((bandit, audit, found))
 }

@@ -232,6 +232,9 @@ super::tuning! {
         /// The most decisions' worth of an unspent mean that may be spent later. Less than the noise
         /// in spending would forfeit budget by chance.
         most_saved: f64 = 5000.0,
+        /// Traffic is taken to be the last period's, with the weight of this share of that period.
+        /// Less follows growth sooner, and takes a quiet hour for a fall.
+        steady_share: f64 = 0.02,
         /// A price is close enough once it spends within this share of what is allowed.
         tolerance: f64 = 0.005,
         /// A limit counts as missed if the least spending would pass it by this share.
@@ -241,6 +244,18 @@ super::tuning! {
         /// An amount of the goal that has never come is taken to be this many times what it is set
         /// against. Less would give up on a rare sale before its first.
         hoped_size: f64 = 100.0,
+    }
+
+    /// Whether `train` must weigh a log's events.
+    audit: Audit {
+        /// Propensities are used once their test is this many standard deviations past its mean.
+        /// Chance alone passes it in under 1% of logs.
+        evidence: f64 = 4.0,
+        /// No event counts for more than this many that were certain, or one would be all of an arm.
+        most_rarity: f64 = 1e4,
+        /// Repeat visits are allowed for once they raise a variance by this factor. Below it, a 95%
+        /// interval still covers 92%.
+        least_effect: f64 = 1.25,
     }
 
     /// Guards against wrong times. More witnesses resist more of them, and follow a real pause
@@ -486,6 +501,9 @@ super::tuning! {
         /// the number of terms. At 0 a majority's data rule out a minority's taste untried, and it
         /// starves in a tenth of runs or more. More costs rewards where no feature matters.
         least_variety: f64 = 0.25,
+        /// More arms than this share that variance, so that trying their tastes costs no more in
+        /// all. Among 60 arms, the whole of it would double the regret.
+        varied_arms: f64 = 4.0,
         /// No scale rises above this. Separable data would raise one without end, and rates are 0
         /// or 1 long before.
         largest: f64 = 20.0,
@@ -623,6 +641,9 @@ super::tuning! {
         /// The same for a layout's factors: about one of their pairs is expected to matter. One that
         /// enters in error costs little, since its scale shrinks and it leaves again.
         odds_of_factors: f64 = 1.0,
+        /// If all of a layout's pairs have room, each enters unless its log Bayes factor is below
+        /// minus this. More explores pairs for longer where none matters.
+        refuted: f64 = 2.0,
         /// Even a single pair is tried again and again, so they count as at least this many.
         least_tried: usize = 8,
         /// A pair leaves once its scale is below this, since its cells then move the odds by only a

@@ -111,7 +111,8 @@ impl Inspector {
         }
     }
 
-    /// Takes known costs off these arms' expected rewards, as a decision's prices do.
+    /// Takes known costs off these arms' expected rewards, as a decision's prices do. Any other arm
+    /// has the price that it was last learnt with.
     pub fn prices(self, prices: impl IntoIterator<Item = (String, f64)>) -> Self {
         Self {
             prices: prices.into_iter().collect(),
@@ -151,7 +152,9 @@ impl Inspector {
         let subject = |arm: &ArmTotals| Subject {
             arm: known[&*arm.arm].clone(),
             trials: arm.trials.max(f64::MIN_POSITIVE),
-            price: self.prices.get(&arm.arm).copied().unwrap_or_default(),
+            price: (self.prices.get(&arm.arm).copied())
+                .or(known[&*arm.arm].price())
+                .unwrap_or_default(),
         };
         Ok(totals.iter().map(subject).collect())
     }
@@ -189,6 +192,8 @@ impl Inspector {
                 .extend(pages.listed.iter().map(|page| page.1.clone()));
         }
         let arms = self.subjects(&known, &mut totals.arms)?;
+        let priced = arms.iter().filter(|subject| subject.price != 0.0);
+        let prices = priced.map(|of| (of.arm.id().into(), of.price)).collect();
         let scores = arms.len().max(1) * settings.draws;
         let most =
             (HELD_SCORES / scores.min(COMPARED_ARMS * settings.draws)).min(ALL_SCORES / scores);
@@ -229,7 +234,7 @@ impl Inspector {
             contexts: visitors.len(),
             conclusion: String::new(),
             control: self.control.clone(),
-            prices: self.prices.clone(),
+            prices,
             limits: state.limits,
             arms: Vec::new(),
             importance: Vec::new(),

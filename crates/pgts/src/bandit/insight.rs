@@ -257,7 +257,7 @@ impl Bandit {
         }
     }
 
-    /// Each arm that has a history, with its latest features, in the order first seen.
+    /// Each arm that has a history, with its latest features and price, in the order first seen.
     pub fn known_arms(&self) -> Vec<Arm> {
         let learner = self.learner();
         learner
@@ -265,7 +265,7 @@ impl Bandit {
             .rows
             .arms
             .values()
-            .map(|history| Arm::new(history.id.clone()).with_features(history.latest.clone()))
+            .map(|history| history.arm())
             .collect()
     }
 

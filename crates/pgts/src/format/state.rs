@@ -30,7 +30,7 @@ stored! {
     Counts as v3::Counts { successes, trials }
     History as v3::History {
         id, first, latest, rows, waiting, folded, total, sums, waiting_sums, weight, drawn,
-        last_seen, kicks, tracker
+        last_seen, kicks, tracker, price
     }
     Tracker as v3::Tracker { root, slope, information }
     Root as v3::Root { diagonal, head, upper }

@@ -149,6 +149,7 @@ messages! {
         12 last_seen: Clock [message, required],
         13 kicks: u32 [uint32],
         14 tracker: Tracker [message, required],
+        50 price: Option<f64> [double, optional],
     }
     /// Each list but `words` has one item for each row.
     Rows {

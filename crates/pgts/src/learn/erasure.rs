@@ -173,14 +173,10 @@ impl Learner {
 }
 
 impl Learners {
-    fn each_mut(&mut self) -> impl Iterator<Item = &mut Learner> {
-        [&mut self.first].into_iter().chain(&mut self.others)
-    }
-
     /// Refreshes, and frees the texts of the categories that no row or coefficient uses.
     pub fn tidy(&mut self, published: &Published) -> Result<()> {
         self.refresh(published, &Table::default())?;
-        for part in self.each_mut().flat_map(Learner::parts_mut) {
+        for part in self.all_mut().flat_map(Learner::parts_mut) {
             part.design.prune(&mut part.rows);
         }
         Ok(())
@@ -215,7 +211,7 @@ impl Learners {
         if private.is_empty() {
             return Ok(false);
         }
-        for learner in self.each_mut() {
+        for learner in self.all_mut() {
             learner
                 .parts_mut()
                 .for_each(|part| part.delete_rows(&private));
@@ -252,11 +248,11 @@ impl Learners {
         if private.is_empty() {
             return Ok(false);
         }
-        for part in self.each_mut().flat_map(Learner::parts_mut) {
+        for part in self.all_mut().flat_map(Learner::parts_mut) {
             part.expire_rows(&private);
         }
         self.refresh(published, &Table::default())?;
-        for learner in self.each_mut() {
+        for learner in self.all_mut() {
             learner.drop_loose_contexts(&private);
         }
         let aged = older
@@ -277,7 +273,7 @@ impl Learners {
                 values.remove(&value);
             }
         }
-        for part in self.each_mut().flat_map(Learner::parts_mut) {
+        for part in self.all_mut().flat_map(Learner::parts_mut) {
             part.drop_values(&values);
         }
         self.tidy(published).map(|()| true)

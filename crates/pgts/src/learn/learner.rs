@@ -224,9 +224,10 @@ impl Learner {
             decisions,
             trials,
         };
-        let counts = self.note_event(observation, tally.counts().scaled(weight), arrival, pool);
+        let learnt = weight * observation.weight;
+        let counts = self.note_event(observation, tally.counts().scaled(learnt), arrival, pool);
         let reason = Reason::New(arrival, pool);
-        self.add_recorded(observation, (tally, counts), at, weight, reason);
+        self.add_recorded(observation, (tally, counts), at, learnt, reason);
         self.scorebook
             .add(observation, tally, settings.outcome, weight);
         self.total = self.total.plus(sums_of(tally, settings.outcome));
@@ -259,7 +260,6 @@ impl Learner {
             key,
         ) = (&mut self.chance, observation.arm.key);
         design.record(observation, records);
-        (design.vocabularies.context).intern_repeats(&observation.repeats, &mut records.context);
         let known_offset = match follows_drift(&pool.settings) {
             true => self.drift.arrive(arrival),
             false => Some(0.0),
@@ -295,7 +295,6 @@ impl Learner {
             ..
         } = &mut self.chance;
         design.record(observation, records);
-        (design.vocabularies.context).intern_repeats(&observation.repeats, &mut records.context);
         let mut counts = tally.counts().scaled(weight);
         if let Reason::Waiting(tide) = reason {
             let offset = tide + self.drift.offset(observation.arm.key);

@@ -62,6 +62,7 @@ impl Design {
             );
             context.intern_matches(&crossing, features, &mut records.context);
         }
+        context.intern_repeats(&observation.repeats, &mut records.context);
     }
 
     /// Counts a row's two records in the weights of their features. Negative `events` take it out.

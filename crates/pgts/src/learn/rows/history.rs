@@ -10,7 +10,7 @@ use crate::learn::clock::Clock;
 use crate::model::{Ordered, record_key};
 use crate::posterior::Counts;
 use crate::posterior::chains::Coefficients;
-use crate::schema::{Features, pair};
+use crate::schema::{Arm, Features, pair};
 
 /// Records are prefetched this many at a time.
 const FETCHED: usize = 64;
@@ -39,7 +39,9 @@ pub(crate) struct History {
     pub id: Arc<str>,
     /// A record of the arm's features when it was first seen.
     pub first: Box<[u32]>,
+    /// Its features and its price when it was last seen.
     pub latest: Features,
+    pub price: Option<f64>,
     pub rows: Ordered<Row>,
     /// Decisions whose rewards may yet come. These rows are replaced, and never folded.
     pub waiting: Ordered<Row>,
@@ -60,6 +62,12 @@ pub(crate) struct History {
 }
 
 impl History {
+    /// The arm as it was last seen.
+    pub fn arm(&self) -> Arm {
+        let arm = Arm::new(self.id.clone()).with_features(self.latest.clone());
+        self.price.into_iter().fold(arm, Arm::with_price)
+    }
+
     /// The kept rows. Their records lie all over the heap, so they are fetched many at a time.
     #[inline]
     pub fn kept_rows(&self) -> impl Iterator<Item = &Row> {

@@ -133,7 +133,7 @@ impl Rows {
             first: features.into(),
             ..History::default()
         });
-        history.latest = arm.features.clone();
+        (history.latest, history.price) = (arm.features.clone(), arm.price());
         if let Some(counts) = counts {
             // On empty slices, which most arms have, `==` calls a `memcmp` that can take 100 ns.
             let is_same = history.first.iter().eq(features)
