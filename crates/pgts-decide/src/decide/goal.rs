@@ -76,20 +76,23 @@ impl Pool {
         (size.weight > 0.0).then(|| (size.log_unit - size.scales.constant).exp())
     }
 
-    /// Its own model's scores, with amounts in their usual size. They then round alike in any currency,
-    /// which matters since a price is often just where an arm ties with another.
+    /// One of its models' scores, with amounts in their usual size. They then round alike in any
+    /// currency, which matters since a price is often just where an arm ties with another.
     pub(super) fn score_relative(
         &self,
+        model: &Self,
         batch: &Batch,
         outs: &mut [Scores],
         on_fault: OnFault,
     ) -> Result<()> {
-        self.score_in(
-            self.usual_size().map_or(0.0, f64::ln),
-            batch,
-            outs,
-            on_fault,
-        )
+        // An arm that began unluckily may be the only one that keeps a limit, so the doubt about
+        // its level is not shrunk.
+        let (mut shrink, mut limits) = (batch.shrink, self.settings.limits.iter());
+        if batch.is_choosing && limits.any(|(metric, _)| *metric == *model.role.metric) {
+            shrink.level = 1.0;
+        }
+        let log_size = model.usual_size().map_or(0.0, f64::ln);
+        model.score_in(log_size, &Batch { shrink, ..*batch }, outs, on_fault)
     }
 
     /// The goal, and what these prices of the limits charge.
@@ -152,7 +155,7 @@ impl Pool {
         let mut parts = SPARE.take();
         parts.resize_with(outs.len(), Scores::default);
         // The first model is scored in any case, since it knows the features' types.
-        self.score_relative(batch, &mut parts, on_fault)?;
+        self.score_relative(self, batch, &mut parts, on_fault)?;
         for (out, part) in outs.iter_mut().zip(&parts) {
             out.copy_from(part);
             out.values_mut().fill(0.0);
@@ -164,7 +167,7 @@ impl Pool {
         }
         for &Summand { pool, goal, charge } in &goal.summands {
             if !std::ptr::eq(pool, self) {
-                pool.score_relative(batch, &mut parts, on_fault)?;
+                self.score_relative(pool, batch, &mut parts, on_fault)?;
             }
             for (out, part) in outs.iter_mut().zip(&parts) {
                 if goal != 0.0 {

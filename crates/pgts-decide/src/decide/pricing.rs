@@ -68,7 +68,7 @@ impl<'a> Forecast<'a> {
                     .models_of(metric)
                     .filter(|model| model.usual_size().is_some())
                 {
-                    model.score_relative(&batch, &mut part, refuse)?;
+                    pool.score_relative(model, &batch, &mut part, refuse)?;
                     let factor = limit.sign() * model.role.sign() / unit;
                     add_rewards(&mut sums, &part[0], model, factor);
                 }

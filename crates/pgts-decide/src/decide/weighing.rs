@@ -78,6 +78,16 @@ impl Scores {
                 }
             }
         });
+        // Under a limit that no arm seems to keep, what is at stake is the cheapest arm's charge.
+        let charge = |draws: &[f32]| draws[..FEW_DRAWS].iter().sum::<f32>();
+        let eligible = charges
+            .chunks(stride)
+            .enumerate()
+            .filter(|of| row.allows(of.0));
+        if let Some(least) = eligible.map(|of| charge(of.1)).reduce(f32::min) {
+            worth = worth.max(least * charged);
+            self.floor.budget = self.floor.budget.max(least / FEW_DRAWS as f32);
+        }
         self.charges = charges;
         self.set_apart(offer, row);
         self.floor.worth = Some(worth / FEW_DRAWS as f32);

@@ -188,6 +188,69 @@ fn a_weekly_total_holds_with_costs_a_day_late_traffic_that_doubles_and_a_restart
 }
 
 #[test]
+fn a_total_is_spent_on_traffic_that_comes_in_bursts() {
+    let limit = Limit::Total {
+        total: 200.0,
+        per: 7.0 * DAY,
+        start: None,
+    };
+    // Each week's bursts: when they start in days, how long they last, and their decisions.
+    let office = |_| Vec::from_iter((0..5).map(|day| (f64::from(day), 1.0 / 3.0, 200)));
+    let mailing = |week: usize| vec![([0.0, 0.2, 0.1][week], 0.04, [1000, 1000, 1500][week])];
+    for bursts in [&office as &dyn Fn(usize) -> _, &mailing] {
+        let (bandit, rng) = (shop(limit, 1).build().unwrap(), &mut stream(1));
+        for week in 0..3 {
+            let mut spent = 0.0;
+            for (start, length, count) in bursts(week) {
+                for at in 0..count {
+                    let day = 7.0 * week as f64 + start + length * f64::from(at) / f64::from(count);
+                    let decision = bandit.choose(&offer(2).time(1.8e9 + day * DAY)).unwrap();
+                    let shown = index(decision.arm());
+                    let reward = [
+                        ("revenue", order(shown, true, rng).0),
+                        ("cost", shown as f64),
+                    ];
+                    bandit.learn_metrics(&decision, &reward.into()).unwrap();
+                    spent += shown as f64;
+                }
+            }
+            // The first week has none to go by.
+            assert!(
+                spent <= 206.0 && (week == 0 || spent >= 180.0),
+                "{week}: {spent}"
+            );
+            assert!(bandit.diagnostics().limits[0].can_be_met);
+        }
+    }
+}
+
+#[test]
+fn the_only_arm_that_keeps_a_limit_is_not_starved_by_bad_luck() {
+    let rate_of_leaving = |seed: u64| {
+        let builder = Bandit::builder()
+            .metric("click", Outcome::Rate)
+            .metric("left", Outcome::Rate);
+        let builder = builder.goal("click", 1.0).limit("left", Limit::Mean(0.02));
+        let (bandit, rng) = (builder.seed(seed).build().unwrap(), &mut stream(seed));
+        // The safe arm's first visitor leaves.
+        let unlucky = Observation::new(arm(0), 0.0, 1.0).metric("left", 1.0);
+        bandit.observe(&[unlucky]).unwrap();
+        let round = |_| {
+            let decision = bandit.choose(&offer(2)).unwrap();
+            let rates = [[0.1, 0.01], [0.2, 0.1]][index(decision.arm())];
+            let [click, left] = rates.map(|rate| f64::from(rng.random_bool(rate)));
+            let reward = [("click", click), ("left", left)];
+            bandit.learn_metrics(&decision, &reward.into()).unwrap();
+            left / 3000.0
+        };
+        (0..3000).map(round).sum::<f64>()
+    };
+    // Three standard errors of a rate of 2% over 3,000 are 0.77 points.
+    let rates: Vec<f64> = (0..20).map(rate_of_leaving).collect();
+    assert!(rates.iter().all(|&rate| rate < 0.0277), "{rates:?}");
+}
+
+#[test]
 fn a_bandit_with_limits_resumes_exactly_and_its_pool_decides_alike_elsewhere() {
     let (bandit, rng) = (shop(Limit::Mean(0.6), 5).build().unwrap(), &mut stream(5));
     play(&bandit, 1000, 1.0, rng);

@@ -112,7 +112,7 @@ pub(super) struct Allowance {
     pub missed_from: f64,
     /// What a whole ranking spends for each unit that its first slot does.
     pub slots_factor: f64,
-    /// The decisions that it rests on.
+    /// The decisions that it rests on, or those that are to come if they are fewer.
     pub decisions: f64,
 }
 
@@ -138,20 +138,41 @@ impl Account {
         sum
     }
 
-    /// Decisions a second of late. Toward a period's end only the latest ones foretell the rest.
-    fn traffic(&self, open: &Buckets, limit: Limit, now: f64, buckets_left: i64) -> f64 {
+    /// Decisions a second, in the `window` of buckets before `now`.
+    fn traffic(&self, open: &Buckets, limit: Limit, now: f64, window: i64) -> f64 {
         let ((origin, length), at) = (grid(limit).unwrap_or_default(), bucket(limit, now));
-        let from = at - buckets_left.clamp(TRAFFIC_BUCKETS / 12, TRAFFIC_BUCKETS);
         // The time before a launch, or during a pause, says nothing of the traffic.
-        let firsts = [&self.buckets, open].map(|buckets| buckets.range(from..=at).next());
-        let from = firsts
-            .into_iter()
-            .flatten()
-            .map(|first| *first.0)
-            .min()
-            .unwrap_or(at);
+        let firsts = [&self.buckets, open].map(|buckets| buckets.range(at - window..=at).next());
+        let from = firsts.into_iter().flatten().map(|first| *first.0).min();
+        let from = from.unwrap_or(at);
         let elapsed = now - (origin + from as f64 * length);
         self.sum(open, from, at).decisions.max(1.0) / elapsed.max(length / 8.0)
+    }
+
+    /// The decisions from bucket `at` to the `end` of its period, going by the period before. So
+    /// nights, weekends and a weekly mailing are foreseen. It needs that one to have been seen.
+    fn as_last_period(&self, open: &Buckets, at: i64, end: i64, window: i64) -> Option<f64> {
+        let count = |from: i64, to: i64| match from < to {
+            true => self.sum(open, from, to - 1).decisions,
+            false => 0.0,
+        };
+        let earlier = |from: i64, to: i64| count(from - BUCKETS, to - BUCKETS);
+        let (start, since) = (end - BUCKETS, (at - window).max(end - BUCKETS));
+        let total = earlier(start, end);
+        if total == 0.0 || self.first? > since - BUCKETS {
+            return None;
+        }
+        let guess = TUNING.limits.steady_share * total;
+        let growth = |now: f64, then: f64| (now + guess) / (then + guess);
+        let of_late = count(since, at + 1);
+        // A burst may come some hours earlier or later than it did, so the latest ones are counted
+        // against what was expected of them. Growth shows in them sooner.
+        let before = (since - TRAFFIC_BUCKETS).max(start);
+        let owed = growth(count(before, since), earlier(before, since)) * earlier(since, end);
+        let usual = earlier(since, at + 1).max(earlier(at + 1, 2 * at + 1 - since));
+        let grown = growth(of_late, usual) * earlier(at + 1, end);
+        let unforeseen = of_late / TUNING.limits.repriced_one_in;
+        Some((owed - of_late).max(grown).max(unforeseen).max(1.0))
     }
 
     /// Also forgets what no longer counts.
@@ -162,14 +183,21 @@ impl Account {
         let (amount, sign) = (limit.sign() * limit.amount(), limit.sign());
         let spent = sign * (sum.amount + sum.awaited * self.awaited_mean);
         let slack = tuning.slack * amount.abs();
+        let mut decisions = sum.decisions;
         let (mean, missed_from) = if let Some((origin, length)) = grid(limit) {
-            let end = start + BUCKETS;
+            let (at, end) = (bucket(limit, now), start + BUCKETS);
+            // Toward a period's end only the latest decisions foretell the rest.
+            let window = (end - at).clamp(TRAFFIC_BUCKETS / 12, TRAFFIC_BUCKETS);
+            let foreseen = self.as_last_period(open, at, end, window);
             let left = (origin + end as f64 * length - now).max(length);
-            let to_come = left * self.traffic(open, limit, now, end - bucket(limit, now));
-            (
-                (amount - spent) / to_come,
-                (amount + slack - spent) / to_come,
-            )
+            let to_come = foreseen.unwrap_or_else(|| left * self.traffic(open, limit, now, window));
+            decisions = decisions.min(to_come);
+            // In a first period the present traffic may be a burst, which proves nothing.
+            let missed_from = match foreseen.is_some() || spent >= amount {
+                true => (amount + slack - spent) / to_come,
+                false => f64::INFINITY,
+            };
+            ((amount - spent) / to_come, missed_from)
         } else {
             let over = spent - amount * sum.decisions;
             self.forfeited = self.forfeited.max(-over - tuning.most_saved * amount.abs());
@@ -191,7 +219,7 @@ impl Account {
             } else {
                 1.0
             },
-            decisions: sum.decisions,
+            decisions,
         }
     }
 

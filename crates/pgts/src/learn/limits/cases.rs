@@ -73,8 +73,7 @@ fn usual_arms(learner: &Learner) -> Arc<[Arm]> {
     let mut histories: Vec<_> = learner.chance.rows.arms.values().collect();
     histories.sort_by(|a, b| b.last_seen.events.total_cmp(&a.last_seen.events));
     let arms = histories.iter().take(USUAL_ARMS);
-    arms.map(|of| Arm::new(of.id.clone()).with_features(of.latest.clone()))
-        .collect()
+    arms.map(|history| history.arm()).collect()
 }
 
 /// The layout that some pages are of. It also has the options that only earlier pages had, since a
