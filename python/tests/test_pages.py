@@ -113,9 +113,7 @@ def test_compare_says_which_option_won_and_not_between_equal_ones():
         [(page, features)] = layout.pages({"headline": headline, "image": image}).items()
         clicks = (300 if headline == "b" else 200) * (2 if device == "ios" else 1)
         bandit.observe(page, features, {"device": device}, successes=clicks, trials=5000)
-    # On so few rows of large counts, the chains need some refreshes to settle.
-    for _ in range(4):
-        bandit.refresh()
+    bandit.refresh()
     result = bandit.compare(layout, by="headline")
     assert (result.winner, [one.trials for one in result.arms]) == ("b", [20_000] * 2)
     assert bandit.compare(layout, {"device": "ios"}, by="image").winner is None

@@ -28,6 +28,16 @@ impl Shrink {
         level: 0.0,
     };
 
+    /// For a layout. Its options have so many effects that exploring all in full never pays, so
+    /// they shrink as slopes that decide the outcome do, for good.
+    pub fn of_options(preset: &Preset, exploration: f64) -> Self {
+        let factor = exploration.powf((preset.steepest)().recip()) as f32;
+        Self {
+            slopes: factor,
+            level: factor,
+        }
+    }
+
     /// `variety` is the prior variance of the arms' own effects of the context.
     ///
     /// The level's factor fades to 1, since a fixed one starves an arm that began unluckily. Slopes

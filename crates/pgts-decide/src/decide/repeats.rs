@@ -11,7 +11,7 @@ use super::ranking::{Leaders, reaching};
 use super::{Draws, Pool, Request, Scores};
 use crate::error::Result;
 use crate::lanes::{LANES, Lanes};
-use crate::model::Table;
+use crate::model::{Feature, Sides, Table};
 use crate::schema::pair;
 
 type Mask = [bool; LANES];
@@ -220,12 +220,14 @@ impl Pool {
     /// What a ranking of the request's arms must allow for. The effects are shrunk as levels are.
     pub(super) fn repeats(&self, request: &Request) -> Repeats {
         let shared = &self.chance.shared;
-        if request.slots() == 1 || shared.vocabularies.arms.features.is_empty() {
+        let Sides { context, arms } = &shared.vocabularies;
+        let has_effect = |(_, feature): (_, &Feature)| context.repeat_column(feature.key).is_some();
+        if request.slots() == 1 || !arms.listed().any(has_effect) {
             return Repeats::default();
         }
         let (draws, shrink) = (&shared.draws[0], self.shrink(request.arms()).level);
         Repeats::new(request, |name_key| {
-            let column = shared.vocabularies.context.repeat_column(name_key)?;
+            let column = context.repeat_column(name_key)?;
             let blocks = 0..draws.deviations.len();
             blocks
                 .map(|block| draws.lanes(column, block, shrink))

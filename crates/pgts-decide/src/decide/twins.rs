@@ -27,16 +27,24 @@ pub(super) fn level(twins: &[u32], chances: &mut [f64], open: impl Fn(usize) -> 
     if twins.is_empty() {
         return;
     }
-    let members = || (twins.iter().enumerate()).filter(|&(arm, _)| open(arm));
-    let mut kinds = vec![(0.0, 0); twins.len()];
-    for (arm, &first) in members() {
-        let (sum, count) = &mut kinds[first as usize];
-        *sum += chances[arm];
-        *count += 1;
+    // Among many arms most have no twin, and those are passed over.
+    let later =
+        (twins.iter().enumerate()).filter(|&(arm, &first)| first as usize != arm && open(arm));
+    let mut kinds = foldhash::HashMap::default();
+    for (arm, &first) in later.clone() {
+        let of_first = || match open(first as usize) {
+            true => (chances[first as usize], 1.0),
+            false => (0.0, 0.0),
+        };
+        let (sum, count) = kinds.entry(first).or_insert_with(of_first);
+        (*sum, *count) = (*sum + chances[arm], *count + 1.0);
     }
-    for (arm, &first) in members() {
-        let (sum, count) = kinds[first as usize];
-        chances[arm] = (sum / f64::from(count)).min(1.0);
+    for (arm, first) in later {
+        let (sum, count): (f64, f64) = kinds[first];
+        chances[arm] = (sum / count).min(1.0);
+        if open(*first as usize) {
+            chances[*first as usize] = chances[arm];
+        }
     }
 }
 

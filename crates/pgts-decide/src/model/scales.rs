@@ -184,7 +184,7 @@ impl Scales {
     }
 
     /// One step for these groups and their families. Returns the largest change in standard errors.
-    pub fn step(&mut self, evidence: &[(Group, Evidence)]) -> f64 {
+    pub fn step(&mut self, evidence: &[(Group, Evidence)], arms: usize) -> f64 {
         let spread = TUNING.scales.spread.powi(2);
         let mut factors = Vec::with_capacity(evidence.len());
         let mut families: Ordered<Factor> = Ordered::default();
@@ -216,7 +216,8 @@ impl Scales {
                 .clamp(least.ln(), TUNING.scales.largest.ln())
         };
         let owned = factors.iter().filter(|factor| is_own(factor.0)).count();
-        let smallest_own = (TUNING.scales.least_variety / owned as f64).sqrt();
+        let share = (TUNING.scales.varied_arms / arms as f64).min(1.0);
+        let smallest_own = (share * TUNING.scales.least_variety / owned as f64).sqrt();
         let mut largest = 0.0f64;
         for (group, log_sd, precision, shift) in factors {
             let family = families[&family_of(group).key()];

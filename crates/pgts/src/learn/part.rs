@@ -187,7 +187,7 @@ impl Part {
                 break;
             }
             let evidence = chains.evidence(&self.rows, &self.design);
-            if self.design.scales.step(&evidence) < TUNING.schedule.at_rest
+            if self.design.scales.step(&evidence, self.rows.arms.len()) < TUNING.schedule.at_rest
                 || round == effort.rounds
             {
                 break;

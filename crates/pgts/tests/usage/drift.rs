@@ -7,10 +7,6 @@ use super::*;
 
 const DAY: f64 = 86_400.0;
 
-fn seeded(seed: u64) -> BanditBuilder {
-    Bandit::builder().seed(seed)
-}
-
 fn sigmoid(score: f64) -> f64 {
     1.0 / (1.0 + (-score).exp())
 }
@@ -95,11 +91,6 @@ impl World {
 
 fn minutes(count: usize) -> impl Iterator<Item = f64> {
     (0..count).map(|at| 1.7e9 + 60.0 * at as f64)
-}
-
-fn rates(bandit: &Bandit, request: &Request) -> Vec<f64> {
-    let found = bandit.predict(request, 0.9).unwrap();
-    found.iter().map(|arm| arm.rate).collect()
 }
 
 #[test]

@@ -56,3 +56,12 @@ fn show_with_reward(bandit: &Bandit, request: &Request, reward: f64) -> Result<(
     }
     Ok(())
 }
+
+fn seeded(seed: u64) -> pgts::BanditBuilder {
+    Bandit::builder().seed(seed)
+}
+
+fn rates(bandit: &Bandit, request: &Request) -> Vec<f64> {
+    let found = bandit.predict(request, 0.9).unwrap();
+    found.iter().map(|arm| arm.rate).collect()
+}

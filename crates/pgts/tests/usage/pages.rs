@@ -171,6 +171,57 @@ fn a_layout_learns_options_by_context_and_two_factors_together() {
 }
 
 #[test]
+fn two_factors_that_matter_only_together_are_matched() {
+    // Every option is as good as its rivals on average, and a page's two must have one number.
+    let (bandit, rng) = (seeded(4).build().unwrap(), &mut stream(4));
+    let whole = layout(&[3, 3]);
+    let request = Request::from(&whole);
+    for _ in 0..6000 {
+        let [first, second] = [(); 2].map(|()| rng.random_range(0..3));
+        let (page, score) = (
+            whole.page_at(&[first, second]),
+            f64::from(first == second) - 2.0,
+        );
+        bandit
+            .observe(&[Observation::new(page, click(score, rng), 1.0)])
+            .unwrap();
+    }
+    let matched = |_: &usize| {
+        let page = options(&bandit.choose(&request).unwrap());
+        page[0] == page[1]
+    };
+    // A model of options alone matches a third of its pages.
+    assert!((0..300).filter(matched).count() > 280);
+    for option in 0..3 {
+        let rate = |other| rates(&bandit, &Request::new([whole.page_at(&[option, other])]))[0];
+        assert!(rate(option) > 1.5 * rate((option + 1) % 3));
+    }
+}
+
+#[test]
+fn partitions_teach_what_an_item_loses_below_its_own_kind() {
+    let (uniform, rng) = (seeded(5).floor(1.0).build().unwrap(), &mut stream(5));
+    let mut events = Vec::new();
+    for _ in 0..4000 {
+        let page = uniform.choose(&items()).unwrap();
+        let mut slots = page.observations(page.arm(), 0.0).unwrap();
+        for (slot, click) in slots.iter_mut().zip(clicks(&page, 1.5, rng)) {
+            slot.counts.successes = click;
+        }
+        events.extend(slots);
+    }
+    let mut bandit = seeded(5).build().unwrap();
+    bandit.observe(&events[..1500]).unwrap();
+    for _ in 0..3 {
+        bandit = bandit
+            .with_summary(&bandit.summarise(&events).unwrap())
+            .unwrap();
+    }
+    let is_varied = |_: &usize| topics(&bandit.choose(&items()).unwrap())[1] != 0;
+    assert!((0..100).filter(is_varied).count() > 90);
+}
+
+#[test]
 fn pages_and_options_are_served_as_often_as_stated() {
     // The last two options of the second factor are new, and so are twins.
     let (known, offered) = (layout(&[3, 2, 2]), layout(&[3, 4, 2]));

@@ -52,7 +52,7 @@ struct Model {
 
 impl Model {
     fn new(pool: &Pool, request: &Request, layout: &Layout, weight: f64) -> Result<Self> {
-        let shrink = pool.shrink(request.arms());
+        let shrink = pool.options_shrink();
         // As for arms, the doubt about an option's usual size is not shrunk. The weight joins the
         // unit, so that neither need fit single precision by itself.
         let size = pool.size.as_ref().map(|size| {
@@ -88,6 +88,13 @@ impl Model {
 }
 
 impl Pool {
+    fn options_shrink(&self) -> Shrink {
+        Shrink::of_options(
+            self.chance.shared.scales.preset(),
+            self.settings.exploration,
+        )
+    }
+
     /// The models that count at these prices of the limits. There is at least one.
     fn weighed_models(
         &self,
@@ -115,7 +122,7 @@ impl Pool {
         let (draws, factors) = (self.settings.draws, layout.factors());
         let models = self.weighed_models(request, layout, prices)?;
         let mut pages = Pages::blank(layout, self.settings.floor);
-        let mut fading = FadingFloor::new(&self.settings, self.shrink(request.arms()));
+        let mut fading = FadingFloor::new(&self.settings, self.options_shrink());
         Scores::with(|worth| {
             worth.reset(pages.wins.len(), draws);
             for block in 0..draws.div_ceil(LANES) {

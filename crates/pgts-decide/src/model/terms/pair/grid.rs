@@ -122,8 +122,8 @@ pub struct Pair {
 }
 
 impl Pair {
-    /// The most that a model has.
-    pub const MOST: usize = 8;
+    /// The most that a layout has: all those of six factors. The context has half as many.
+    pub const MOST: usize = 16;
 
     /// A row is shared among the cells around it, so the term is continuous in numbers.
     pub fn encode(pairs: &[Self], record: &[u32], columns: &[Column], cells: &mut Vec<Entry>) {

@@ -35,11 +35,29 @@ impl Pairs {
             .map(|pair| pair.axes.each_ref().map(|axis| axis.feature))
     }
 
+    /// The most pairs that a side may have.
+    fn most(fitting: &Fitting) -> usize {
+        match fitting.data.is_context() {
+            true => Pair::MOST / 2,
+            false => Pair::MOST,
+        }
+    }
+
     /// The candidates with enough evidence, best first. Two that share a feature may see the same
     /// thing, so the weaker must show itself again in a later search.
     fn worthy(&self, mut candidates: Vec<Candidate>, fitting: &Fitting) -> Vec<Candidate> {
+        let most = Self::most(fitting);
+        // A bandit that leaves out a pair soon shows too few of its cells to find it. So where all
+        // of a layout's pairs have room, each enters unless the evidence is against it.
+        if !fitting.data.is_context() && self.0.len() + candidates.len() <= most {
+            candidates.retain(|candidate| candidate.shared.gain > -TUNING.pairs.refuted);
+            for Candidate { shared, .. } in &mut candidates {
+                shared.scale = shared.scale.max(TUNING.pairs.small_scale);
+            }
+            return candidates;
+        }
         let mut rivals: Vec<f64> = self.0.iter().map(|pair| fitting.scale(pair.term)).collect();
-        rivals.resize(Pair::MOST, 0.0);
+        rivals.resize(most, 0.0);
         rivals.sort_by(|a, b| b.total_cmp(a));
         // A layout's factors are few and chosen by hand, so pairs of them are likelier to matter.
         let odds = match fitting.data.is_context() {
@@ -127,7 +145,7 @@ impl Term for Pairs {
         }
         let strength = |pair: &Pair| fitting.scale(pair.term);
         self.0.sort_by(|a, b| strength(b).total_cmp(&strength(a)));
-        let room = self.0.len().min(Pair::MOST - found.len());
+        let room = self.0.len().min(Self::most(fitting) - found.len());
         fitting
             .vocabulary
             .dismiss(self.0.drain(room..).flat_map(|pair| pair.columns));
