@@ -4,10 +4,12 @@ python benchmarks/tasks_report.py --picture docs/regret.png
 """
 
 import argparse
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from tasks.data import MORE_TABLES
 from tasks_players import OTHERS, TEN
 from tasks_run import RESULTS, read
 
@@ -19,6 +21,11 @@ NAMES = {
     "vw-squarecb": "Vowpal Wabbit, SquareCB",
     "vw-logistic": "Vowpal Wabbit, logistic SquareCB",
     "vw-cover": "Vowpal Wabbit, cover",
+}
+GROUPS = {
+    "the ten tasks": TEN,
+    "the 21 tables": MORE_TABLES,
+    "the moving worlds": ["wander", "jumps", "tastes", "outage", "news"],
 }
 
 
@@ -79,19 +86,21 @@ def main() -> None:
     ten = regret[regret.index.isin(TEN, level="task")]
     shown = regret.groupby("task").agg(with_error).reindex(TEN + OTHERS).dropna()
     print("Regret ± its standard error (seeds)", shown.to_string(), sep="\n")
-    for other in ten.columns.drop("pgts"):
-        if len(each := ratios(ten, "pgts", other)):
-            print(f"\npgts over {other}: {geometric(each):.2f}", each.round(2).to_dict())
+    worst = regret.groupby("task").quantile(0.9).reindex(shown.index)
+    print("\nWhat the worst tenth of the seeds exceed", worst.round().to_string(), sep="\n")
+    for (group, names), other in product(GROUPS.items(), regret.columns.drop("pgts")):
+        if len(each := ratios(regret, "pgts", other).filter(names)):
+            print(f"\nOver {other} on {group}: {geometric(each):.2f}", each.round(2).to_dict())
 
     if "speed" in games.index:
         timed = games.loc["speed", "micros"].unstack().groupby("task").median()
         micros = timed.drop(columns="empty").sub(timed["empty"], axis=0)
         print("\nMicroseconds a round", micros.round(1).to_string(), sep="\n")
         fastest = micros.filter(like="vw-").min(axis=1)
-        for player in micros.filter(like="pgts"):
-            each = (fastest / micros[player]).dropna()
-            mean = geometric(each.filter(TEN))
-            print(f"\n{player} is {mean:.1f} times as fast", each.round(1).to_dict())
+        for (group, names), player in product(GROUPS.items(), micros.filter(like="pgts")):
+            if len(each := (fastest / micros[player]).dropna().filter(names)):
+                times = f"{geometric(each):.1f} times as fast"
+                print(f"\nOn {group}, {player} is {times}", each.round(1).to_dict())
         if options.picture:
             draw(ten, micros.loc[TEN], options.picture)
 

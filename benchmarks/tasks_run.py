@@ -6,6 +6,7 @@
 
 All players meet the same worlds and the same luck. Results are added to a file, and a game that
 is there already is not played again. `speed` plays each task's first 30,000 rounds on one core.
+To set another release or another PGTS_TUNING beside this one, run it with a `--label`.
 """
 
 import argparse
@@ -46,18 +47,22 @@ def main() -> None:
     parser.add_argument("--players", nargs="+", choices=PLAYERS, default=["pgts"])
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--results", type=Path, default=RESULTS)
+    parser.add_argument("--label", default="", help="added to the names of pgts's players")
     options = parser.parse_args()
     is_timed = options.part == "speed"
     keys = ["part", "task", "seed", "player"]
     done = {tuple(row[key] for key in keys) for row in read(options.results)}
     for seed, name in product(range(options.seeds), options.tasks):
         players = ["empty"] * is_timed + options.players
-        games = [(options.part, name, seed, player) for player in players]
-        if not (games := [game for game in games if game not in done]):
+        games = {
+            (options.part, name, seed, player + options.label * player.startswith("pgts")): player
+            for player in players
+        }
+        if not (games := {game: player for game, player in games.items() if game not in done}):
             continue
         one = task(name, seed, TIMED_ROUNDS if is_timed else None)
-        for game in games:
-            line = json.dumps(dict(zip(keys, game, strict=True)) | play(one, game[-1], seed))
+        for game, player in games.items():
+            line = json.dumps(dict(zip(keys, game, strict=True)) | play(one, player, seed))
             print(line, flush=True)
             with options.results.open("a") as file:
                 print(line, file=file)
