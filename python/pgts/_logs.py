@@ -101,7 +101,7 @@ def train(
     number = as_seed(seed)
     model, how = starting(start, number, options)
     read = reading(log, how, _native.context_names(model))
-    trained, notes = _native.train(read, model.to_bytes(), number)
+    trained, notes, _ = _native.train(read, model.to_bytes(), number)
     for note in notes:
         warnings.warn(note, stacklevel=2)
     return Bandit.from_bytes(trained, resume=True)

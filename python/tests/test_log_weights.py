@@ -71,3 +71,14 @@ def test_a_column_of_visitors_is_found_by_its_name(column):
 
     assert judged(column) == judged("unit")
     assert width(judged(column)) > 1.5 * width(judged("unrelated"))
+
+
+def test_propensities_also_undo_it_for_a_lower_slot_and_for_an_option():
+    log = targeted(2).drop(columns="keen").reset_index(names="page")
+    above = log.assign(arm="top", propensity=1.0, reward=np.arange(len(log)) % 4 == 0, slot=0)
+    rankings = pd.concat([above, log.assign(slot=1)]).sort_values(["page", "slot"])
+    found = pgts.train(rankings, page="page", slot="slot", seed=1).predict(["a", "b"])
+    assert found["a"].rate > found["b"].rate
+    pages = log.assign(arm="layout:headline=" + log["arm"] + "&image=x")
+    page = pgts.train(pages, seed=1).choose(pgts.Layout({"headline": ["a", "b"], "image": ["x"]}))
+    assert page.option_probabilities["headline"]["a"] > 0.5

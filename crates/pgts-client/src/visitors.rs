@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use pgts_decide::decide::are_distinct;
 use pgts_decide::schema::page;
 use pgts_decide::{Decision, Slot};
 use pgts_wire::message::{Kind, Message, is_no_id};
@@ -147,9 +148,14 @@ impl Visitors {
                         || decision.ranking().iter().any(|new| new.arm() == arm.id()))
             }),
         };
+        let is_distinct = |page: &Decision| {
+            let ids = page.ranking().iter().map(Slot::arm);
+            (fresh.distinct.as_deref()).is_none_or(|name| are_distinct(decision.arms(), name, ids))
+        };
         let fits = |(kept, _): &(Decision, usize)| {
             kept.ranking().len() == decision.ranking().len()
                 && kept.ranking().iter().all(is_offered)
+                && (is_distinct(kept) || !is_distinct(decision))
         };
         if let Some(at) = held.iter().rposition(fits) {
             held[at..].rotate_left(1);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pgts::serving::Holdout;
+use pgts::serving::{Holdout, are_distinct};
 use pgts::{Arm, Features, Group, Slot};
 use pgts_wire::{Assignment, Baseline, SentArm};
 
@@ -166,7 +166,14 @@ impl Question {
             let is_withdrawn = |arm: &Arm| arm.max_share() == Some(0.0) && arm.id() == id;
             fresh.contains(id) || !self.offered.arms().iter().any(is_withdrawn)
         };
+        // A held-out visitor's page need not keep to `distinct`.
+        let is_distinct = |name: &str| {
+            let arms = self.offered.arms();
+            are_distinct(arms, name, shown.iter().map(|arm| &*arm.id))
+                || !are_distinct(arms, name, fresh.iter().map(String::as_str))
+        };
         shown.len() == fresh.len()
+            && self.distinct.as_deref().is_none_or(is_distinct)
             && (shown.iter()).all(|arm| self.offered.stored(&arm.id).is_some() && is_open(&arm.id))
     }
 

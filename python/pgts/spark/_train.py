@@ -45,13 +45,14 @@ def train(
     if not (counts := count_by_arm(rows, how)):
         raise ValueError("the log has no events")
     if (total := sum(counts.values())) <= SAMPLE_ROWS:
-        bandit, notes = _train_whole(rows, how, start, number)
+        bandit, notes, _ = _train_whole(rows, how, start, number)
     else:
         rare = min(ROWS_OF_AN_ARM, SAMPLE_ROWS / len(counts))
         counts.pop(None, None)
         shares = {arm: min(1.0, SAMPLE_ROWS / total + rare / n) for arm, n in counts.items()}
-        first, early = _train_whole(_sampled(rows, how, shares, number), how, start, number)
-        bandit, notes = _refined(first, rows, how, max_passes)
+        sample = _sampled(rows, how, shares, number)
+        first, early, weights = _train_whole(sample, how, start, number)
+        bandit, notes = _refined(first, rows, how, max_passes, (weights, SAMPLE_ROWS / total))
         # The passes count the bad rows of the whole log.
         notes += [f"in a sample of the log: {n}" for n in early if not n.startswith("skipped ")]
     for note in notes:
@@ -76,27 +77,29 @@ def _fingerprint(rows: SparkFrame) -> Any:
 
 def _train_whole(
     rows: SparkFrame, how: LogOptions, start: Bandit, seed: int
-) -> tuple[Bandit, list[str]]:
+) -> tuple[Bandit, list[str], str]:
+    """The bandit, its warnings, and the weights that the rows needed."""
     saved = start.to_bytes()
 
     def work(table: Any) -> bytes:
-        trained, notes = _native.train(reading(Piece(table), how), saved, seed)
-        return json.dumps(notes).encode() + b"\n" + trained
+        trained, *found = _native.train(reading(Piece(table), how), saved, seed)
+        return json.dumps(found).encode() + b"\n" + trained
 
     # An order that follows from the rows alone gives one model, however they were partitioned.
     if (result := on_one_executor(rows, [_fingerprint(rows)], work)) is None:
         raise ValueError("the log has no events")
-    notes, _, trained = result.partition(b"\n")
-    return Bandit.from_bytes(trained, resume=True), json.loads(notes)
+    found, _, trained = result.partition(b"\n")
+    notes, weights = json.loads(found)
+    return Bandit.from_bytes(trained, resume=True), notes, weights
 
 
 def _refined(
-    first: Bandit, rows: SparkFrame, how: LogOptions, max_passes: int
+    first: Bandit, rows: SparkFrame, how: LogOptions, max_passes: int, weights: tuple[str, float]
 ) -> tuple[Bandit, list[str]]:
     model, losses = first.to_bytes(), [float("inf")]
 
     def summarise(piece: Any) -> tuple[bytes | None, int]:
-        return _native.summarise(reading(piece, how), model)
+        return _native.summarise(reading(piece, how), model, *weights)
 
     notes = [f"the model had not settled after {max_passes} passes; raise max_passes"]
     for passes in range(1, max_passes + 1):

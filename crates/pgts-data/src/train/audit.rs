@@ -3,6 +3,8 @@
 //! The model takes events to be independent, and arms to be chosen by nothing but the context. Its
 //! residuals show where either is untrue. Weights cost precision, so they enter only on evidence.
 
+use std::collections::BTreeMap;
+
 use pgts::serving::Snapshot;
 use pgts::{Bandit, Observation, Request};
 use pgts_decide::linalg::mean;
@@ -10,13 +12,16 @@ use pgts_decide::model::Ordered;
 use pgts_decide::schema::pair;
 use pgts_decide::tuning::TUNING;
 
-use crate::logs::Event;
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::logs::{Event, Log, Slot};
 
 /// Each visitor's residuals under one arm go into one of this many sums, with a random sign. The
 /// sums' squares then estimate those of the visitors to 2% (Alon, Matias and Szegedy 1996).
 const SUMS: usize = 4096;
 
-/// What the audit needs of an event, beside its first observation.
+/// What the audit needs of a slot, beside its observation.
 #[derive(Clone, Copy)]
 pub(super) struct Noted {
     /// That observation's place in its batch.
@@ -26,19 +31,20 @@ pub(super) struct Noted {
     rarity: Option<f64>,
 }
 
-/// A holdout's rows have a term of their own, and a layout's pages are too many to weigh one by one.
-fn rarity(event: &Event) -> Option<f64> {
-    let is_weighed = event.layout.is_none() && event.group != Some(pgts::Group::Baseline);
-    let propensity = event.shown.propensity.filter(|&p| is_weighed && p > 0.0);
-    propensity.map(|p| p.recip().min(TUNING.audit.most_rarity))
+/// A holdout's rows need none, since they have a term of their own.
+fn rarity(event: &Event, slot: &Slot) -> Option<f64> {
+    let is_weighed = event.group != Some(pgts::Group::Baseline);
+    let propensity = slot.propensity.filter(|&p| is_weighed && p > 0.0);
+    let most = TUNING.audit.most_rarity / event.uniform();
+    propensity.map(|p| p.recip().min(most))
 }
 
 impl Noted {
-    pub(super) fn new(event: &Event, place: usize) -> Self {
+    pub(super) fn new(event: &Event, slot: &Slot, place: usize) -> Self {
         Self {
             place,
-            reward: event.weight * event.shown.reward,
-            rarity: rarity(event),
+            reward: event.weight * slot.reward,
+            rarity: rarity(event, slot),
         }
     }
 }
@@ -67,7 +73,7 @@ impl Weighted {
 
 #[derive(Default)]
 pub(super) struct Audit {
-    /// By the arms' keys: the plain sums, and those that are weighed by rarity.
+    /// By the keys of the arms, and of the options of pages: the plain sums, and those that are weighed by rarity.
     arms: Ordered<[Weighted; 2]>,
     by_visitor: Vec<f64>,
     /// The squared residuals of the events that name a visitor.
@@ -83,21 +89,41 @@ impl Audit {
             *firsts.entry(key).or_insert(event.rarity) != event.rarity
         };
         let (varies, pool) = (noted.iter().any(&mut varies), Snapshot::of(bandit));
-        for event in noted {
+        let predict = |event: &Noted| {
+            let shown = &batch[event.place];
+            let request = || Request::new([shown.arm.clone()]).context(shown.context.clone());
+            let is_needed = (varies && event.rarity.is_some()) || shown.unit.is_some();
+            let draws = is_needed
+                .then(|| pool.rewards(&request().tolerant()))?
+                .ok()?;
+            Some((*event, shown.counts.trials * mean(&draws)))
+        };
+        // Predictions are of the first slot, so those of a later one are scaled to its rewards.
+        let (predicted, mut slots) = (
+            Vec::from_iter(noted.iter().filter_map(predict)),
+            Ordered::default(),
+        );
+        let place = |shown: &Observation| pair(shown.slot as u64, shown.repeats.len() as u64);
+        for (event, expected) in &predicted {
+            let [earned, all]: &mut [f64; 2] = slots.entry(place(&batch[event.place])).or_default();
+            (*earned, *all) = (*earned + event.reward, *all + expected);
+        }
+        for (event, expected) in predicted {
             let (shown, rarity) = (&batch[event.place], event.rarity.filter(|_| varies));
-            if rarity.is_none() && shown.unit.is_none() {
-                continue;
-            }
-            let request = Request::new([shown.arm.clone()]).context(shown.context.clone());
-            let Ok(draws) = pool.rewards(&request.tolerant()) else {
-                continue;
+            let ([earned, all], trials) = (slots[&place(shown)], shown.counts.trials);
+            let factor = if shown.slot > 0 && all != 0.0 {
+                earned / all
+            } else {
+                1.0
             };
-            let trials = shown.counts.trials;
-            let residual = event.reward - trials * mean(&draws);
+            let residual = event.reward - factor * expected;
             if let Some(rarity) = rarity.filter(|_| trials > 0.0) {
-                let [plain, weighed] = self.arms.entry(shown.arm.key).or_default();
-                plain.add(1.0, trials, residual);
-                weighed.add(rarity, trials, residual);
+                let options = shown.arm.category_keys().filter(|_| shown.arm.is_page());
+                for key in options.chain([shown.arm.key]) {
+                    let [plain, weighed] = self.arms.entry(key).or_default();
+                    plain.add(1.0, trials, residual);
+                    weighed.add(rarity, trials, residual);
+                }
             }
             if let Some(unit) = shown.unit {
                 let bits = pair(unit, shown.arm.key);
@@ -146,27 +172,53 @@ impl Audit {
             design_effect: self.design_effect(),
             factors: match self.is_confounded() {
                 true => self.arms.iter().map(factor).collect(),
-                false => Ordered::default(),
+                false => BTreeMap::new(),
             },
         };
         (weights.design_effect > 1.0 || !weights.factors.is_empty()).then_some(weights)
     }
 }
 
-pub(super) struct Weights {
+/// How a log's events are to be weighed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[doc(hidden)]
+pub struct Weights {
     design_effect: f64,
     /// For each arm, the factor on its events' rarities.
-    factors: Ordered<f64>,
+    factors: BTreeMap<u64, f64>,
 }
 
 impl Weights {
-    /// Of one slot of an event.
-    pub(super) fn of(&self, event: &Event, slot: usize) -> f64 {
-        let factor = self.factors.get(&event.arm().key).filter(|_| slot == 0);
+    pub(super) fn of(&self, event: &Event, slot: &Slot) -> f64 {
+        let factor = self.factors.get(&event.arms[slot.arm].key);
         let weight = factor
-            .zip(rarity(event))
+            .zip(rarity(event, slot))
             .map(|(factor, rarity)| factor * rarity);
         weight.unwrap_or(1.0) / self.design_effect
+    }
+
+    /// Those of a log whose rows were sampled at this `share`, which also thinned each visitor's.
+    pub fn of_whole(self, share: f64) -> Self {
+        Self {
+            design_effect: 1.0 + (self.design_effect - 1.0) / share,
+            ..self
+        }
+    }
+
+    /// All that a bandit would learn of a log, in memory.
+    pub fn observations(&self, log: &Log) -> Result<Vec<Observation>> {
+        let mut all = Vec::with_capacity(log.survey.rows);
+        log.each(&|_| true, |event, _| {
+            let slots = event
+                .observations(log.silence(&event, None))
+                .zip(event.slots());
+            all.extend(slots.map(|(shown, slot)| Observation {
+                weight: self.of(&event, slot),
+                ..shown
+            }));
+            Ok(())
+        })?;
+        Ok(all)
     }
 
     /// A sentence for each cause, with a space before it.

@@ -9,7 +9,8 @@ use pgts::serving::{Selection, Snapshot, with_threads};
 use pgts::{Bandit, Observation, Request};
 use serde::Serialize;
 
-use self::audit::{Audit, Noted, Weights};
+pub use self::audit::Weights;
+use self::audit::{Audit, Noted};
 use crate::logs::{Event, Feeder, Input, Log, Options, Origin, Progress, Summary, spelt};
 use crate::text::{counted, grouped, quoted};
 use crate::{Error, Hint, Result, hinted};
@@ -49,9 +50,10 @@ pub struct Outcome {
     pub warnings: Vec<String>,
     #[serde(skip)]
     name: String,
-    /// Why the events were weighed, if they were.
+    /// How the events were weighed, if they were.
     #[serde(skip)]
-    weighing: String,
+    #[doc(hidden)]
+    pub weights: Option<Weights>,
 }
 
 impl Outcome {
@@ -96,7 +98,7 @@ impl Outcome {
             log: log.summary().clone(),
             warnings,
             name: log.name(),
-            weighing: String::new(),
+            weights: None,
         }
     }
 
@@ -113,7 +115,10 @@ impl Outcome {
             "{}: {}{waiting}{} The model has now learnt {} trials of {}.",
             self.name,
             self.log.description(),
-            self.weighing,
+            self.weights
+                .as_ref()
+                .map(Weights::description)
+                .unwrap_or_default(),
             grouped(self.trials.round() as usize),
             counted(self.arms, "arm")
         )
@@ -159,7 +164,7 @@ fn train_with(
         return train_with(start, log, progress, Some(&weights));
     }
     let outcome = Outcome {
-        weighing: weights.map(Weights::description).unwrap_or_default(),
+        weights: weights.cloned(),
         ..Outcome::new(start, &bandit, log, waiting)
     };
     Ok((bandit, outcome))
@@ -271,13 +276,12 @@ impl Teacher<'_> {
                 first.propensity,
             ),
         };
-        if self.weights.is_none() && silence == 1.0 && event.first_slot == 0 {
-            let place = self.batch.feeder.len();
-            self.batch.noted.push(Noted::new(event, place));
-        }
-        for mut observation in event.observations(silence) {
+        for (mut observation, slot) in event.observations(silence).zip(event.slots()) {
             if let Some(weights) = self.weights {
-                observation.weight = weights.of(event, observation.slot);
+                observation.weight = weights.of(event, slot);
+            } else if silence == 1.0 {
+                let place = self.batch.feeder.len();
+                self.batch.noted.push(Noted::new(event, slot, place));
             }
             observation.selection = selection.clone();
             let observation =

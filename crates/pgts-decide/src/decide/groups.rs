@@ -39,6 +39,14 @@ fn kind_of(arm: &Arm, name: &str) -> Result<Option<u64>> {
     })
 }
 
+/// Whether no two of the `arms` that have these ids share a value of the feature `name`.
+pub fn are_distinct<'a>(arms: &[Arm], name: &str, ids: impl Iterator<Item = &'a str>) -> bool {
+    let kind = |id| kind_of(arms.iter().find(|arm| arm.id() == id)?, name).ok()?;
+    let mut seen = Table::default();
+    ids.filter_map(kind)
+        .all(|kind| seen.insert(kind, ()).is_none())
+}
+
 impl Groups {
     pub fn new(request: &Request, row: &Row) -> Result<Self> {
         let arms = request.arms();

@@ -37,6 +37,7 @@ pub use decider::{Decider, choose_baseline};
 pub use decision::{Decision, Group, Ranking, Slot};
 pub use draws::{Draws, Shrink};
 pub use goal::{Goal, Summand};
+pub use groups::are_distinct;
 pub use holdout::Holdout;
 pub use id::DecisionId;
 pub use known::{KnownFeature, known_features};

@@ -6,8 +6,8 @@ use super::draws::{Draws, Shrink};
 use super::present::Present;
 use super::usual::Usual;
 use crate::error::Result;
-use crate::lanes::Entry as Cell;
-use crate::model::{Group, Kind, Ordered, Owner, Scales, Sides, Table, Terms, Vocabulary};
+use crate::lanes::{Entry as Cell, Lanes};
+use crate::model::{Family, Group, Kind, Ordered, Owner, Scales, Sides, Table, Terms, Vocabulary};
 use crate::schema::{Arm, Entry};
 use crate::settings::{REWARD, Settings};
 
@@ -68,6 +68,35 @@ pub struct Shared {
     /// About how much an arm's own effect varies with the context, as a prior variance.
     variety: f64,
     pub(super) usual: Sides<Usual>,
+    pub(super) epochs: Option<EpochLevel>,
+}
+
+/// What the epochs add to every prediction.
+#[derive(Clone, Debug)]
+pub(super) struct EpochLevel {
+    pub centre: f32,
+    /// For each group of chains.
+    pub deviations: Vec<Lanes>,
+}
+
+impl EpochLevel {
+    fn new(context: &Vocabulary, draws: &Draws) -> Option<Self> {
+        let mut level = None;
+        for (place, &column) in draws.columns.iter().enumerate() {
+            let column = context.columns.get(column as usize)?;
+            if column.term.family() == Family::EPOCH {
+                let Self { centre, deviations } = level.get_or_insert_with(|| Self {
+                    centre: 0.0,
+                    deviations: vec![Lanes::ZERO; draws.deviations.len()],
+                });
+                *centre += column.average * *draws.centres.get(place)? as f32;
+                for (sum, group) in deviations.iter_mut().zip(&draws.deviations) {
+                    *sum += *group.get(place)? * column.average;
+                }
+            }
+        }
+        level
+    }
 }
 
 /// See [`Shared::own_variances`]. They are 0 where arms have no coefficient of their own.
@@ -115,6 +144,7 @@ impl Shared {
                 .sum(),
             own_variances,
             usual: vocabularies.map(Usual::new),
+            epochs: (draws.get(&0)).and_then(|of| EpochLevel::new(&vocabularies.context, of)),
             vocabularies,
             terms,
             scales,
@@ -143,6 +173,21 @@ impl Posterior {
         };
         let own = self.arms.get(&key).map(|own| own.draws.mean_score(context));
         arm.iter().filter_map(shared).chain(own).sum()
+    }
+
+    /// The same for a row, as it would have been predicted: its own epoch gives way to theirs.
+    #[inline]
+    pub fn predicted_score(&self, key: u64, arm: &[Cell], context: &[Cell]) -> f32 {
+        let (score, shared) = (self.mean_score(key, arm, context), &*self.shared);
+        let Some(epochs) = &shared.epochs else {
+            return score;
+        };
+        let is_epoch = |cell: &&Cell| {
+            let column = shared.vocabularies.context.columns.get(cell.at());
+            column.is_some_and(|column| column.term.family() == Family::EPOCH)
+        };
+        let own = context.iter().find(is_epoch).copied();
+        score + epochs.centre - shared.draws[0].mean_score(own.as_slice())
     }
 
     pub fn coefficients(&self) -> usize {

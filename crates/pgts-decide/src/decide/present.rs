@@ -2,6 +2,7 @@
 
 use crate::lanes::Entry;
 use crate::model::Ordered;
+use crate::schema::Arm;
 
 /// A normal term that is added to a score.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -38,7 +39,7 @@ pub struct ArmShifts {
 pub struct Present {
     /// What all arms gain.
     pub tide: Shift,
-    /// By the arms' keys.
+    /// By the keys of the arms, and of the options of pages.
     pub arms: Ordered<ArmShifts>,
 }
 
@@ -46,6 +47,12 @@ impl Present {
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.tide == Shift::default() && self.arms.is_empty()
+    }
+
+    /// What each option of a page adds to that, with its key.
+    pub fn of_options(&self, page: &Arm) -> impl Iterator<Item = (u64, Shift)> {
+        let shift = |key| Some((key, self.arms.get(&key)?.level));
+        page.category_keys().filter_map(shift)
     }
 
     /// What the arm with this key gains in a context. The variance leaves out the tide's, which all

@@ -140,10 +140,12 @@ impl<'a> Forecast<'a> {
             };
             let outcome = search(&mut spending, start, allowed[at]);
             prices[at] = outcome.unwrap_or_else(|least| {
-                // A price that drowned the goal would pick blindly among arms that cost the same.
+                // A price that drowned the goal would pick blindly among arms that cost the same. But
+                // one that spends less than the highest does only fails to try arms that may be cheaper.
                 let room =
                     TUNING.limits.tolerance * (least.abs() + 0.1 * (spending(0.0) - least).abs());
-                search(&mut spending, start, least + room).unwrap_or(PRICES.1)
+                search(&mut |price| (spending(price) - least).abs(), start, room)
+                    .unwrap_or(PRICES.1)
             });
             found[at] = Priced {
                 price: prices[at] / relative(at),

@@ -194,10 +194,14 @@ impl Scorer<'_> {
         }
         visit.common.clear();
         for group in 0..self.groups {
-            let (sum, mut lanes) = (
+            let (mut sum, mut lanes) = (
                 draws[0].score(simd, &visit.context, group, self.shrink, drop),
                 Lanes::ZERO,
             );
+            if let Some(epochs) = &self.posterior.shared.epochs {
+                sum = sum.plus_wide(1.0, Wide::splat(simd, epochs.centre));
+                sum = sum.plus(self.shrink.slopes, &epochs.deviations[group]);
+            }
             self.noise(simd, sum, common * self.shrink.slopes.powi(2), 0, group)
                 .store(&mut lanes);
             visit.common.push(lanes);
@@ -355,6 +359,12 @@ impl Scorer<'_> {
                         (moved.plus(1.0, &visit.common[group]), visit.unseen);
                     if is_described {
                         sum = sum.plus_wide(1.0, self.features(simd, group, cells, visit));
+                    }
+                    if let Some((present, factor)) = self.present.filter(|_| arm.is_page()) {
+                        for (key, shift) in present.of_options(arm) {
+                            sum = sum.plus_wide(1.0, Wide::splat(simd, shift.mean));
+                            sum = self.noise(simd, sum, factor * shift.variance, key, group);
+                        }
                     }
                     if let Some(own) = own {
                         let score =

@@ -65,6 +65,12 @@ impl Family {
         ..*Self::CONSTANT
     };
 
+    /// A stretch of time. No request has it: a prediction takes each by its column's `average`.
+    pub const EPOCH: &Self = &Self {
+        number: 12,
+        ..*Self::SLOT
+    };
+
     /// How well the arm matches the context: an overlap of words, or a cosine.
     pub const MATCH: &Self = &Self {
         number: 8,
@@ -81,10 +87,11 @@ impl Family {
     };
 
     /// The families of the columns that a vocabulary makes by itself, with no frame.
-    pub const UNFRAMED: [&Self; 5] = [
+    pub const UNFRAMED: [&Self; 6] = [
         Self::CONSTANT,
         Self::CATEGORY,
         Self::SLOT,
+        Self::EPOCH,
         Self::MATCH,
         Self::HELD_OUT,
     ];

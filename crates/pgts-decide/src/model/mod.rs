@@ -11,6 +11,7 @@
 //! [`TermId`], and every [`Group`] of two of those has one prior scale.
 
 mod encode;
+mod epochs;
 mod family;
 mod kinds;
 mod matching;

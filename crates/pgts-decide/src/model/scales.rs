@@ -141,6 +141,7 @@ impl Scales {
         Some(match arm {
             Some(arm) if is_constant && arm == TermId::CONSTANT => fixed.shared_constant,
             _ if context.family() == Family::SLOT => fixed.slot,
+            _ if context.family() == Family::EPOCH => TUNING.priors.epoch,
             _ if context.family() == Family::MATCH => TUNING.priors.match_sd,
             _ if self.preset().learns_scales => return None,
             None if is_constant && self.arms_have_features => fixed.arm_residual,

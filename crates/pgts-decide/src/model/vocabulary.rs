@@ -210,7 +210,7 @@ impl Vocabulary {
 
     /// The column of a category's value.
     #[inline(always)]
-    pub(crate) fn column_of_value(&self, key: u64) -> Option<&u32> {
+    pub fn column_of_value(&self, key: u64) -> Option<&u32> {
         self.by_key
             .get(&self.salt.map_or(key, |salt| salt.hash(key)))
     }

@@ -51,6 +51,13 @@ impl Arm {
         }
     }
 
+    /// The keys of its categories' values. Those of a page are its options and their kinds.
+    #[doc(hidden)]
+    pub fn category_keys(&self) -> impl Iterator<Item = u64> {
+        let entries = self.features.entries().iter();
+        entries.flat_map(|entry| entry.category_keys())
+    }
+
     /// A page whose `features` have its options among them.
     #[doc(hidden)]
     pub fn page(id: Arc<str>, features: Features) -> Self {

@@ -251,8 +251,9 @@ super::tuning! {
         /// Propensities are used once their test is this many standard deviations past its mean.
         /// Chance alone passes it in under 1% of logs.
         evidence: f64 = 4.0,
-        /// No event counts for more than this many that were certain, or one would be all of an arm.
-        most_rarity: f64 = 1e4,
+        /// No event counts for more than this many that were chosen uniformly, or one would be all of
+        /// an arm.
+        most_rarity: f64 = 1e3,
         /// Repeat visits are allowed for once they raise a variance by this factor. Below it, a 95%
         /// interval still covers 92%.
         least_effect: f64 = 1.25,
@@ -488,6 +489,9 @@ super::tuning! {
         /// The prior mean of that effect, which about doubles the odds. It guides the first
         /// choices, and data soon overrule it.
         match_mean: f64 = 0.7,
+        /// The level of an epoch. Less gives a new arm more of the credit for a rise that came with
+        /// it, and more goes on trying the old arms for longer.
+        epoch: f64 = 0.5,
     }
 
     /// Learning the scales.
@@ -644,6 +648,9 @@ super::tuning! {
         /// If all of a layout's pairs have room, each enters unless its log Bayes factor is below
         /// minus this. More explores pairs for longer where none matters.
         refuted: f64 = 2.0,
+        /// The scale of a layout's pair is at least this share of its factors'. At 0, an option that
+        /// failed beside one partner would never be tried beside another.
+        heredity: f64 = 0.6,
         /// Even a single pair is tried again and again, so they count as at least this many.
         least_tried: usize = 8,
         /// A pair leaves once its scale is below this, since its cells then move the odds by only a
@@ -755,6 +762,8 @@ super::tuning! {
         least_gain: f32 = 0.2,
         /// The share of the inputs that a split tries. Less makes the trees differ more.
         tried: f64 = 0.5,
+        /// A split tries one more set of thresholds for this much information.
+        try_information: f64 = 150.0,
         /// The share of the rows that a tree is grown on. At 1 the leaves would flatter every row,
         /// and their scale would be too large.
         bagged: f64 = 0.6,
@@ -962,6 +971,16 @@ super::tuning! {
         /// An arm that is first shown before this time was there from the start, so its age is
         /// unknown.
         founding: f64 = 10.0,
+        /// An epoch lasts at least this share of all time. Shorter ones follow a trend more closely,
+        /// and each is a new column for the chains to settle.
+        epoch_share: f64 = 0.2,
+        /// It also lasts this long, which measures its level to a fifth in log odds.
+        shortest_epoch: f64 = 30.0,
+        /// Predictions are of an epoch once it has this much information.
+        known_epoch: f64 = 10.0,
+        /// A launch begins one only this early in a moment. Later, counts of the other arms have
+        /// come with it.
+        launch_moment: f64 = 5.0,
         /// The prior variance of each step, in log odds.
         age_variance: f64 = 0.04,
         /// The curve enters the model at this log Bayes factor.

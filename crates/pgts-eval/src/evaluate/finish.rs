@@ -21,6 +21,9 @@ const INDEPENDENT: &str = " This takes an item to earn the same whatever is abov
 const DIRECT: &str = "the direct estimate is a reward model's guess, with no interval; it is wrong wherever the log's policy \
     seldom showed an arm, or chose by something that the features do not hold";
 
+const REPEATS: &str = "in this log an item earns differently below one of its own kind, and too few whole pages match to allow \
+    for that; the figures for later slots leave it out, so test the policy against a holdout";
+
 /// Below these the interval rests on a handful of events.
 const LEAST_EFFECTIVE_EVENTS: f64 = 200.0;
 const LEAST_EFFECTIVE_REWARDS: f64 = 10.0;
@@ -61,7 +64,11 @@ impl Evaluation<'_> {
             partial.pages = std::mem::take(&mut partial.chained);
         }
         let count = 1 + partial.pages.later.len();
-        let (warnings, obstacle) = self.warnings(&partial)?;
+        let (mut warnings, mut obstacle) = self.warnings(&partial)?;
+        if count > 1 && !is_chained && partial.repeats.do_matter() {
+            warnings.push(REPEATS.into());
+            obstacle = obstacle.or(Some("what an item earns depends on those above it".into()));
+        }
         let (first, rewards, [policy, against]) = (&partial.first, &partial.rewards, self.names());
         let direct = partial
             .sides

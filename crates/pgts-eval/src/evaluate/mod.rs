@@ -21,6 +21,7 @@ mod page;
 mod partial;
 mod pass;
 mod prediction;
+mod repeats;
 mod result;
 mod reward_model;
 mod setup;

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::options::OptionTallies;
 use super::overlap::Overlap;
 use super::prediction::PredictionSums;
+use super::repeats::RepeatSums;
 use super::slots::PageTallies;
 use crate::metrics::{MetricTallies, unused_prices};
 use crate::rewards::Rewards;
@@ -44,6 +45,7 @@ pub struct PartialEvaluation {
     pub(super) pages: PageTallies,
     /// Each slot weighed by the probability of the whole page down to it.
     pub(super) chained: PageTallies,
+    pub(super) repeats: RepeatSums,
     pub(super) options: OptionTallies,
     pub(super) prediction: PredictionSums,
     /// The policy, and its rival.
@@ -98,6 +100,7 @@ impl PartialEvaluation {
             first: Tally::default(),
             chained: pages.clone(),
             pages,
+            repeats: RepeatSums::default(),
             options: OptionTallies::default(),
             prediction: PredictionSums::default(),
             sides: Default::default(),
@@ -142,6 +145,7 @@ impl PartialEvaluation {
         self.first.merge(&other.first);
         self.pages.merge(&other.pages);
         self.chained.merge(&other.chained);
+        self.repeats.merge(other.repeats);
         self.options.merge(other.options);
         self.prediction.merge(other.prediction);
         for (side, more) in self.sides.iter_mut().zip(other.sides) {

@@ -195,6 +195,7 @@ impl Pass<'_> {
             );
         }
         self.partial.options.add(event, maturity);
+        self.partial.repeats.add(event);
         let slots = if self.both_rank {
             1 + event.later.len()
         } else {

@@ -71,20 +71,21 @@ pub fn replay(
     })
 }
 
-/// The new model, and warnings.
+/// The new model, warnings, and the JSON of the weights that it needed.
 #[pyfunction]
 pub fn train(
     py: Python<'_>,
     reading: Reading,
     start: Vec<u8>,
     seed: u64,
-) -> PyResult<(Vec<u8>, Vec<String>)> {
+) -> PyResult<(Vec<u8>, Vec<String>, String)> {
     let log = reading.detach()?;
     let job = move |caller: &Caller| -> pgts_data::Result<_> {
         let start = Bandit::resume_from_bytes(&start)?;
         start.reseed(Some(seed));
         let (model, outcome) = log.following(&start).train(&start, caller)?;
-        Ok((model.to_bytes(), outcome.warnings))
+        let weights = serde_json::json!(outcome.weights).to_string();
+        Ok((model.to_bytes(), outcome.warnings, weights))
     };
     // Inside a rayon pool, a refresh would keep to one thread.
     in_background(py, move |caller| job(caller).map_err(Raise::raise))

@@ -2,6 +2,8 @@
 
 use pgts::Bandit;
 use pgts::serving::LogSummary;
+use pgts_data::train::Weights;
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use super::reading::Part;
@@ -9,13 +11,27 @@ use super::{Reading, run};
 use crate::error::Raise;
 use crate::work::in_background;
 
+/// `weights` are those that `train` gave for this `share` of the log.
 #[pyfunction]
-pub fn summarise(py: Python<'_>, reading: Reading, model: Vec<u8>) -> PyResult<Part> {
+pub fn summarise(
+    py: Python<'_>,
+    reading: Reading,
+    model: Vec<u8>,
+    weights: &str,
+    share: f64,
+) -> PyResult<Part> {
     let log = reading.detach()?;
+    let weights: Option<Weights> =
+        serde_json::from_str(weights).map_err(|cause| PyValueError::new_err(cause.to_string()))?;
+    let weights = weights.map(|weights| weights.of_whole(share));
     run(py, 1, move |caller| {
         let model = Bandit::resume_from_bytes(&model)?;
         log.following(&model).with_part(caller, |log| {
-            Ok(model.summarise(&log.observations()?)?.to_bytes())
+            let events = match &weights {
+                Some(weights) => weights.observations(log)?,
+                None => log.observations()?,
+            };
+            Ok(model.summarise(&events)?.to_bytes())
         })
     })
 }

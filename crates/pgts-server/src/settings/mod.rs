@@ -138,12 +138,25 @@ impl Settings {
             );
             merged[name] = value.clone();
         }
-        let settings = Self {
+        let mut settings = Self {
             server: serde_path_to_error::deserialize(merged)
                 .map_err(|cause| Error::Invalid(cause.to_string()))?,
             model: self.model.with(&for_model)?,
         };
+        if settings.has_orders()
+            && !self.has_orders()
+            && !changes.contains_key("reward_aggregation")
+        {
+            settings.server.reward_aggregation = Aggregation::Sum;
+        }
         settings.settled()
+    }
+
+    /// Whether amounts come as events or as metrics, of which one decision may well get several.
+    fn has_orders(&self) -> bool {
+        let mut metrics = self.model.values.metrics.iter();
+        metrics.any(|(_, outcome)| outcome == pgts::Outcome::Amount)
+            || (self.has_amounts() && !self.server.events.is_empty())
     }
 
     /// Gives the model the server's range of rewards, and checks the whole.

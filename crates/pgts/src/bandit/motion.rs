@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Bandit;
 use crate::lanes::Entry;
-use crate::learn::Learner;
 use crate::learn::drift::{Drift, Ladder, Point};
+use crate::learn::{Learner, Part};
+use crate::schema::page;
 
 /// Changes are given for a stretch of this many trials.
 const STRETCH: f64 = 10_000.0;
@@ -47,6 +48,19 @@ pub struct Levels {
     pub rates: BTreeMap<String, f64>,
 }
 
+/// The name of the arm or the option that has this key, the key of its history, and its columns.
+fn described(part: &Part, key: u64) -> Option<(String, u64, Vec<Entry>)> {
+    if let Some(history) = part.rows.arms.get(&key) {
+        let mut cells = Vec::new();
+        part.design.encode_arm(&history.first, &mut cells);
+        return Some((history.id.to_string(), key, cells));
+    }
+    let options = &part.design.vocabularies.arms;
+    let column = *options.column_of_value(key)?;
+    let cells = vec![Entry::new(0, 1.0), Entry::new(column, 1.0)];
+    Some((options.column_name(column, ""), page::KEY, cells))
+}
+
 impl Motion {
     /// A smaller change than this is not worth a word.
     pub const NOTABLE: f64 = 0.01;
@@ -82,8 +96,16 @@ impl Motion {
             let chance = |of: &Drift| Some(of.arms.get(key)?.level.chance_broken(&of.arm_ladder));
             filters.clone().any(|filter| chance(filter) > Some(0.5))
         };
-        let broken = rows.arms.iter().filter(|(key, _)| is_broken(key));
-        let broken = broken.map(|(_, history)| history.id.to_string());
+        let of_options = drift
+            .arms
+            .keys()
+            .filter(|key| !rows.arms.contains_key(*key));
+        let broken = rows
+            .arms
+            .keys()
+            .chain(of_options)
+            .filter(|key| is_broken(key));
+        let broken = broken.filter_map(|&key| Some(described(&learner.chance, key)?.0));
         let age = drift
             .ageing
             .curve()
@@ -118,13 +140,12 @@ impl Bandit {
         // A point's level is measured from where the arm's static level began.
         let mut origins = BTreeMap::new();
         let mut origin = |key: u64| {
-            let (history, arm) = (part.rows.arms.get(&key)?, drift.arms.get(&key)?);
             let origin = origins.entry(key).or_insert_with(|| {
-                let mut cells = Vec::new();
-                part.design.encode_arm(&history.first, &mut cells);
-                f64::from(pool.chance.mean_score(key, &cells, &context)) - arm.absorbed
+                let ((name, history, cells), arm) = (described(part, key)?, drift.arms.get(&key)?);
+                let score = pool.chance.mean_score(history, &cells, &context);
+                Some((name, f64::from(score) - arm.absorbed))
             });
-            Some((history.id.to_string(), *origin))
+            origin.clone()
         };
         let levels = |point: &Point| {
             let rates = point

@@ -17,7 +17,7 @@ pub use super::partitions::LogSummary;
 pub use super::past::{KeptRow, Recall, Visitor, kept_rows, shown_pages, visitors};
 pub use crate::compare::{Evidence, EvidenceMark, EvidenceUpdate};
 pub use crate::decide::{
-    Choice, Decider, FirstKinds, Holdout, Row, Scored, Skew, SkewCounts, TableScorer,
+    Choice, Decider, FirstKinds, Holdout, Row, Scored, Skew, SkewCounts, TableScorer, are_distinct,
     choose_baseline,
 };
 pub use crate::delay::{Arrivals, WaitingRows, features_bytes, is_early};

@@ -3,9 +3,9 @@
 use super::evidence::Evidence;
 use super::linking::Linked;
 use super::model::compare_by_model;
-use super::verdict::Comparison;
+use super::verdict::{Basis, Comparison};
 use super::worth::Goal;
-use crate::decide::{Pool, Request};
+use crate::decide::{Pool, Present, Request};
 use crate::error::{Result, ensure};
 use crate::schema::{Arm, limits};
 use crate::scorebook::Account;
@@ -66,6 +66,9 @@ pub(crate) fn compare(
             links => Ok::<_, crate::Error>(links.compare()),
         }
     }?;
+    if test.basis != Basis::Model && pool.is_plain() {
+        heed_changes(&mut test, pool, arms);
+    }
     let unshown = arms
         .iter()
         .zip(accounts)
@@ -75,4 +78,28 @@ pub(crate) fn compare(
         "has no decision whose window has closed",
     );
     Ok(test)
+}
+
+/// The figures are means over the whole test. If the arms have since moved so far that another one
+/// leads, keeping the leader would be wrong.
+fn heed_changes(test: &mut Comparison, pool: &Pool, arms: &[Arm]) {
+    let now = |at: usize| {
+        let shift = |of: &Present| of.arms.get(&arms[at].key).map_or(0.0, |arm| arm.level.mean);
+        let (rate, odds) = (test.arms[at].rate, f64::from(shift(&pool.present)).exp());
+        let size = f64::from(-shift(&pool.size_present)).exp();
+        let price = arms[at].price().unwrap_or_default();
+        (test.arms[at].value + price) * size * odds / (1.0 - rate + rate * odds) - price
+    };
+    let best = |of: &dyn Fn(usize) -> f64| (0..arms.len()).max_by(|&a, &b| of(a).total_cmp(&of(b)));
+    if let Some((then, now)) = best(&|at| test.arms[at].value).zip(best(&now))
+        && then != now
+        && test.can_stop
+    {
+        (test.winner, test.can_stop) = (None, false);
+        test.warnings.push(format!(
+            "Arm {:?} leads over the whole test, but the arms have changed, and {:?} seems better now.",
+            arms[then].id(),
+            arms[now].id()
+        ));
+    }
 }

@@ -3,8 +3,8 @@
 use super::v3;
 use crate::error::{Result, ensure};
 use crate::learn::{
-    Anchor, BigSale, Clock, Design, Folded, Guard, Held, History, Learner, Observation, Part,
-    Report, Reservoir, Row, Rows, Schedule, Sizes, Tracker,
+    Anchor, BigSale, Clock, Design, Epochs, Folded, Guard, Held, History, Learner, Observation,
+    Part, Report, Reservoir, Row, Rows, Schedule, Sizes, Tracker,
 };
 use crate::model::Ordered;
 use crate::posterior::Counts;
@@ -70,6 +70,8 @@ impl Stored<v3::Part> for Part {
             strictness: design.strictness,
             schedule: schedule.store(),
             kicks: kicks.store(),
+            epoch_starts: design.epochs.starts.clone(),
+            epoch_since: design.epochs.since,
         }
     }
 
@@ -89,6 +91,11 @@ impl Stored<v3::Part> for Part {
                 vocabularies,
                 terms,
                 scales: Stored::restore(form.scales)?,
+                epochs: Epochs {
+                    starts: form.epoch_starts,
+                    since: form.epoch_since,
+                    are_pooled: false,
+                },
                 strictness: form.strictness,
             },
             schedule: Stored::restore(form.schedule)?,

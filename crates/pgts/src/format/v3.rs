@@ -116,6 +116,8 @@ messages! {
         9 strictness: f64 [double],
         10 kicks: u32 [uint32],
         11 schedule: Schedule [message, required],
+        80 epoch_starts: Vec<f64> [double, repeated],
+        81 epoch_since: f64 [double],
     }
     Schedule {
         1 drawn: f64 [double],

@@ -127,12 +127,14 @@ fn check_part(part: &Part) -> Result<()> {
             && are_weights([
                 part.rows.temper - 0.01,
                 part.design.strictness - 1.0,
+                part.design.epochs.since,
                 schedule.drawn,
                 schedule.decayed,
                 schedule.observations,
                 schedule.credit,
                 schedule.cost
             ])
+            && part.design.epochs.starts.is_sorted()
             && part.kicks <= 64
             && schedule.refreshes < 1 << 63,
         Invalid,

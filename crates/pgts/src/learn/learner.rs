@@ -148,6 +148,7 @@ impl Learner {
                 };
                 self.origin.seconds = self.origin.seconds.or(seconds);
                 self.clock.catch_up(at);
+                self.begin_epoch_if_due(observation, false);
                 let weight = self.origin.decay_since(at, settings.half_life);
                 let period = observation.time.map(|time| period_of(time, settings));
                 let tide = period.and_then(|period| tides.get(&period).copied());
@@ -241,6 +242,24 @@ impl Learner {
         }
     }
 
+    /// Comes before an event of the present is recorded.
+    #[inline]
+    fn begin_epoch_if_due(&mut self, observation: &Observation, has_tide: bool) {
+        let (Part { rows, design, .. }, arm) = (&mut self.chance, &observation.arm);
+        let is_unknown = |key| design.vocabularies.arms.column_of_value(key).is_none();
+        let is_launch = || match arm.is_page() {
+            true => arm.category_keys().any(is_unknown),
+            false => !rows.arms.contains_key(&arm.key),
+        };
+        if design.epochs.may_begin(self.drift.now)
+            && self.drift.elapsed < TUNING.drift.launch_moment
+            && (has_tide || is_launch())
+        {
+            let time = observation.time.zip(self.clock.seconds);
+            (design.epochs).begin(self.drift.now, time.map(|(time, now)| time.min(now)));
+        }
+    }
+
     /// Records a new event's features, and shows it to the filter of drift and to tracking. Returns
     /// its counts with the tide and the arm's age taken out.
     fn note_event(
@@ -250,6 +269,13 @@ impl Learner {
         arrival: Arrival,
         pool: &Pool,
     ) -> Counts {
+        let known_offset = match follows_drift(&pool.settings) {
+            true => self.drift.arrive(arrival),
+            false => Some(0.0),
+        };
+        if known_offset.is_none() {
+            self.begin_epoch_if_due(observation, self.drift.tide_ladder.is_moving());
+        }
         let (
             Part {
                 rows,
@@ -260,16 +286,15 @@ impl Learner {
             key,
         ) = (&mut self.chance, observation.arm.key);
         design.record(observation, records);
-        let known_offset = match follows_drift(&pool.settings) {
-            true => self.drift.arrive(arrival),
-            false => Some(0.0),
-        };
         let is_tracked = self.fresh.has_room(counts);
         if is_tracked || known_offset.is_none() {
             self.fresh.encode(design, records);
         }
         let offset = known_offset.unwrap_or_else(|| {
-            let event = self.fresh.event(key, counts, &pool.chance);
+            let mut event = self.fresh.event(key, counts, &pool.chance);
+            if observation.arm.is_page() {
+                (self.drift).give_to_option(&mut event, &observation.arm, arrival.trials);
+            }
             self.drift.add(event, rows, &pool.chance)
         });
         let counts = without_offset(counts, offset, rows, false);

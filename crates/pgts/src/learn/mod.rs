@@ -33,7 +33,7 @@ mod tracking;
 
 pub(crate) use checking::check;
 pub(crate) use clock::{Clock, Guard, Held};
-pub(crate) use design::Design;
+pub(crate) use design::{Design, Epochs};
 pub(crate) use learner::{Learner, Report};
 pub(crate) use learners::{Learners, Waiting, part_of};
 pub(crate) use limits::{Account, Case, Ledger, Spent};

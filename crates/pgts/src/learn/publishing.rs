@@ -175,6 +175,7 @@ impl Learner {
                 sizes.drift.end_moment(self.clock.events);
             }
         }
+        self.chance.design.epochs.are_pooled = self.drift.tide_ladder.is_moving();
         let refreshed = self.redraw(published, &old, is_thorough, &leaving);
         if let Err(cause) = &refreshed {
             let patience = (2 * self.report.patience).clamp(1, TUNING.schedule.longest_wait);

@@ -97,7 +97,7 @@ impl Fresh {
             arm,
             counts,
             context,
-            score: posterior.mean_score(arm, arms, context).into(),
+            score: posterior.predicted_score(arm, arms, context).into(),
         }
     }
 

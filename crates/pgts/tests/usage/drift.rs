@@ -583,3 +583,76 @@ fn an_arm_whose_sales_shrink_is_left_and_still_sizes_are_seldom_said_to_move() {
     let count = (0..18).filter(moves).count();
     assert!(count <= 3, "{count}");
 }
+
+#[test]
+fn an_arm_that_joins_as_all_rates_double_does_not_starve_a_better_one() {
+    let late_share = |seed: u64| {
+        let (bandit, rng, mut share) = (seeded(seed).build().unwrap(), &mut stream(seed), 0.0);
+        for round in 0..40_000 {
+            let rates = [&[0.07, 0.05][..], &[0.14, 0.1, 0.11]][usize::from(round >= 15_000)];
+            let decision = bandit.choose(&offer(rates.len())).unwrap();
+            let shown = index(decision.arm());
+            bandit
+                .learn(&decision, rng.random_bool(rates[shown]).into())
+                .unwrap();
+            share += f64::from(round >= 30_000 && shown == 0) / 10_000.0;
+        }
+        share
+    };
+    // With no epochs the best arm gets under a hundredth in most runs.
+    let shares: Vec<f64> = (0..8).map(late_share).collect();
+    assert!(
+        shares.iter().filter(|&&share| share > 0.5).count() >= 7,
+        "{shares:?}"
+    );
+}
+
+#[test]
+fn a_staged_launch_under_a_steep_fall_is_judged_within_its_days() {
+    let gain = |seed: u64| {
+        let rng = &mut stream(seed);
+        let event = |at: usize| {
+            let done = at as f64 / 100_000.0;
+            let is_new = rng.random_bool([0.0, 0.0, 0.1, 0.5, 0.95][(5.0 * done) as usize]);
+            let rate = sigmoid(0.15 * f64::from(is_new) - 1.5 - 1.5 * done);
+            let event = Observation::new(arm(is_new.into()), rng.random_bool(rate).into(), 1.0);
+            event.time(1.7e9 + 28.0 * DAY * done)
+        };
+        let bandit = seeded(seed).build().unwrap();
+        bandit
+            .observe(&Vec::from_iter((0..100_000).map(event)))
+            .unwrap();
+        bandit.refresh().unwrap();
+        let odds = rates(&bandit, &offer(2))
+            .into_iter()
+            .map(|rate| (rate / (1.0 - rate)).ln());
+        odds.reduce(|old, new| new - old).unwrap()
+    };
+    let (gain, error) = mean_and_error(&Vec::from_iter((0..12).map(gain)));
+    assert!(
+        (gain - 0.15).abs() < 3.0 * error && error < 0.025,
+        "{gain} ± {error}"
+    );
+}
+
+#[test]
+fn a_test_does_not_keep_a_leader_that_has_since_failed() {
+    let (bandit, rng) = (seeded(1).floor(0.5).build().unwrap(), &mut stream(1));
+    let mut verdict_after = |rounds: usize, rates: [f64; 2]| {
+        for _ in 0..rounds {
+            let decision = bandit.choose(&offer(2)).unwrap();
+            let reward = rng.random_bool(rates[index(decision.arm())]);
+            bandit.learn(&decision, reward.into()).unwrap();
+        }
+        bandit.compare(&offer(2)).unwrap()
+    };
+    assert_eq!(
+        verdict_after(40_000, [0.08, 0.05])
+            .winner
+            .map(|id| index(&id)),
+        Some(0)
+    );
+    let test = verdict_after(8000, [0.02, 0.05]);
+    assert!(test.arms[0].value > test.arms[1].value, "{test:?}");
+    assert!(!test.can_stop && test.winner.is_none() && test.warnings[0].contains("have changed"));
+}

@@ -329,3 +329,55 @@ fn a_layout_that_makes_no_sense_is_refused_by_name() {
     assert!(Bandit::new().probabilities(&request).is_err());
     assert!(Bandit::new().predict(&request, 0.95).is_err());
 }
+
+/// The share of the last thousand rounds in which the first factor has its second option.
+fn play_pages(
+    bandit: &Bandit,
+    offered: &Layout,
+    rounds: usize,
+    rate: impl Fn(&[usize]) -> f64,
+    rng: &mut Stream,
+) -> f64 {
+    let (request, mut share) = (Request::from(offered), 0.0);
+    for round in 0..rounds {
+        let page = bandit.choose(&request).unwrap();
+        bandit
+            .learn(&page, rng.random_bool(rate(&options(&page))).into())
+            .unwrap();
+        share += f64::from(round + 1000 >= rounds && options(&page)[0] == 1) / 1000.0;
+    }
+    share
+}
+
+#[test]
+fn an_option_that_breaks_is_left_and_named() {
+    for seed in 0..4 {
+        let (bandit, rng, pages) = (
+            seeded(seed).build().unwrap(),
+            &mut stream(seed),
+            layout(&[2, 3]),
+        );
+        assert!(play_pages(&bandit, &pages, 10_000, |page| [0.3, 0.15][page[0]], rng) < 0.1);
+        let share = play_pages(&bandit, &pages, 2000, |page| [0.0, 0.15][page[0]], rng);
+        assert!(share > 0.8, "{seed}: {share}");
+        let first = &pages.factors()[0];
+        let name = format!("{}={}", first.name(), first.options()[0].id());
+        assert!(
+            bandit
+                .levels()
+                .iter()
+                .any(|moment| moment.rates.contains_key(&name))
+        );
+    }
+}
+
+#[test]
+fn an_option_that_failed_beside_one_partner_is_tried_beside_another() {
+    let is_found = |&seed: &u64| {
+        let (bandit, rng) = (seeded(seed).build().unwrap(), &mut stream(seed));
+        let rate = |page: &[usize]| [[0.05, 0.4], [0.2, 0.1]][page[0]][page[1]];
+        play_pages(&bandit, &layout(&[2, 2]), 3000, rate, rng);
+        play_pages(&bandit, &layout(&[2, 1]), 4000, rate, rng) > 0.5
+    };
+    assert!((0..12).filter(is_found).count() >= 11);
+}

@@ -2,10 +2,12 @@
 
 mod admission;
 mod data;
+mod epochs;
 mod pruning;
 
 pub(super) use admission::Rules;
 use data::Side;
+pub(crate) use epochs::Epochs;
 use pgts_decide::tuning::TUNING;
 
 use super::Observation;
@@ -21,6 +23,7 @@ pub(crate) struct Design {
     pub vocabularies: Sides<Vocabulary>,
     pub terms: Sides<Terms>,
     pub scales: Scales,
+    pub epochs: Epochs,
     /// The factor on the information that a coefficient needs in order to exist. It is above 1 when
     /// `max_coefficients` binds.
     pub strictness: f64,
@@ -40,6 +43,7 @@ impl Design {
                 matching,
                 ..Scales::default()
             },
+            epochs: Epochs::default(),
             strictness: 1.0,
         }
     }
@@ -51,6 +55,7 @@ impl Design {
             (&mut self.vocabularies, &observation.arm.features);
         context.intern(&observation.context, &mut records.context);
         context.intern_slot(observation.slot, &mut records.context);
+        context.intern_epoch(self.epochs.of(observation.time), &mut records.context);
         if observation.is_held_out {
             context.intern_held_out(&mut records.context);
         }
@@ -173,6 +178,7 @@ impl Design {
     pub fn admit(&mut self, rows: &Rows) {
         self.rules(rows)
             .admit(&mut self.vocabularies, &mut self.scales);
+        (self.epochs).set_shares(&mut self.vocabularies.context, rows.information());
     }
 
     /// Makes the rules stricter, for a model that has `fullness` times its budget of coefficients.

@@ -4,6 +4,8 @@
 //! own `level` and its `tastes`. Each is a `track`, at a speed that a `ladder` learns, and counts
 //! only once the data show it. Until then the bandit is exactly the static model.
 //!
+//! A layout's pages have no levels, but each option has one, as if it were an arm.
+//!
 //! The chance of a reward has one such filter, and the size of an amount another.
 //!
 //! Events gather as residuals until their moment is over (`moments`), and then update the tracks.
@@ -40,7 +42,7 @@ use crate::decide::{ArmShifts, Posterior, Published, Shift};
 use crate::lanes::Entry;
 use crate::model::{Group, Ordered, TermId};
 use crate::posterior::Counts;
-use crate::schema::pair;
+use crate::schema::{Arm, page, pair};
 use ladder::STILL;
 use moments::Place;
 
@@ -154,7 +156,8 @@ impl ArmDrift {
             shared.scales.sd(Group { arm, context }).powi(-2) + shared.weight * information;
         let prior = f64::from(shared.own_variances[0][1]) + common.recip();
         let known = history.map_or(0.0, |history| rows.events(history.drawn) * information);
-        let is_new = !rows.is_size && history.is_none_or(|history| history.total.trials == 0.0);
+        let has_ages = !rows.is_size && !rows.arms.contains_key(&page::KEY);
+        let is_new = has_ages && history.is_none_or(|history| history.total.trials == 0.0);
         Self {
             level: Level {
                 track: Track::new((prior.recip() + known).recip() as f32, now),
@@ -239,6 +242,20 @@ impl Drift {
         }
     }
 
+    /// Makes a page's event that of one of its options, with the others' levels taken as known. So
+    /// no event counts twice in the tide. `trials` only picks which.
+    pub(super) fn give_to_option(&self, event: &mut Event, page: &Arm, trials: f64) {
+        let count = page.category_keys().count().max(1) as u64;
+        let chosen = pair(trials.to_bits(), 0) % count;
+        for (key, at) in page.category_keys().zip(0..) {
+            if at == chosen {
+                event.arm = key;
+            } else if let Some(other) = self.arms.get(&key) {
+                event.score += other.level.track.mean() - other.absorbing;
+            }
+        }
+    }
+
     /// Notes an event of the present, and returns its offset.
     #[inline]
     pub(super) fn add(&mut self, event: Event, rows: &Rows, posterior: &Posterior) -> f64 {
@@ -295,12 +312,17 @@ impl Drift {
         if !self.has_begun {
             return;
         }
-        let retired = self.arms.keys().filter(|key| !rows.arms.contains_key(*key));
+        let options = &posterior.shared.vocabularies.arms;
+        let is_option = |key: &u64| options.column_of_value(*key).is_some();
+        let stays = |key: &u64| rows.arms.contains_key(key) || is_option(key);
+        let retired = self.arms.keys().filter(|key| !stays(key));
         self.unpublished.extend(retired.map(|&key| (key, ())));
-        self.arms.retain(|key, _| rows.arms.contains_key(key));
-        self.shown.retain(|key| rows.arms.contains_key(key));
+        self.arms.retain(|key, _| stays(key));
+        self.shown.retain(stays);
+        let of_options = self.arms.iter_mut().filter(|(key, _)| is_option(key));
+        of_options.for_each(|(_, option)| option.rebase());
         let columns = &posterior.shared.vocabularies.context.columns;
-        for (&key, history) in &rows.arms {
+        for (&key, history) in rows.arms.iter().filter(|(key, _)| **key != page::KEY) {
             let new = || ArmDrift::new(Some(history), rows, posterior, self.now);
             let arm = self.arms.entry(key).or_insert_with(new);
             arm.rebase();

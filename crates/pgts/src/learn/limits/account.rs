@@ -168,11 +168,15 @@ impl Account {
         // A burst may come some hours earlier or later than it did, so the latest ones are counted
         // against what was expected of them. Growth shows in them sooner.
         let before = (since - TRAFFIC_BUCKETS).max(start);
-        let owed = growth(count(before, since), earlier(before, since)) * earlier(since, end);
-        let usual = earlier(since, at + 1).max(earlier(at + 1, 2 * at + 1 - since));
-        let grown = growth(of_late, usual) * earlier(at + 1, end);
+        let usual = earlier(since, at + 1).max(earlier(at + 1, at + 1 + window));
+        let grown =
+            growth(count(before, since), earlier(before, since)).max(growth(of_late, usual));
         let unforeseen = of_late / TUNING.limits.repriced_one_in;
-        Some((owed - of_late).max(grown).max(unforeseen).max(1.0))
+        Some(
+            (grown * earlier(since, end) - of_late)
+                .max(unforeseen)
+                .max(1.0),
+        )
     }
 
     /// Also forgets what no longer counts.

@@ -298,7 +298,7 @@ impl Partial {
                 seconds,
                 ..learner.clock
             };
-            let weight = learner.clock.decay_since(at, settings.half_life);
+            let weight = observation.weight * learner.clock.decay_since(at, settings.half_life);
             let Part {
                 design, records, ..
             } = &mut counted.chance;

@@ -53,9 +53,8 @@ impl Row {
     /// Whether only its context and its arm made its rate, and not a later slot or the like.
     pub fn is_plain(&self, vocabulary: &Vocabulary) -> bool {
         items(&self.context).all(|item| match item {
-            Item::Indicator { column } => {
-                vocabulary.columns[column as usize].term.family() == Family::CATEGORY
-            }
+            Item::Indicator { column } => [Family::CATEGORY, Family::EPOCH]
+                .contains(&vocabulary.columns[column as usize].term.family()),
             _ => true,
         })
     }

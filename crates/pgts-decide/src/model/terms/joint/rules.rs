@@ -22,6 +22,9 @@ const TREES: usize = 8;
 /// The most conditions in a rule. Every row takes this many steps down each tree.
 const DEPTH: usize = 10;
 
+/// The most sets of thresholds that a split tries.
+const MOST_TRIES: usize = 24;
+
 /// A row goes on to node `next`, or to the one after if its input is above the threshold. A leaf
 /// is its own `next`, and its threshold is infinite.
 #[derive(Clone, Copy, Debug)]
@@ -74,7 +77,36 @@ fn fit([slope, curvature]: [f32; 2]) -> f32 {
 }
 
 impl Bud {
-    fn new(node: usize, depth: usize, rows: Vec<u32>, sample: &Sample, rng: &mut Stream) -> Self {
+    /// With the best split of some `tries`.
+    fn new(
+        node: usize,
+        depth: usize,
+        rows: Vec<u32>,
+        sample: &Sample,
+        tries: usize,
+        rng: &mut Stream,
+    ) -> Self {
+        let splits = (0..tries).map(|_| Self::try_split(depth, &rows, sample, rng));
+        let (gain, input, threshold) = splits
+            .max_by(|a, b| a.0.total_cmp(&b.0))
+            .unwrap_or_default();
+        Self {
+            node,
+            depth,
+            rows,
+            gain,
+            input,
+            threshold,
+        }
+    }
+
+    /// A split's gain, its input and its threshold.
+    fn try_split(
+        depth: usize,
+        rows: &[u32],
+        sample: &Sample,
+        rng: &mut Stream,
+    ) -> (f32, usize, f32) {
         // Each input is tried at one threshold, between its values in two random rows.
         let mut any = |input: usize| sample.values(rows[rng.random_range(..rows.len())])[input];
         let thresholds: Vec<f32> = (0..sample.width())
@@ -121,14 +153,7 @@ impl Bud {
         });
         let best = tried.max_by(|&a, &b| gains[a].total_cmp(&gains[b]));
         let input = best.unwrap_or_default();
-        Self {
-            node,
-            depth,
-            rows,
-            gain: best.map_or(0.0, |at| gains[at]),
-            input,
-            threshold: thresholds[input],
-        }
+        (best.map_or(0.0, |at| gains[at]), input, thresholds[input])
     }
 }
 
@@ -157,6 +182,8 @@ impl Shape for Rules {
     fn grow(sample: &Sample, rows: &[u32], information: f64) -> Option<Self> {
         let leaves =
             ((information / TUNING.joint.rule_information) as usize).min(TUNING.joint.leaves);
+        // Random thresholds smooth over few rows, but many rows can show just where an edge is.
+        let tries = (1 + (information / TUNING.joint.try_information) as usize).min(MOST_TRIES);
         let mut nodes: Vec<Node> = (0..TREES).map(Node::leaf).collect();
         let rng = &mut stream(1, rows.len() as u64);
         for root in 0..TREES {
@@ -166,7 +193,7 @@ impl Shape for Rules {
             if rows.is_empty() {
                 return None;
             }
-            let mut buds = vec![Bud::new(root, 0, rows, sample, rng)];
+            let mut buds = vec![Bud::new(root, 0, rows, sample, tries, rng)];
             while buds.len() < leaves {
                 let best = (0..buds.len()).max_by(|&a, &b| buds[a].gain.total_cmp(&buds[b].gain));
                 let Some(best) = best.filter(|&at| buds[at].gain > TUNING.joint.least_gain) else {
@@ -181,7 +208,14 @@ impl Shape for Rules {
                 let is_above = |row: &u32| sample.values(*row)[bud.input] > bud.threshold;
                 let (above, below) = bud.rows.iter().copied().partition(is_above);
                 for rows in [below, above] {
-                    buds.push(Bud::new(nodes.len(), bud.depth + 1, rows, sample, rng));
+                    buds.push(Bud::new(
+                        nodes.len(),
+                        bud.depth + 1,
+                        rows,
+                        sample,
+                        tries,
+                        rng,
+                    ));
                     nodes.push(Node::leaf(nodes.len()));
                 }
             }

@@ -117,6 +117,17 @@ impl Term for Pairs {
     /// Dismisses the pairs that explain nothing, or whose features have left.
     fn fit(&mut self, fitting: &mut Fitting) -> bool {
         let numbers = fitting.earlier::<Numbers>();
+        // A layout's unshown cells say nothing of their scale, so it follows those of its factors.
+        let is_layout = !fitting.data.is_context();
+        for pair in self.0.iter().filter(|_| is_layout) {
+            let of_factor =
+                |axis: &Axis| fitting.scale(TermId::new(axis.feature, Family::CATEGORY));
+            let [first, second] = pair.axes.each_ref().map(of_factor);
+            let least = TUNING.pairs.heredity * (first * second).sqrt();
+            if fitting.scale(pair.term) < least {
+                fitting.start(pair.term, [least; 2]);
+            }
+        }
         self.0.retain(|pair| {
             let stays = fitting.scales.preset().finds_shapes
                 && pair
