@@ -1,5 +1,6 @@
 """A client keeps its own visitors' decisions, and reports what they do."""
 
+import json
 import time
 from decimal import Decimal
 
@@ -85,3 +86,35 @@ def test_a_client_forgets_an_erased_visitor_once_it_has_shown_their_decision_aga
     assert fresh != kept["ann"] and client.choose(["a", "b"], unit="bob").id == kept["bob"]
     client.flush()
     assert server.close_windows().keys() == {fresh, kept["bob"]}
+
+
+def test_a_kept_page_gives_way_to_distinct(server, client):
+    server.call("PUT", "", {"holdout": 0})
+    client.sync()
+    items = {arm: {"kind": arm[0]} for arm in ("a1", "a2", "a3", "b1")}
+    listed = [{"id": arm, "features": features} for arm, features in items.items()]
+    for n in range(12):
+        for distinct in None, "kind":
+            ours = [
+                slot.arm for slot in client.choose(items, k=2, distinct=distinct, unit=n).ranking
+            ]
+            asked = {"arms": listed, "k": 2, "distinct": distinct, "unit": f"other-{n}"}
+            theirs = [slot["arm"] for slot in server.call("POST", "/decisions", asked)["ranking"]]
+        assert "b1" in ours and "b1" in theirs
+
+
+def test_orders_add_up_unless_the_first_is_asked_for(server):
+    def aggregation(name, settings):
+        return json.loads(server.read("PUT", f"/v1/bandits/{name}", settings))["settings"][
+            "reward_aggregation"
+        ]
+
+    orders = {"outcome": "amount", "events": SHOP["events"]}
+    assert aggregation("plain", {"outcome": "amount"}) == "earliest"
+    assert (
+        aggregation("plain", orders)
+        == aggregation("costs", {"metrics": {"cost": "amount"}})
+        == "sum"
+    )
+    assert aggregation("first", orders | {"reward_aggregation": "earliest"}) == "earliest"
+    assert aggregation("first", {"holdout": 0.1}) == "earliest"

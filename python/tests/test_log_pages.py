@@ -41,6 +41,13 @@ def test_a_slot_is_weighed_by_the_page_above_it(tmp_path):
     found = pgts.evaluate(write(tmp_path / "log", events), "uniform", format="jsonl")
     assert not found.chained and "whatever is above it" in found.conclusion
 
+    # Where features show which items are twins, the log itself refutes that.
+    for event in events:
+        event["arms"] = [{"id": arm, "features": {"kind": arm[0]}} for arm in arms]
+    with pytest.warns(UserWarning, match="below one of its own kind"):
+        found = pgts.evaluate(write(tmp_path / "log", events), "uniform", format="jsonl")
+    assert found.verdict == "undecided" and "depends on those above it" in found.conclusion
+
 
 @pytest.fixture(scope="module")
 def logs(tmp_path_factory):

@@ -37,7 +37,7 @@ export function showArms(
     "arms-table",
     paragraph(
       "note",
-      `For the latest ${counted(sample, "request")}. An estimate is what an arm would earn if it were shown to all of those that offered it${hasValues ? ", times its value and less its price" : ""}.`,
+      `For the latest ${counted(sample, "request")}. An estimate is what an arm would earn if it were shown to all of those that offered it${hasValues ? ", times its value and less its price" : ""}. Of a ranking, shares and estimates are for the first slot.`,
     ),
     paragraph("note", ...extentNote),
     arms.length > 0 &&

@@ -6,9 +6,10 @@ import { between, capitalised, change, count, duration, moment, percent, UNKNOWN
 export function showCounts(bandit, { gain, difference, has_values: hasValues }, verdict) {
   const unit = unitOf(bandit.settings, hasValues);
   const [write, estimate, suffix] = gain ? [change, gain, ""] : [unit.gap, difference, unit.gapUnit];
-  const advantage = estimate
-    ? [write(estimate.value) + suffix, element("small", {}, ` ${between(write, estimate)}`)]
-    : [UNKNOWN];
+  const advantage =
+    estimate && bandit.learned > 0
+      ? [write(estimate.value) + suffix, element("small", {}, ` ${between(write, estimate)}`)]
+      : [UNKNOWN];
   show(
     "counts",
     facts("facts", [

@@ -763,7 +763,7 @@ super::tuning! {
         /// The share of the inputs that a split tries. Less makes the trees differ more.
         tried: f64 = 0.5,
         /// A split tries one more set of thresholds for this much information.
-        try_information: f64 = 150.0,
+        try_information: f64 = 250.0,
         /// The share of the rows that a tree is grown on. At 1 the leaves would flatter every row,
         /// and their scale would be too large.
         bagged: f64 = 0.6,

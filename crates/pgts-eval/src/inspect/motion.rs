@@ -78,7 +78,11 @@ impl Inspection {
         }
         paths.sort_by(|_, a, _, b| b.len().cmp(&a.len()));
         let line = |(nth, (arm, points))| Series::line(arm, nth, points);
-        let across = if first.is_some() { "Days" } else { "Trials" };
+        let across = if first.is_some() {
+            "Days since the first event"
+        } else {
+            "Trials"
+        };
         let chart = Chart::new(
             &Axis::numbers(across),
             &Axis::percent("Chance of a reward"),

@@ -358,3 +358,35 @@ fn wide_rows_count_as_several_and_long_lists_bring_few_coefficients() {
     teach(&bandit, &world, 4800, 4800, rng);
     assert!(bandit.diagnostics().rows <= 4000 && skill(&bandit, &world) > 0.85);
 }
+
+#[test]
+fn a_conjunction_is_found_although_pairs_explain_most_of_it() {
+    // The second arm earns 35% from older visitors on a phone with a low income, and else 7%.
+    let visit = |rng: &mut Stream| {
+        let (age, income) = (rng.random_range(18.0..70.0), rng.random_range(0.0..8.0));
+        let device = ["ios", "web", "android"][rng.random_range(0..3usize)];
+        let context = one("age", age)
+            .with("income", income)
+            .with("device", device);
+        (context, age > 40.0 && income < 3.0 && device == "ios")
+    };
+    let (bandit, rng) = (seeded(3).build().unwrap(), &mut stream(3));
+    for size in [5000, 5000, 10_000, 20_000, 40_000] {
+        let event = |at: usize| {
+            let (context, is_keen) = visit(rng);
+            let rate = [0.1, if is_keen { 0.35 } else { 0.07 }][at % 2];
+            Observation::new(arm(at % 2), rng.random_bool(rate).into(), 1.0).context(context)
+        };
+        bandit
+            .observe(&Vec::from_iter((0..size).map(event)))
+            .unwrap();
+    }
+    let is_wrong = |_: &usize| {
+        let (context, is_keen) = visit(rng);
+        let rates = rates(&bandit, &offer(2).context(context));
+        (rates[1] > rates[0]) != is_keen
+    };
+    // With curves and pairs alone, 7 or 8% get the worse arm.
+    let wrong = (0..2000).filter(is_wrong).count();
+    assert!(wrong < 80, "{wrong}");
+}

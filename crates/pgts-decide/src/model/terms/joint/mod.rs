@@ -20,7 +20,9 @@ use sample::Sample;
 
 use crate::error::{Result, ensure};
 use crate::lanes::Entry;
-use crate::model::{Column, Family, Fitting, Residuals, Term, TermId, Visitor, Vocabulary};
+use crate::model::{
+    Column, Family, Fitting, Residuals, Term, TermId, Visitor, Vocabulary, record_key,
+};
 use crate::stored::{are_weights, form, invalid};
 use crate::tuning::TUNING;
 
@@ -156,9 +158,33 @@ impl<S: Shape> Joint<S> {
         } else {
             tuning.evidence
         };
-        S::grow(&sample, rows, information * tuning.trial_share).is_some_and(|shape| {
-            sample.evidence(|point, cells| shape.locate(point, cells), unjudged) > needed
-        })
+        let passes = |teaching: &Sample, rows: &[u32], judging: &Sample, unjudged| {
+            S::grow(teaching, rows, information * tuning.trial_share).is_some_and(|shape| {
+                judging.evidence(|point, cells| shape.locate(point, cells), unjudged) > needed
+            })
+        };
+        // Once the pairs have explained what they can of a conjunction, no first split gains on the
+        // residuals. It still does on the rewards, so those of half the contexts are tried too.
+        let passes_on_rewards = || {
+            let half = |half: u64, rows: &dyn Fn(Visitor)| {
+                Sample::new(
+                    &inputs,
+                    sample.relevance.clone(),
+                    tuning.sampled,
+                    &|visit| {
+                        rows(&mut |arm, record, slope, bend| {
+                            if record_key(record) >> 63 == half {
+                                visit(arm, record, slope, bend);
+                            }
+                        });
+                    },
+                )
+            };
+            let teaching = half(0, &|visit| fitting.data.visit_rewards(visit));
+            passes(&teaching, &teaching.shuffled, &half(1, &all), 0)
+        };
+        passes(&sample, rows, &sample, unjudged)
+            || (S::READS_RESIDUALS && most > tuning.judged && passes_on_rewards())
     }
 
     /// Whether the visitors fill its cells quite differently than when it was grown.

@@ -23,7 +23,7 @@ const TREES: usize = 8;
 const DEPTH: usize = 10;
 
 /// The most sets of thresholds that a split tries.
-const MOST_TRIES: usize = 24;
+const MOST_TRIES: usize = 6;
 
 /// A row goes on to node `next`, or to the one after if its input is above the threshold. A leaf
 /// is its own `next`, and its threshold is infinite.
