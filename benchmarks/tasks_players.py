@@ -18,7 +18,9 @@ CLICKS = ["linear", "noise", "segments", "faint", "headlines"]
 TEN = TABLES + CLICKS
 PAIRS = {"number-pair": ("age", "hours_per_week"), "category-pair": ("relationship", "education")}
 OTHERS = ["useless", *PAIRS, "catalog", "banking", "vectors", *drift.WORLDS]
-OTHERS += [name for name in MORE_TABLES if name not in OTHERS]
+# A table that is also a stream has a name of its own when it is shuffled.
+SHUFFLED = [name + "-shuffled" * (name in drift.WORLDS) for name in MORE_TABLES]
+OTHERS += SHUFFLED
 
 
 @cache
@@ -49,7 +51,7 @@ def task(name: str, seed: int, rounds: int | None = None) -> Any:
     elif name in PAIRS:
         made = interacting(*PAIRS[name], np.random.default_rng(seed))
     else:
-        made = still.task("linear" if name == "useless" else name, seed)
+        made = still.task("linear" if name == "useless" else name.removesuffix("-shuffled"), seed)
     if name == "useless":
         rng, count = np.random.default_rng(seed), len(made.rates)
         for at in range(10):

@@ -9,8 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from tasks.data import MORE_TABLES
-from tasks_players import OTHERS, TEN
+from tasks_players import OTHERS, SHUFFLED, TEN
 from tasks_run import RESULTS, read
 
 NAMES = {
@@ -24,7 +23,7 @@ NAMES = {
 }
 GROUPS = {
     "the ten tasks": TEN,
-    "the 21 tables": MORE_TABLES,
+    "the 21 tables": SHUFFLED,
     "the moving worlds": ["wander", "jumps", "tastes", "outage", "news"],
 }
 

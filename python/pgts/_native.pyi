@@ -49,6 +49,7 @@ __all__ = [
     "finish_evaluation",
     "fit",
     "inspect",
+    "is_visitor_column",
     "learn_batch",
     "learn_slots",
     "levels",

@@ -44,8 +44,8 @@ def test_a_slot_is_weighed_by_the_page_above_it(tmp_path):
     # Where features show which items are twins, the log itself refutes that.
     for event in events:
         event["arms"] = [{"id": arm, "features": {"kind": arm[0]}} for arm in arms]
-    with pytest.warns(UserWarning, match="below one of its own kind"):
-        found = pgts.evaluate(write(tmp_path / "log", events), "uniform", format="jsonl")
+    found = pgts.evaluate(write(tmp_path / "log", events), "uniform", format="jsonl")
+    assert any("below one of its own kind" in warning for warning in found.warnings)
     assert found.verdict == "undecided" and "depends on those above it" in found.conclusion
 
 

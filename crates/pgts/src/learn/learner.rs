@@ -247,16 +247,18 @@ impl Learner {
     fn begin_epoch_if_due(&mut self, observation: &Observation, has_tide: bool) {
         let (Part { rows, design, .. }, arm) = (&mut self.chance, &observation.arm);
         let is_unknown = |key| design.vocabularies.arms.column_of_value(key).is_none();
-        let is_launch = || match arm.is_page() {
+        let is_launch = match arm.is_page() {
             true => arm.category_keys().any(is_unknown),
             false => !rows.arms.contains_key(&arm.key),
         };
-        if design.epochs.may_begin(self.drift.now)
+        if (has_tide || is_launch)
+            && design.epochs.may_begin(self.drift.now)
             && self.drift.elapsed < TUNING.drift.launch_moment
-            && (has_tide || is_launch())
         {
             let time = observation.time.zip(self.clock.seconds);
             (design.epochs).begin(self.drift.now, time.map(|(time, now)| time.min(now)));
+        } else if is_launch {
+            design.epochs.since = self.drift.now;
         }
     }
 

@@ -3,6 +3,9 @@
 //! An arm that joins as all rates rise would otherwise get the credit. If it then takes all the
 //! traffic, nothing shows the mistake. So a launch begins an epoch. While the tide moves they also
 //! come by themselves, and take up what the filter's lag leaves in the rows.
+//!
+//! Where arms come and go all the time there are none. Each would then hold other arms, and keep
+//! them from being compared at all.
 
 use pgts_decide::tuning::TUNING;
 
@@ -13,7 +16,7 @@ use crate::model::Vocabulary;
 pub(crate) struct Epochs {
     /// The times at which the later ones began, in order.
     pub starts: Vec<f64>,
-    /// When the last began, on the filter's clock.
+    /// When the last began or, if that was later, the last launch. It is on the filter's clock.
     pub since: f64,
     /// Whether predictions are of all epochs together, for the filter's tide to be added to.
     /// Otherwise they are of the latest. It is set for each refresh.
