@@ -974,8 +974,9 @@ super::tuning! {
         /// An epoch lasts at least this share of all time. Shorter ones follow a trend more closely,
         /// and each is a new column for the chains to settle.
         epoch_share: f64 = 0.2,
-        /// It also lasts this long, which measures its level to a fifth in log odds.
-        shortest_epoch: f64 = 30.0,
+        /// It also lasts this long. Shorter ones come before a turnover of arms can be told from a
+        /// launch, and hide the tide and the arms' ageing from the filter.
+        shortest_epoch: f64 = 300.0,
         /// Predictions are of an epoch once it has this much information.
         known_epoch: f64 = 10.0,
         /// A launch begins one only this early in a moment. Later, counts of the other arms have
