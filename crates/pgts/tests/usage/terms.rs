@@ -370,7 +370,7 @@ fn a_conjunction_is_found_although_pairs_explain_most_of_it() {
             .with("device", device);
         (context, age > 40.0 && income < 3.0 && device == "ios")
     };
-    let (bandit, rng) = (seeded(3).build().unwrap(), &mut stream(3));
+    let (bandit, rng) = (seeded(3), &mut stream(3));
     for size in [5000, 5000, 10_000, 20_000, 40_000] {
         let event = |at: usize| {
             let (context, is_keen) = visit(rng);
@@ -383,7 +383,7 @@ fn a_conjunction_is_found_although_pairs_explain_most_of_it() {
     }
     let is_wrong = |_: &usize| {
         let (context, is_keen) = visit(rng);
-        let rates = rates(&bandit, &offer(2).context(context));
+        let rates = crate::rates(&bandit, &offer(2).context(context));
         (rates[1] > rates[0]) != is_keen
     };
     // With curves and pairs alone, 7 or 8% get the worse arm.
