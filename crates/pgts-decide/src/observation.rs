@@ -290,9 +290,13 @@ impl Decision {
     pub fn observe_slots(&self, earned: impl Fn(&Arm) -> f64) -> Result<Vec<Observation>> {
         let mut slots: Vec<Observation> = Vec::with_capacity(self.ranking().len());
         let keys = self.arms.iter().map(|arm| arm.key);
-        let selection = Selection::among(self.ranking().len(), keys, self.probabilities());
+        let selection = match self.option_probabilities() {
+            Some(offered) => Selection::of_page(offered),
+            None => Selection::among(self.ranking().len(), keys, self.probabilities()),
+        };
         // A decision that is learnt again is one visitor who came back.
-        let unit = (selection != Selection::Modelled).then(|| key(self.id()));
+        let is_modelled = matches!(selection, Selection::Modelled { .. });
+        let unit = (!is_modelled).then(|| key(self.id()));
         for slot in self.ranking() {
             let arm = self.offered(slot)?;
             let shown =

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
+use crate::decide::OptionChances;
 use crate::schema::limits::TEST_ARMS;
+use crate::schema::{key, pair};
 
 /// What is known of the choice behind an observation.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -15,7 +17,10 @@ pub enum Selection {
     /// The key and the probability of each arm that was on offer.
     Chances(Arc<[(u64, f32)]>),
     /// It was part of a ranking or a page, or one of very many arms, so only the model can read it.
-    Modelled,
+    Modelled {
+        /// A hash of what was on offer.
+        stratum: u8,
+    },
     /// It is no part of a test, as when a holdout's rule chose it.
     Excluded,
     /// Its reward may yet come.
@@ -31,9 +36,23 @@ impl Selection {
         probabilities: &[f64],
     ) -> Self {
         if slots > 1 || keys.len() > TEST_ARMS {
-            return Self::Modelled;
+            return Self::modelled(keys);
         }
         Self::Chances(keys.zip(probabilities.iter().map(|&p| p as f32)).collect())
+    }
+
+    /// Of a choice that only the model can read, given the keys of what was on offer in any order.
+    pub fn modelled(keys: impl Iterator<Item = u64>) -> Self {
+        let stratum = pair(keys.fold(0, u64::wrapping_add), 0) as u8;
+        Self::Modelled { stratum }
+    }
+
+    /// Of a layout's page.
+    pub fn of_page(offered: &OptionChances) -> Self {
+        Self::modelled(offered.iter().flat_map(|(factor, options, _)| {
+            let factor = key(factor);
+            options.iter().map(move |option| pair(factor, key(option)))
+        }))
     }
 
     /// Of a choice that a log records. `probabilities` is empty if the log has none.

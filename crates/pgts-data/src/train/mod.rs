@@ -267,9 +267,10 @@ impl Teacher<'_> {
             (self.learn)(std::mem::take(&mut self.batch), false)?;
         }
         let (first, keys) = (&event.shown, event.arms.iter().map(|arm| arm.key));
-        let selection = match silence < 1.0 {
-            true => Selection::Open,
-            false => Selection::logged(
+        let selection = match &event.option_probabilities {
+            _ if silence < 1.0 => Selection::Open,
+            Some(offered) => Selection::of_page(offered),
+            None => Selection::logged(
                 event.slots().count(),
                 keys,
                 &first.probabilities,

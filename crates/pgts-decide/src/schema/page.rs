@@ -58,6 +58,12 @@ pub fn options(id: &str) -> Option<Vec<(String, String)>> {
         .collect()
 }
 
+/// A key for each of its options, in order of factor, if the id is a page's.
+pub fn option_keys(id: &str) -> impl Iterator<Item = u64> {
+    let parts = id.strip_prefix(ALL).into_iter();
+    parts.flat_map(|parts| parts.split('&')).map(key)
+}
+
 /// The features with a page's options among them, if the id is a page's.
 #[cold]
 pub(super) fn with_options(id: &str, features: &Features) -> Option<Features> {

@@ -24,23 +24,36 @@ impl Choice {
             ..found.assignment
         };
         let offer: Option<Offer> = shown.offer.as_deref().map(from_json).transpose()?;
+        let arms = |offer: &Offer| {
+            let json = offer.arms.as_ref().map(|json| json.get());
+            (service.catalogs).arms(&service.database, bandit, shown.catalog, json)
+        };
         let selection = match offer.as_ref().map(|offer| (offer, &*offer.ranking)) {
             None => Selection::Open,
             // Without its holdout, its probabilities are those of both groups, so both must count.
             _ if assignment.group == Some(Group::Baseline) && assignment.holdout.is_some() => {
                 Selection::Excluded
             }
+            Some((
+                Offer {
+                    option_probabilities: Some(offered),
+                    ..
+                },
+                _,
+            )) => Selection::of_page(offered),
             Some((offer, [only])) if (1..=TEST_ARMS).contains(&only.probabilities.len()) => {
-                let json = offer.arms.as_ref().map(|json| json.get());
-                let arms =
-                    (service.catalogs).arms(&service.database, bandit, shown.catalog, json)?;
+                let arms = arms(offer)?;
                 let own = own_chances(&arms, &only.probabilities, &assignment);
                 Selection::among(1, arms.iter().map(|arm| arm.key), &own)
             }
             Some((_, [only])) if only.probabilities.is_empty() => only
                 .propensity
                 .map_or(Selection::Unknown, Selection::Propensity),
-            Some(_) => Selection::Modelled,
+            // A whole catalog may be very large, and its version says what it holds.
+            Some((Offer { arms: None, .. }, _)) => {
+                Selection::modelled(shown.catalog.iter().map(|&version| version as u64))
+            }
+            Some((offer, _)) => Selection::modelled(arms(offer)?.iter().map(|arm| arm.key)),
         };
         Ok(Self {
             selection,

@@ -5,17 +5,19 @@ use std::slice;
 use pgts_decide::tuning::TUNING;
 
 use super::draws::{Scored, contrast, figures};
-use super::verdict::{Basis, Comparison};
+use super::verdict::{Basis, Comparison, leader};
 use super::worth::{Goal, Summand};
 use crate::decide::{Pool, Request};
 use crate::error::Result;
 use crate::linalg::{add_scaled, mean, scale, variance};
 use crate::schema::{Arm, Features, pair};
-use crate::scorebook::{Account, Doubt, doubt};
+use crate::scorebook::{Account, Doubt, doubt, doubt_of_offers};
 use crate::settings::Outcome;
 
 /// Two estimates of one mean may differ by this many standard errors by chance.
 const CHANCE: f64 = 3.0;
+
+const OTHER_OFFERS: &str = "The leader was on offer to other visitors, or at other times, than some of the rest. Its figures may owe something to that, so the verdict rests on the offers that had both.";
 
 /// `visitors` is a sample of the contexts that were learnt from.
 pub(super) fn compare_by_model(
@@ -43,10 +45,14 @@ pub(super) fn compare_by_model(
     let busiest = (0..arms.len()).max_by(|&a, &b| closed[a].total_cmp(&closed[b]));
     let busiest = busiest.expect("a request has an arm");
     let others = |arm: usize| (0..arms.len()).filter(move |&other| other != arm);
-    // Pages share one account, which cannot set two of them side by side.
-    let doubt = |a: usize, b: usize| match arms[a].key == arms[b].key {
-        true => Doubt::NONE,
-        false => doubt(&accounts[a], &accounts[b]),
+    let of_offers =
+        |a: usize, b: usize| doubt_of_offers([a, b].map(|at| (&arms[at], &accounts[at])));
+    // Pages share one account, whose series cannot set two of them side by side.
+    let doubt = |a: usize, b: usize| {
+        of_offers(a, b).and(match arms[a].key == arms[b].key {
+            true => Doubt::NONE,
+            false => doubt(&accounts[a], &accounts[b]),
+        })
     };
     let effects = others(busiest).map(|at| doubt(at, busiest).effect);
     scored.effect *= effects.fold(1.0, f64::max);
@@ -56,8 +62,8 @@ pub(super) fn compare_by_model(
 
     let compared = figures(arms, &scored, &worths, &trials);
     let is_tried = |at: usize| closed[at] > 0.0;
-    // The relative lead over b that a may owe to its hours, or to b's rewards being slower.
-    let bias = |a: usize, b: usize| doubt(a, b).timing + open_share(b);
+    // The relative lead over b that a may owe to its hours or its offers, or to b's rewards being slower.
+    let bias = |a: usize, b: usize| doubt(a, b).bias + open_share(b);
     let rewards = |at: usize| {
         let is_fair = |other: usize| {
             let thinning = doubt(at, other).thinning;
@@ -72,7 +78,16 @@ pub(super) fn compare_by_model(
         lead.variance *= doubt(a, b).thinning;
         (may_win && is_tried(a) && is_tried(b)).then_some(lead)
     };
-    Ok(Comparison::new(compared, Basis::Model, rewards, lead))
+    let mut test = Comparison::new(compared, Basis::Model, rewards, lead);
+    let leader = leader(&test.arms);
+    let is_flattered = |other: usize| {
+        let doubt = of_offers(leader, other);
+        doubt.bias > TUNING.verdicts.most_missed || doubt.thinning.is_infinite()
+    };
+    if test.winner.is_none() && others(leader).any(is_flattered) {
+        test.warnings.push(OTHER_OFFERS.into());
+    }
+    Ok(test)
 }
 
 /// Each metric has chains of its own, though their errors go together. So these are added as if

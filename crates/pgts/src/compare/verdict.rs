@@ -97,6 +97,13 @@ impl Contrast {
     }
 }
 
+/// The place of the arm with the least expected loss.
+pub(super) fn leader(arms: &[ComparedArm]) -> usize {
+    let loss = |at: &usize| arms[*at].expected_loss;
+    let least = (0..arms.len()).min_by(|a, b| loss(a).total_cmp(&loss(b)));
+    least.expect("a request has an arm")
+}
+
 impl Comparison {
     /// `contrast(a, b)` is how far arm a is ahead of arm b, if they can be compared. `rewards(a)` is
     /// how many rewards of one size a's lead over the others rests on.
@@ -107,9 +114,7 @@ impl Comparison {
         contrast: impl Fn(usize, usize) -> Option<Contrast>,
     ) -> Self {
         let places = || 0..arms.len();
-        let leader =
-            places().min_by(|&a, &b| arms[a].expected_loss.total_cmp(&arms[b].expected_loss));
-        let leader = leader.expect("a request has an arm");
+        let leader = leader(&arms);
         let best = &arms[leader];
         let is_beaten = |other: usize| contrast(leader, other).is_some_and(Contrast::is_proven);
         let has_won = arms.len() > 1 && places().filter(|&other| other != leader).all(is_beaten);

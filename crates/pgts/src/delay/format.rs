@@ -12,6 +12,9 @@ use crate::learn::Observation;
 use crate::schema::check_time;
 use crate::settings::Outcome;
 
+/// A stored selection from this number up is a stratum of offers.
+const FIRST_STRATUM: u32 = 256;
+
 impl Store {
     pub fn store(&self) -> v3::Waiting {
         let mut form = v3::Waiting {
@@ -44,7 +47,8 @@ impl Store {
                     form.chances.extend(chances.iter().map(|arm| arm.1));
                     chances.len() as u32 + 1
                 }
-                other => u32::from(*other == Selection::Modelled),
+                &Selection::Modelled { stratum } => FIRST_STRATUM + u32::from(stratum),
+                _ => 0,
             });
         }
         form
@@ -110,7 +114,9 @@ impl Store {
                 row,
                 selection: match form.selections.get(at) {
                     None | Some(0) => Selection::Unknown,
-                    Some(1) => Selection::Modelled,
+                    Some(&code @ FIRST_STRATUM..) => Selection::Modelled {
+                        stratum: (code - FIRST_STRATUM) as u8,
+                    },
                     Some(&count) => {
                         Selection::Chances(chances.by_ref().take(count as usize - 1).collect())
                     }

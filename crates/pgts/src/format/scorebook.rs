@@ -30,6 +30,8 @@ pub(super) mod form {
             8 is_crowded: bool [bool],
             9 series: Vec<Series> [message, repeated],
             10 units: Units [message, required],
+            /// Each stratum's trials and total.
+            11 offers: Vec<Keyed<Two>> [message, repeated],
         }
         Weighted {
             1 once: RewardSums [message, required],
@@ -70,7 +72,7 @@ const SOURCES: [Source; 3] = [Source::Counts, Source::Propensities, Source::Cont
 stored! {
     Scorebook as form::Scorebook { accounts, observations, trials; ..Scorebook::default() }
     Account as form::Account {
-        randomised, counted, modelled, first, level, rarity, duels, is_crowded, series, units;
+        randomised, counted, modelled, first, level, rarity, duels, is_crowded, series, units, offers;
         ..Account::default()
     }
     Weighted as form::Weighted { once, twice }
@@ -113,7 +115,8 @@ fn is_account(of: &Account) -> bool {
     are_weights([of.randomised, of.counted, of.modelled, of.first, of.rarity])
         && is_weighted(&of.level)
         && is_weighted(&of.units.all)
-        && (of.units.groups.iter()).all(|group| are_weights([group.trials, group.total]))
+        && (of.units.groups.iter().chain(of.offers.values()))
+            .all(|group| are_weights([group.trials, group.total]))
         && of.duels.values().all(is_duel)
         && of.series.iter().all(is_series)
 }

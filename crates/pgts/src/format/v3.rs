@@ -238,8 +238,9 @@ messages! {
         12 behind: u32 [uint32],
         13 patience: u64 [uint64],
         14 told_at: Option<f64> [double, optional],
-        /// For each slot: 0 if its selection is unknown, 1 if it is modelled, and else one more than
-        /// the number of arms on offer. Their keys and probabilities are in the next two lists.
+        /// For each slot: 0 if its selection is unknown, 256 plus its stratum if it is modelled, and
+        /// else one more than the number of arms on offer. Their keys and probabilities are in the
+        /// next two lists.
         30 selections: Vec<u32> [uint32, repeated],
         31 offered: Vec<u64> [fixed64, repeated],
         32 chances: Vec<f32> [float, repeated],

@@ -2,6 +2,7 @@
 
 use super::clusters::Units;
 use super::duel::Duel;
+use super::offers::Offers;
 use super::series::{Series, Source};
 use super::weighted::Weighted;
 use crate::decide::RewardSums;
@@ -24,7 +25,8 @@ pub(crate) struct Account {
     pub rarity: f64,
     /// By the rival's key.
     pub duels: Ordered<Duel>,
-    /// Whether it has met too many rivals to keep duels with them.
+    pub offers: Offers,
+    /// Whether it has met too many rivals or offers to keep sums for each.
     pub is_crowded: bool,
     pub series: Vec<Series>,
     pub units: Units,
@@ -35,6 +37,16 @@ pub(crate) struct Account {
 impl Account {
     pub fn trials(&self) -> f64 {
         self.randomised + self.counted + self.modelled
+    }
+
+    /// How many duels and strata it keeps.
+    pub(super) fn size(&self) -> usize {
+        self.duels.len() + self.offers.len()
+    }
+
+    /// Gives up its duels and strata for good.
+    pub(super) fn crowd(&mut self) {
+        (self.duels, self.offers, self.is_crowded) = (Ordered::default(), Offers::default(), true);
     }
 
     /// The arm's own rewards, as effective trials.
@@ -92,7 +104,8 @@ impl Account {
                 .into_iter()
                 .for_each(clear);
         }
-        self.units.groups.iter_mut().for_each(|of| of.total = 0.0);
+        let clusters = self.units.groups.iter_mut().chain(self.offers.values_mut());
+        clusters.for_each(|of| of.total = 0.0);
     }
 
     pub(super) fn decay(&mut self, factor: f64) {
@@ -107,6 +120,7 @@ impl Account {
         self.level = self.level.scaled(factor);
         self.duels.values_mut().for_each(|duel| duel.decay(factor));
         self.series.iter_mut().for_each(|of| of.decay(factor));
+        self.offers.values_mut().for_each(|of| of.decay(factor));
         self.units.decay(factor);
     }
 }

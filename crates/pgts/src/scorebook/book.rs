@@ -5,6 +5,7 @@ use pgts_decide::selection::Selection;
 use pgts_decide::tuning::TUNING;
 
 use super::account::Account;
+use super::offers;
 use super::series::{Cell, Source};
 use super::weighted::Weighted;
 use crate::decide::RewardSums;
@@ -15,8 +16,8 @@ use crate::settings::Outcome;
 /// An arm that has met more rivals than this is in a catalog, and not in a test.
 const RIVALS: usize = 4 * TEST_ARMS;
 
-/// The most duels of all arms together, which take about 15 MB.
-const DUELS: usize = 100_000;
+/// The most duels and strata of all arms together, which take up to 15 MB.
+const SIZE: usize = 100_000;
 
 /// The arms' series share about this many cells by their trials, and one series has at most
 /// `MOST_CELLS`.
@@ -33,8 +34,8 @@ pub(crate) struct Scorebook {
     /// The observations so far, and their trials with decay.
     pub observations: u64,
     pub trials: f64,
-    /// How many duels the accounts hold.
-    pub duels: usize,
+    /// How many duels and strata the accounts hold.
+    pub size: usize,
     /// A count of changes, and what it was when all accounts last changed. They are not stored.
     pub changes: u64,
     pub renewed: u64,
@@ -85,6 +86,21 @@ impl Scorebook {
             account.units.add(unit, event, weight);
         }
         let (source, factor) = match &observation.selection {
+            &Selection::Modelled { stratum } => {
+                account.modelled += trials;
+                if !account.is_crowded {
+                    let known = account.size();
+                    offers::add(
+                        &mut account.offers,
+                        &observation.arm,
+                        stratum,
+                        event.scaled(weight),
+                    );
+                    // A catalog's strata leave room for the duels of tests.
+                    self.note_growth(key, known, SIZE / 2);
+                }
+                return;
+            }
             _ if observation.slot > 0 || observation.arm.is_page() => {
                 return account.modelled += trials;
             }
@@ -96,7 +112,6 @@ impl Scorebook {
                 let factor = propensity.clamp(LEAST_PROBABILITY, 1.0).recip();
                 (Source::Propensities, factor)
             }
-            Selection::Modelled => return account.modelled += trials,
             _ if has_context => {
                 account.modelled += trials;
                 (Source::Contexts, 1.0)
@@ -150,8 +165,7 @@ impl Scorebook {
         account.randomised += weight * event.trials;
         let own_weight = weight * inverse(own) / rarities[own];
         account.level.add(Weighted::new(event, own_weight));
-        self.duels -= account.duels.len();
-        let known = account.duels.len();
+        let known = account.size();
         for (at, &(rival, chance)) in chances.iter().enumerate() {
             // With no context, an arm that has no chance is as good as not on offer.
             if at != own && (chance > 0.0 || has_context) {
@@ -161,11 +175,19 @@ impl Scorebook {
                 duel.add(event, common * inverse(own), theirs);
             }
         }
-        let count = account.duels.len();
-        if count > known && (count > RIVALS || self.duels + count > DUELS) {
-            (account.duels, account.is_crowded) = (Ordered::default(), true);
+        self.note_growth(key, known, SIZE);
+    }
+
+    /// Keeps the book's size within `most`, after an event of an account whose size was `known`.
+    fn note_growth(&mut self, key: u64, known: usize, most: usize) {
+        let account = &mut self.accounts[&key];
+        let others = self.size - known;
+        if account.size() > known
+            && (account.duels.len() > RIVALS || others + account.size() > most)
+        {
+            account.crowd();
         }
-        self.duels += account.duels.len();
+        self.size = others + account.size();
     }
 
     /// Returns an arm's rarity before this decision, which so does not depend on the visitor.
@@ -225,7 +247,7 @@ impl Scorebook {
 
     /// Notes that any account may have changed.
     pub fn renew(&mut self) {
-        self.duels = self.accounts.values().map(|of| of.duels.len()).sum();
+        self.size = self.accounts.values().map(Account::size).sum();
         self.changes += 1;
         self.renewed = self.changes;
     }

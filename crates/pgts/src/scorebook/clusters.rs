@@ -18,6 +18,12 @@ pub(crate) struct Cluster {
     pub total: f64,
 }
 
+impl Cluster {
+    pub fn decay(&mut self, factor: f64) {
+        (self.trials, self.total) = (factor * self.trials, factor * self.total);
+    }
+}
+
 /// One arm's events that name a visitor.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Units {
@@ -38,9 +44,7 @@ impl Units {
 
     pub fn decay(&mut self, factor: f64) {
         self.all = self.all.scaled(factor);
-        for group in &mut self.groups {
-            (group.trials, group.total) = (factor * group.trials, factor * group.total);
-        }
+        self.groups.iter_mut().for_each(|of| of.decay(factor));
     }
 
     /// About how many trials the visitor of a typical trial has.

@@ -72,18 +72,36 @@ pub(crate) fn matched((a_key, a): Party, (b_key, b): Party) -> Matched {
 pub(crate) struct Doubt {
     /// The factor by which clusters raise the variance.
     pub effect: f64,
-    /// The further factor if only the moments at which both were shown are to count.
+    /// The further factor if only the moments and offers in which both were shown are to count.
     pub thinning: f64,
-    /// The relative lead that a owes to the moments at which it was shown.
-    pub timing: f64,
+    /// The relative lead that a owes to the moments and offers in which it was shown.
+    pub bias: f64,
 }
 
 impl Doubt {
     pub const NONE: Self = Self {
         effect: 1.0,
         thinning: 1.0,
-        timing: 0.0,
+        bias: 0.0,
     };
+
+    /// From both arms' sums over all their events, and over the strata that have both.
+    pub(super) fn of_strata(wholes: [RewardSums; 2], sides: [RewardSums; 2]) -> Self {
+        let lead = |[a, b]: [RewardSums; 2]| 2.0 * (mean(a) - mean(b)) / (mean(a) + mean(b));
+        Self {
+            effect: 1.0,
+            thinning: (information(wholes) / information(sides)).max(1.0),
+            bias: (lead(wholes) - lead(sides)).max(0.0),
+        }
+    }
+
+    pub fn and(self, other: Self) -> Self {
+        Self {
+            effect: self.effect * other.effect,
+            thinning: self.thinning.max(other.thinning),
+            bias: self.bias + other.bias,
+        }
+    }
 }
 
 pub(crate) fn doubt(a: &Account, b: &Account) -> Doubt {
@@ -96,10 +114,8 @@ pub(crate) fn doubt(a: &Account, b: &Account) -> Doubt {
     // A few stray counts say nothing about a model that has learnt mostly from something else.
     let is_main = |of: &Overlap| 4.0 * of.wholes[0].trials >= a.trials();
     if let Some(overlap) = largest.filter(is_main) {
-        let lead = |[a, b]: [RewardSums; 2]| 2.0 * (mean(a) - mean(b)) / (mean(a) + mean(b));
+        doubt = doubt.and(Doubt::of_strata(overlap.wholes, overlap.sides));
         doubt.effect *= overlap.effect.max(1.0);
-        doubt.thinning = (information(overlap.wholes) / information(overlap.sides)).max(1.0);
-        doubt.timing = (lead(overlap.wholes) - lead(overlap.sides)).max(0.0);
     }
     doubt
 }

@@ -5,7 +5,7 @@
 use std::collections::VecDeque;
 
 use pgts::serving::reconfigure;
-use pgts::{Basis, Comparison, Decision, Observation, Outcome};
+use pgts::{Basis, Comparison, Decision, Layout, Observation, Outcome};
 
 use super::*;
 
@@ -341,6 +341,50 @@ fn no_winner_is_named_where_some_visitors_could_not_get_an_arm() {
             test.winner.is_none() && test.warnings[0].contains("no chance"),
             "{test:?}"
         );
+    }
+}
+
+/// A test in which only the keen visitors are offered arm 2, and the context does not say who they
+/// are. That arm has `lift` times the others' rate.
+fn test_with_an_arm_for_the_keen(is_layout: bool, lift: f64, seed: u64) -> Comparison {
+    let (bandit, rng) = (seeded(seed).floor(0.3).build().unwrap(), &mut stream(seed));
+    let requests = [2, 3].map(|count| match is_layout {
+        true => {
+            let factors = [("a", count), ("b", 2)];
+            let factors = factors.map(|(name, count)| (name, Vec::from_iter((0..count).map(arm))));
+            Request::from(&Layout::new(factors).unwrap())
+        }
+        false => offer(count).top(2),
+    });
+    for _ in 0..8000 {
+        let is_keen = rng.random_bool(0.3);
+        let decision = bandit.choose(&requests[usize::from(is_keen)]).unwrap();
+        let click = |slot: &pgts::Slot| {
+            let is_special = slot.arm() == "2" || slot.arm().contains("a=2");
+            let rate = if is_keen { 0.15 } else { 0.03 } * if is_special { lift } else { 1.0 };
+            f64::from(rng.random_bool(rate))
+        };
+        let clicks = Vec::from_iter(decision.ranking().iter().map(click));
+        bandit.learn_slots(&decision, clicks).unwrap();
+    }
+    let bandit = Bandit::from_bytes(&bandit.to_bytes()).unwrap();
+    bandit.refresh().unwrap();
+    match is_layout {
+        true => bandit.compare_by(&requests[1], "a").unwrap(),
+        false => bandit.compare(&offer(3)).unwrap(),
+    }
+}
+
+#[test]
+fn an_item_or_an_option_gets_no_credit_for_the_visitors_it_was_offered_to() {
+    for is_layout in [false, true] {
+        for seed in 0..3 {
+            let test = test_with_an_arm_for_the_keen(is_layout, 1.0, seed);
+            assert!(!test.can_stop, "{test:?}");
+            assert!(test.warnings[1].contains("other visitors"), "{test:?}");
+        }
+        let test = test_with_an_arm_for_the_keen(is_layout, 4.0, 0);
+        assert_eq!(test.winner.as_deref(), Some("2"), "{test:?}");
     }
 }
 
