@@ -449,7 +449,7 @@ fn partitions_in_no_order_show_the_tide_and_the_present() {
         (rates[1] / rates[0] / 1.2).ln()
     };
     // With the tide ignored, the bias is -0.29.
-    let (bias, error) = mean_and_error(&(1..=12).map(ratio).collect::<Vec<_>>());
+    let (bias, error) = mean_and_error(&(1..=24).map(ratio).collect::<Vec<_>>());
     assert!(
         bias.abs() < 3.0 * error && error < 0.017,
         "{bias} ± {error}"
