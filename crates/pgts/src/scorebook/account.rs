@@ -1,8 +1,7 @@
 //! All that the scorebook holds of one arm.
 
-use super::clusters::Units;
+use super::clusters::{Cluster, Units};
 use super::duel::Duel;
-use super::offers::Offers;
 use super::series::{Series, Source};
 use super::weighted::Weighted;
 use crate::decide::RewardSums;
@@ -25,7 +24,8 @@ pub(crate) struct Account {
     pub rarity: f64,
     /// By the rival's key.
     pub duels: Ordered<Duel>,
-    pub offers: Offers,
+    /// Its modelled trials, by the key of a stratum of offers together with its own or an option's.
+    pub offers: Ordered<Cluster>,
     /// Whether it has met too many rivals or offers to keep sums for each.
     pub is_crowded: bool,
     pub series: Vec<Series>,
@@ -46,7 +46,7 @@ impl Account {
 
     /// Gives up its duels and strata for good.
     pub(super) fn crowd(&mut self) {
-        (self.duels, self.offers, self.is_crowded) = (Ordered::default(), Offers::default(), true);
+        (self.duels, self.offers, self.is_crowded) = (Ordered::default(), Ordered::default(), true);
     }
 
     /// The arm's own rewards, as effective trials.

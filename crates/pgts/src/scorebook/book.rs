@@ -90,12 +90,7 @@ impl Scorebook {
                 account.modelled += trials;
                 if !account.is_crowded {
                     let known = account.size();
-                    offers::add(
-                        &mut account.offers,
-                        &observation.arm,
-                        stratum,
-                        event.scaled(weight),
-                    );
+                    offers::add(account, &observation.arm, stratum, event.scaled(weight));
                     // A catalog's strata leave room for the duels of tests.
                     self.note_growth(key, known, SIZE / 2);
                 }

@@ -9,20 +9,19 @@ use super::clusters::Cluster;
 use super::reading::Doubt;
 use super::weighted::{Weighted, stratified};
 use crate::decide::RewardSums;
-use crate::model::Ordered;
 use crate::schema::{Arm, page, pair};
-
-/// By the key of a member and a stratum together.
-pub(crate) type Offers = Ordered<Cluster>;
 
 /// The keys under which an arm is counted. All pages share an account, so theirs are their options'.
 fn members(arm: &Arm) -> impl Iterator<Item = u64> {
     page::option_keys(arm.id()).chain((!arm.is_page()).then_some(arm.key))
 }
 
-pub(super) fn add(offers: &mut Offers, arm: &Arm, stratum: u8, event: RewardSums) {
+pub(super) fn add(account: &mut Account, arm: &Arm, stratum: u8, event: RewardSums) {
     for member in members(arm) {
-        let cell = offers.entry(pair(member, stratum.into())).or_default();
+        let cell = account
+            .offers
+            .entry(pair(member, stratum.into()))
+            .or_default();
         (cell.trials, cell.total) = (cell.trials + event.trials, cell.total + event.total);
     }
 }
