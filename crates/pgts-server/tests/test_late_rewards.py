@@ -48,6 +48,19 @@ def test_a_reward_inside_the_window_counts_after_its_decision_was_learnt(bandit,
     assert lines == [(25, start + 60), (0, None)]
 
 
+def test_a_checkpoint_is_corrected_while_the_settings_change(bandit):
+    start = round(time.time()) - DAY
+    bandit.put(outcome="amount", reward_aggregation="sum", reward_window="1h")
+    bandit.post("/batch", decisions=[made("x", start)])
+    bandit.close_windows()
+    path = f"/model?checkpoint={bandit.post('/checkpoints')['id']}"
+    for total in range(1, 13):
+        bandit.put(reward_window="1h")
+        assert bandit.reward({"id": "x"}, 1, id=str(total), time=start + 60) == "accepted"
+        bandit.put(reward_window="2h")
+        until(lambda n=total: pgts.Bandit.from_bytes(bandit.get(path)).totals().total == n)
+
+
 def test_each_slot_keeps_its_earliest_reward_in_any_order(bandit):
     decision, now = bandit.decide(k=3), time.time()
     first, _, third = (slot["arm"] for slot in decision["ranking"])

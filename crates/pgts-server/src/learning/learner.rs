@@ -202,12 +202,13 @@ impl Learner<'_> {
             (work.timed, work.timing) = Default::default();
         }
         // Nothing is published before the model is back where it was.
-        while work.model.number < state.number {
-            if self.ended.load(Relaxed) {
+        while !work.model.has_reached(state.number) {
+            work.is_stale = true;
+            if self.ended.load(Relaxed)
+                || !self.learn_again(&mut work.model, state, state.number)?
+            {
                 return Ok(());
             }
-            self.learn_again(&mut work.model, state, state.number)?;
-            work.is_stale = true;
         }
         self.time_rewards(work, state)?;
         if work.lacks_windows && state.paused_at.is_some() {
@@ -237,31 +238,35 @@ impl Learner<'_> {
     }
 
     /// Learns for a while towards an entry, and corrects the stale checkpoints that it passes.
-    fn learn_again(&self, model: &mut Model, state: &State, up_to: i64) -> Result<()> {
+    /// Returns false if a write was fenced off, so that it must go on under a newer state.
+    fn learn_again(&self, model: &mut Model, state: &State, up_to: i64) -> Result<bool> {
         let start = Instant::now();
-        while model.number < up_to && start.elapsed() < LEARNING && !self.ended.load(Relaxed) {
-            let next = model.stale.last().map_or(up_to, |stale| stale.number);
-            if next > model.number {
-                model.learn_page(self.service, next.min(up_to))?;
-            }
-            let number = model.number;
-            while let Some(stale) = model.stale.pop_if(|stale| stale.number <= number) {
-                if stale.cause != checkpoints::PERIODIC {
-                    model.refresh()?;
+        while !model.has_reached(up_to) && start.elapsed() < LEARNING && !self.ended.load(Relaxed) {
+            match model.stale.last().cloned() {
+                Some(stale) if stale.number <= model.number => {
+                    if stale.cause != checkpoints::PERIODIC {
+                        model.refresh()?;
+                    }
+                    let saved = model.saved();
+                    let rewrite = |db: &mut _| checkpoints::rewrite(db, state.id, stale.id, &saved);
+                    if !self.fenced(state, rewrite)? {
+                        return Ok(false);
+                    }
+                    model.stale.pop();
                 }
-                let saved = model.saved();
-                self.fenced(state, |db| {
-                    checkpoints::rewrite(db, state.id, stale.id, &saved)
-                })?;
+                next => {
+                    let end = next.map_or(up_to, |stale| stale.number.min(up_to));
+                    model.learn_page(self.service, end)?;
+                }
             }
         }
-        Ok(())
+        Ok(true)
     }
 
     /// Brings in the amendments to what the model has learnt.
     fn correct(&self, work: &mut Work, state: &State) -> Result<()> {
         let corrected = work.model.corrected;
-        let learn = |model: &mut Model, up_to| self.learn_again(model, state, up_to);
+        let learn = |model: &mut Model, up_to| self.learn_again(model, state, up_to).map(drop);
         if let Some(model) = (work.replay).advance(self.service, state, &mut work.model, learn)? {
             let old = std::mem::replace(&mut work.model, model);
             (work.model.timing, work.published) = (old.timing, None);

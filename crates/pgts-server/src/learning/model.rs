@@ -187,6 +187,12 @@ impl Model {
         Ok(true)
     }
 
+    /// Whether it has learnt up to an entry, and has corrected the checkpoints on its way.
+    pub fn has_reached(&self, number: i64) -> bool {
+        let is_passed = |stale: &Checkpoint| stale.number <= self.number;
+        self.number >= number && !self.stale.last().is_some_and(is_passed)
+    }
+
     /// The published model, made again from a checkpoint and the log. Any replica can do that.
     pub fn rebuild(service: &Service, state: &State) -> Result<Self> {
         let mut model = Self::restore(service, state)?;

@@ -46,7 +46,7 @@ impl Replay {
         };
         model.configure(&state.settings);
         learn(&mut model, live.number)?;
-        if model.number < live.number {
+        if !model.has_reached(live.number) {
             (self.model, self.took) = (Some(model), self.took + start.elapsed());
             return Ok(None);
         }
