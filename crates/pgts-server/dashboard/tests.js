@@ -84,11 +84,8 @@ function testResult(result, unit) {
 }
 
 /** What a test's results leave out of account. */
-function caveats(settings, { factors }, [{ basis }], hasContext) {
+function caveats(settings, { factors }, hasContext) {
   return [
-    !factors &&
-      basis === "model" &&
-      "If these arms fill a ranking, that is for one slot. The other slots still need the rest of them.",
     factors && "Each option is judged with the rest of the page at its best.",
     hasContext &&
       "That is for one arm shown to everybody. Where requests have a context the bandit chooses for each visitor, which may earn more than any one arm.",
@@ -111,7 +108,7 @@ function showResults(settings, chosen, results, hasContext) {
     "test",
     ...results.flatMap((result) => testResult(result, unit)),
     hasTrials && asWarnings([...new Set(results.flatMap((result) => result.warnings))]),
-    hasTrials && caveats(settings, chosen, results, hasContext).map((caveat) => paragraph("note", caveat)),
+    hasTrials && caveats(settings, chosen, hasContext).map((caveat) => paragraph("note", caveat)),
     others.length > 0 &&
       paragraph(
         "note",

@@ -13,7 +13,7 @@ use crate::scorebook::Account;
 const IN_CONTEXT: &str =
     "In a given context the figures come from the model, so they are only as right as it is.";
 
-const MODELLED: &str = "Most of these arms' events are from rankings, from very large offers, or have a context but no propensity. So the figures come from the model, and are only as right as it is.";
+const MODELLED: &str = "Most of these arms' events are from rankings, from very large offers, or have a context but no propensity. So the figures come from the model, and are only as right as it is. Of a ranking, the winner is the best for one slot, and the other slots still need the rest.";
 
 const OF_PAGES: &str =
     "The figures are for whole pages, and come from the model, so they are only as right as it is.";
