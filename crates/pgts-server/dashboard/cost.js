@@ -84,8 +84,7 @@ export function showCost(bandit, anyLift) {
         ["Limit", "So far", "Used", "", "Effect on the goal"],
         limits.map((status) => limitRow(settings, status)),
       ),
-    hasMetrics(settings) &&
-      paragraph("note", "Each metric, over the decisions that no longer wait for their rewards."),
+    hasMetrics(settings) && paragraph("note", "Each metric, over the decisions that no longer wait for their rewards."),
     hasMetrics(settings) &&
       grid(["Metric", "Weight in the goal", "Total", "For each trial", ...compared], metricRows(bandit, lift)),
   );
