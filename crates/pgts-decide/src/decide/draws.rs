@@ -14,18 +14,22 @@ pub struct Shrink {
     pub slopes: f32,
     /// For an arm's score in the average context.
     pub level: f32,
+    /// A leader whose rate is below this has little to lose, so other arms are tried more.
+    pub poor: f32,
 }
 
 impl Shrink {
     pub const NONE: Self = Self {
         slopes: 1.0,
         level: 1.0,
+        poor: 0.0,
     };
 
     /// Every draw is the posterior mean.
     pub const FULLY: Self = Self {
         slopes: 0.0,
         level: 0.0,
+        poor: 0.0,
     };
 
     /// For a layout. Its options have so many effects that exploring all in full never pays, so
@@ -35,16 +39,18 @@ impl Shrink {
         Self {
             slopes: factor,
             level: factor,
+            poor: 0.0,
         }
     }
 
-    /// `variety` is the prior variance of the arms' own effects of the context.
+    /// `events` and `rate` are of the arms on offer, and `variety` is the prior variance of their
+    /// own effects of the context.
     ///
     /// The level's factor fades to 1, since a fixed one starves an arm that began unluckily. Slopes
     /// shrink more where they are small, since trying small effects costs more than it finds.
     /// Both shrink more where features all but settle the outcome. The contexts then differ enough
     /// to give every arm its tries, and a doubt of many log odds would waste sure rewards.
-    pub fn new(preset: &Preset, exploration: f64, events: f64, variety: f64) -> Self {
+    pub fn new(preset: &Preset, exploration: f64, events: f64, rate: f64, variety: f64) -> Self {
         let (steepest, faded) = (
             (preset.steepest)(),
             events / (events + (preset.half_faded)()),
@@ -58,6 +64,7 @@ impl Shrink {
         Self {
             slopes: narrower(power),
             level: faded as f32 + (1.0 - faded as f32) * narrower(1.0),
+            poor: (TUNING.floor.poor * sure * rate) as f32,
         }
     }
 }

@@ -4,11 +4,17 @@
 //! run of bad luck, or a later change, is never found out. This floor gives each arm a small
 //! probability that is lower the more a try would lose, and fades as its gap becomes sure. It
 //! depends on the scores alone, so propensities stay exact.
+//!
+//! Where even the leader seldom pays, a try loses almost nothing, and the floor rises. Without that,
+//! narrowed draws keep showing a failing arm to visitors whom the model has wrongly ruled out for
+//! the others.
 
 use fearless_simd::{Level, dispatch, f32x16, prelude::*};
 use pgts_simd::single::exp;
 
 use super::draws::Shrink;
+use super::weighing::FEW_DRAWS;
+use crate::logistic::sigmoid;
 use crate::model::Preset;
 use crate::settings::Settings;
 use crate::tuning::TUNING;
@@ -18,6 +24,8 @@ pub(super) struct FadingFloor {
     share: f64,
     /// About the factor by which the draws were shrunk, which is undone to judge a gap.
     shrink: f32,
+    /// See [`Shrink::poor`].
+    pub poor: f32,
     /// If the scores are not logarithms or log odds: the most that an arm earns before its prices.
     pub worth: Option<f32>,
     /// What the limits would charge a decision that spent just its allowance.
@@ -49,6 +57,7 @@ impl FadingFloor {
         Self {
             share: if is_wanted { TUNING.floor.share } else { 0.0 },
             shrink: 0.5 * (shrink.level + shrink.slopes),
+            poor: shrink.poor,
             worth: None,
             budget: 0.0,
         }
@@ -85,7 +94,8 @@ impl FadingFloor {
         let leader = (0..wins.len()).reduce(|a, b| if wins[b] > wins[a] { b } else { a });
         let leader = scores_of(leader.unwrap_or_default());
         let even = self.share / wins.len() as f64;
-        let mut floors = Vec::with_capacity(wins.len());
+        let (mut floors, rise) = (Vec::with_capacity(wins.len()), self.rise(leader));
+        let mut parts = Vec::new();
         let mut unsold = unsold.iter().peekable();
         let tuning = &TUNING.floor;
         dispatch!(level, simd => for first in (0..wins.len()).step_by(16) {
@@ -100,7 +110,12 @@ impl FadingFloor {
             };
             let doubt = (f32x16::from_slice(simd, &variances) * tuning.half_faded).max(1e-20);
             let sureness = behind * behind * self.shrink.powi(2) / doubt;
-            let (weights, kept): ([f32; 16], [f32; 16]) = ((kept / (sureness * sureness + 1.0)).into(), kept.into());
+            let faded = sureness * sureness + 1.0;
+            if rise > 0.0 {
+                let tempered: [f32; 16] = (exp(behind * -tuning.tempering) / faded).into();
+                parts.extend(tempered[..arms.len()].iter().map(|&part| if part >= tuning.least { f64::from(part) } else { 0.0 }));
+            }
+            let (weights, kept): ([f32; 16], [f32; 16]) = ((kept / faded).into(), kept.into());
             for (at, arm) in arms.enumerate() {
                 let claim = unsold.next_if(|unsold| unsold.0 == arm).map_or(0.0, |unsold| unsold.1);
                 // An arm that is barred, or is worth nothing, has a gap beyond any odds.
@@ -108,7 +123,21 @@ impl FadingFloor {
                 floors.push(if weight >= tuning.least { even * f64::from(weight.min(1.0)) } else { 0.0 });
             }
         });
+        let all = parts.iter().sum::<f64>().max(1.0);
+        for (floor, part) in floors.iter_mut().zip(parts) {
+            *floor += rise * part / all;
+        }
         floors
+    }
+
+    /// The share of the decisions that the floor takes besides its own, given the leader's scores.
+    #[inline]
+    fn rise(self, leader: &[f32]) -> f64 {
+        if self.poor < 1e-6 || self.worth.is_some() {
+            return 0.0;
+        }
+        let mean = leader[..FEW_DRAWS].iter().sum::<f32>() / FEW_DRAWS as f32;
+        (1.0 - self.share) * (1.0 - sigmoid(mean.into()) / f64::from(self.poor)).max(0.0)
     }
 }
 

@@ -101,15 +101,12 @@ impl<'a> Policy<'a> {
     #[inline]
     pub(super) fn fading_floors(&self, scores: &Scores, wins: &[f64]) -> Option<Vec<f64>> {
         scores.floor.is_on().then(|| {
-            // Only tries in the first slot are counted against an unsold arm's claim.
-            let unsold = if self.request.slots() == 1 {
-                &scores.unsold[..]
-            } else {
-                &[]
-            };
-            let mut floors = scores
-                .floor
-                .of_arms(self.level, |arm| scores.of(arm), wins, unsold);
+            // An unsold arm's claim is of the first slot, and a later slot's leader is always poorer.
+            let (mut floor, mut unsold) = (scores.floor, &scores.unsold[..]);
+            if self.request.slots() > 1 {
+                (floor.poor, unsold) = (0.0, &[]);
+            }
+            let mut floors = floor.of_arms(self.level, |arm| scores.of(arm), wins, unsold);
             let charges = scores.charges.chunks(scores.stride());
             (scores.floor).keep_to_budget(&mut floors, charges.map(|draws| &draws[..FEW_DRAWS]));
             twins::level(&scores.twins, &mut floors, |_| true);

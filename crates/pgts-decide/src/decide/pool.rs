@@ -321,11 +321,15 @@ impl Pool {
     #[inline]
     pub fn shrink(&self, arms: &[Arm]) -> Shrink {
         let shared = &self.chance.shared;
-        let events = arms.iter().map(|arm| self.evidence(arm).trials).sum();
+        let all = arms.iter().map(|arm| self.evidence(arm));
+        let all = all.fold(RewardSums::default(), RewardSums::plus);
+        // The scores of an amount are not rates.
+        let rate = f64::from(self.size.is_none()) * all.successes / all.trials.max(1.0);
         Shrink::new(
             shared.scales.preset(),
             self.settings.exploration,
-            events,
+            all.trials,
+            rate.min(1.0),
             shared.variety,
         )
     }

@@ -47,7 +47,7 @@ super::tuning! {
         most_searches: usize = 4,
         /// Rows with less information than this are not searched. Spread over a grid, it could show
         /// only huge effects.
-        search_information: f64 = 50.0,
+        search_information: f64 = 20.0,
         /// Under a half-life, unused columns are freed at one refresh in so many. It trades a pass
         /// over the rows against memory.
         prune_every: u64 = 8,
@@ -711,10 +711,10 @@ super::tuning! {
         /// p (1 - p). It is then hardly ever wrong.
         least_doubt: f32 = 10.0,
         /// Rules enter with no test once the separate effects have this spread in log odds. Most
-        /// fitted rates are then within 1% of 0 or 1.
-        separating: f64 = 7.0,
+        /// fitted rates are then within 10% of 0 or 1.
+        separating: f64 = 4.5,
         /// The test reads at most this many rows. More finds weaker effects, in more time.
-        judged: usize = 2048,
+        judged: usize = 1024,
         /// It reads this many for each unit of information: every rare reward, and five other rows.
         rows_per_information: f64 = 6.0,
         /// It grows this share of the cells that the term would get, since it fills them less.
@@ -729,14 +729,14 @@ super::tuning! {
         /// The term leaves once its scales are below this.
         idle: f64 = 0.1,
         /// It grows afresh once the kept rows have grown by this factor, which restarts the chains.
-        growth: f64 = 2.0,
+        growth: f64 = 3.0,
         /// That ends at this much information, when its sample and its cells are full.
         settled: f64 = 2000.0,
         /// It also grows afresh once this share of the visitors has moved to other cells. Chance
         /// alone moves about half as many.
         moved: f32 = 0.2,
         /// It is grown on about this many rows.
-        sampled: usize = 4096,
+        sampled: usize = 2048,
         /// The most landmarks, up to 512. More follow finer detail, and each is a coefficient of
         /// every arm.
         landmarks: usize = 256,
@@ -763,7 +763,7 @@ super::tuning! {
         /// The share of the inputs that a split tries. Less makes the trees differ more.
         tried: f64 = 0.5,
         /// A split tries one more set of thresholds for this much information.
-        try_information: f64 = 250.0,
+        try_information: f64 = 80.0,
         /// The share of the rows that a tree is grown on. At 1 the leaves would flatter every row,
         /// and their scale would be too large.
         bagged: f64 = 0.6,
@@ -826,9 +826,9 @@ super::tuning! {
         shift_tolerance: f64 = 2e-3,
         /// The most iterations for that, at a pass over the rows each.
         shift_iterations: usize = 12,
-        /// The same residual for a step toward the mode. It is smaller, since all chains start from
-        /// the result.
-        mode_tolerance: f64 = 1e-4,
+        /// The same residual for a step toward the mode. Less costs passes over the rows, and the
+        /// chains' own steps mend what is left.
+        mode_tolerance: f64 = 2e-3,
         /// The most iterations for that.
         mode_iterations: usize = 25,
         /// A line search halves its step at most this often, to a millionth.
@@ -838,7 +838,7 @@ super::tuning! {
         near_reach: f64 = 0.3,
         /// It is also found once a step's mean square is below this, in standard deviations,
         /// however far some score moves.
-        near_decrement: f64 = 0.01,
+        near_decrement: f64 = 0.1,
         /// The search gives up after this many steps, and the chains start from there.
         most_mode_steps: usize = 60,
         /// A step is repeated after a surprise: a shift that changed a score by more than this, and
@@ -874,7 +874,7 @@ super::tuning! {
         /// It has room for at least this many.
         least_head: usize = 16,
         /// It has room for at most this many, since each kick costs the square.
-        usual_head: usize = 192,
+        usual_head: usize = 128,
         /// Past this ratio of curvatures a diagonal would stall the chains, so the head grows to
         /// hold the coefficient.
         stiff: f64 = 30.0,
@@ -1001,6 +1001,11 @@ super::tuning! {
         /// An arm that would get less than this part of its share gets none. So few tries would
         /// teach nothing, and their weights would swamp an evaluation of the log.
         least: f32 = 0.02,
+        /// Where features all but settle the outcome, the floor rises if the leader's rate is below
+        /// this share of the usual one. More wastes rewards that are still likely.
+        poor: f64 = 0.35,
+        /// An arm's part of that rise is this power of its odds over the leader's.
+        tempering: f32 = 0.25,
     }
 
     /// How far deciding narrows the draws.

@@ -4,6 +4,7 @@
 //! as columns of a regression (after Friedman and Popescu 2008). All arms share the trees, and a
 //! split is worth what it explains for each arm.
 
+use fearless_simd::dispatch;
 use rand::RngExt;
 
 use super::inputs::{Inputs, Point};
@@ -122,7 +123,7 @@ impl Bud {
         let (mut gains, mut above) = (vec![0.0; width], vec![0.0; width]);
         let (mut slopes, mut curvatures, mut all) = (gains.clone(), gains.clone(), 0.0);
         let arm = |row: &u32| sample.rows[*row as usize].arm;
-        for same in rows.chunk_by(|a, b| arm(a) == arm(b)) {
+        dispatch!(pgts_simd::level(), _ => for same in rows.chunk_by(|a, b| arm(a) == arm(b)) {
             let mut total = [0.0; 2];
             for &i in same {
                 let row = sample.rows[i as usize];
@@ -144,7 +145,7 @@ impl Bud {
                     - whole;
                 above[at] += curvature;
             }
-        }
+        });
         let least = TUNING.joint.leaf_information.max(1e-3 * all);
         let tried = (0..width).filter(|&at| {
             depth < DEPTH
