@@ -443,6 +443,30 @@ fn trained_in_partitions(events: &[(usize, f64, f64)]) -> Bandit {
 }
 
 #[test]
+fn new_visitors_who_break_a_sure_rule_get_the_other_arm() {
+    let lost = |seed| {
+        let (bandit, rng, mut lost) = (seeded(seed).build().unwrap(), &mut stream(seed), 0.0);
+        for at in 0..6000 {
+            // Five signs tell which arm pays, but for a kind that comes late and has all five wrong.
+            let (is_new, is_second) = (at >= 4000 && at % 10 == 0, rng.random_bool(0.5));
+            let kind = one("kind", if is_new { 3 } else { at % 3 }.to_string());
+            let context = (0..5).fold(kind, |context, sign| {
+                let says_second = is_new || is_second == rng.random_bool(0.975);
+                context.with(format!("sign {sign}"), says_second)
+            });
+            let decision = bandit.choose(&offer(2).context(context)).unwrap();
+            let pays = index(decision.arm()) == usize::from(is_second && !is_new);
+            bandit.learn(&decision, pays.into()).unwrap();
+            lost += f64::from(is_new && !pays) / 200.0;
+        }
+        lost
+    };
+    // With a floor that does not rise, they lose about nine tenths.
+    let (lost, error) = mean_and_error(&(0..8).map(lost).collect::<Vec<_>>());
+    assert!(lost + 3.0 * error < 0.5, "{lost} ± {error}");
+}
+
+#[test]
 fn partitions_in_no_order_show_the_tide_and_the_present() {
     let ratio = |seed| {
         let rates = rates(&trained_in_partitions(&staged_launch(seed)), &offer(2));
