@@ -13,11 +13,13 @@ use fearless_simd::{Level, dispatch, f32x16, prelude::*};
 use pgts_simd::single::exp;
 
 use super::draws::Shrink;
-use super::weighing::FEW_DRAWS;
 use crate::logistic::sigmoid;
 use crate::model::Preset;
 use crate::settings::Settings;
 use crate::tuning::TUNING;
+
+/// Every pool has this many draws, and they are enough to tell the size of what is at stake.
+pub(super) const FEW_DRAWS: usize = 8;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct FadingFloor {

@@ -4,11 +4,11 @@
 use fearless_simd::Level;
 
 use super::bounds::check_shares;
+use super::fading_floor::FEW_DRAWS;
 use super::holdout::Mixture;
 use super::ranking::first_chances;
 use super::repeats::Repeats;
 use super::shares::bounded_chances;
-use super::weighing::FEW_DRAWS;
 use super::{Request, Row, Scores, fading_floor, twins};
 use crate::error::Result;
 use crate::settings::{Outcome, Settings};

@@ -3,14 +3,11 @@
 use fearless_simd::{dispatch, f32x16, prelude::*};
 use pgts_simd::single::exp;
 
-use super::fading_floor::FadingFloor;
+use super::fading_floor::{FEW_DRAWS, FadingFloor};
 use super::{Row, Scores, twins};
 use crate::schema::Offer;
 use crate::settings::Outcome;
 use crate::tuning::TUNING;
-
-/// Every pool has this many draws, and they are enough to tell the size of what is at stake.
-pub(super) const FEW_DRAWS: usize = 8;
 
 impl Scores {
     /// Turns the scores into numbers that rank as reward × value - price does.

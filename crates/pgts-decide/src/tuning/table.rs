@@ -735,8 +735,13 @@ super::tuning! {
         /// It also grows afresh once this share of the visitors has moved to other cells. Chance
         /// alone moves about half as many.
         moved: f32 = 0.2,
-        /// It is grown on about this many rows.
-        sampled: usize = 2048,
+        /// It is grown on this many rows for each unit of information. More places the edges of
+        /// small effects better, in more time.
+        sampled: f64 = 2.0,
+        /// But on at least this many.
+        least_sampled: usize = 2048,
+        /// And on at most this many.
+        most_sampled: usize = 8192,
         /// The most landmarks, up to 512. More follow finer detail, and each is a coefficient of
         /// every arm.
         landmarks: usize = 256,
@@ -826,9 +831,9 @@ super::tuning! {
         shift_tolerance: f64 = 2e-3,
         /// The most iterations for that, at a pass over the rows each.
         shift_iterations: usize = 12,
-        /// The same residual for a step toward the mode. Less costs passes over the rows, and the
-        /// chains' own steps mend what is left.
-        mode_tolerance: f64 = 2e-3,
+        /// The same residual for a step toward the mode. It is smaller, since all chains start from
+        /// the result.
+        mode_tolerance: f64 = 1e-4,
         /// The most iterations for that.
         mode_iterations: usize = 25,
         /// A line search halves its step at most this often, to a millionth.
@@ -838,7 +843,7 @@ super::tuning! {
         near_reach: f64 = 0.3,
         /// It is also found once a step's mean square is below this, in standard deviations,
         /// however far some score moves.
-        near_decrement: f64 = 0.1,
+        near_decrement: f64 = 0.01,
         /// The search gives up after this many steps, and the chains start from there.
         most_mode_steps: usize = 60,
         /// A step is repeated after a surprise: a shift that changed a score by more than this, and
@@ -993,11 +998,11 @@ super::tuning! {
     /// The floor that keeps trailing arms in play.
     floor: Floor {
         /// The share of decisions that it would take if no arm were known to be worse.
-        share: f64 = 0.04,
+        share: f64 = 0.06,
         /// It is halved for an arm whose gap is this many standard deviations, squared. Beyond that
         /// it falls as the gap's fourth power, so an arm's tries grow as the cube root of the
         /// traffic.
-        half_faded: f32 = 12.0,
+        half_faded: f32 = 20.0,
         /// An arm that would get less than this part of its share gets none. So few tries would
         /// teach nothing, and their weights would swamp an evaluation of the log.
         least: f32 = 0.02,

@@ -83,6 +83,12 @@ fn kept_information(fitting: &Fitting) -> f64 {
     records.iter().map(|record| record.1).sum::<f64>() * fitting.data.information()
 }
 
+/// About how many rows a shape is grown on.
+fn sampled(information: f64) -> usize {
+    let tuning = &TUNING.joint;
+    ((tuning.sampled * information) as usize).clamp(tuning.least_sampled, tuning.most_sampled)
+}
+
 impl<S: Shape> Joint<S> {
     const TERM: TermId = TermId::new(0, S::FAMILY);
 
@@ -97,7 +103,7 @@ impl<S: Shape> Joint<S> {
             return false;
         };
         let rewards = |visit: Visitor| fitting.data.visit_rewards(visit);
-        let sample = Sample::new(&inputs, relevance, TUNING.joint.sampled, &rewards);
+        let sample = Sample::new(&inputs, relevance, sampled(information), &rewards);
         let shape = S::grow(&sample, &sample.shuffled, information);
         let Some(shape) = shape.filter(|shape| shape.cells() <= fitting.data.room()) else {
             return false;
@@ -170,7 +176,7 @@ impl<S: Shape> Joint<S> {
                 Sample::new(
                     &inputs,
                     sample.relevance.clone(),
-                    tuning.sampled,
+                    sampled(information),
                     &|visit| {
                         rows(&mut |arm, record, slope, bend| {
                             if record_key(record) >> 63 == half {
