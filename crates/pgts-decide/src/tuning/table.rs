@@ -729,7 +729,7 @@ super::tuning! {
         /// The term leaves once its scales are below this.
         idle: f64 = 0.1,
         /// It grows afresh once the kept rows have grown by this factor, which restarts the chains.
-        growth: f64 = 3.0,
+        growth: f64 = 2.0,
         /// That ends at this much information, when its sample and its cells are full.
         settled: f64 = 2000.0,
         /// It also grows afresh once this share of the visitors has moved to other cells. Chance
