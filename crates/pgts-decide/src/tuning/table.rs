@@ -1007,8 +1007,8 @@ super::tuning! {
         /// teach nothing, and their weights would swamp an evaluation of the log.
         least: f32 = 0.02,
         /// Where features all but settle the outcome, the floor rises if the leader's rate is below
-        /// this share of the usual one. More wastes rewards that are still likely.
-        poor: f64 = 0.35,
+        /// this share of the usual one. More wastes the rewards of visitors who are only cold.
+        poor: f64 = 0.12,
         /// An arm's part of that rise is this power of its odds over the leader's.
         tempering: f32 = 0.25,
     }
