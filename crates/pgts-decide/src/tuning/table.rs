@@ -47,7 +47,7 @@ super::tuning! {
         most_searches: usize = 4,
         /// Rows with less information than this are not searched. Spread over a grid, it could show
         /// only huge effects.
-        search_information: f64 = 20.0,
+        search_information: f64 = 30.0,
         /// Under a half-life, unused columns are freed at one refresh in so many. It trades a pass
         /// over the rows against memory.
         prune_every: u64 = 8,
@@ -998,14 +998,14 @@ super::tuning! {
     /// The floor that keeps trailing arms in play.
     floor: Floor {
         /// The share of decisions that it would take if no arm were known to be worse.
-        share: f64 = 0.06,
+        share: f64 = 0.08,
         /// It is halved for an arm whose gap is this many standard deviations, squared. Beyond that
         /// it falls as the gap's fourth power, so an arm's tries grow as the cube root of the
         /// traffic.
-        half_faded: f32 = 20.0,
+        half_faded: f32 = 7.0,
         /// An arm that would get less than this part of its share gets none. So few tries would
         /// teach nothing, and their weights would swamp an evaluation of the log.
-        least: f32 = 0.02,
+        least: f32 = 0.01,
         /// Where features all but settle the outcome, the floor rises if the leader's rate is below
         /// this share of the usual one. More wastes the rewards of visitors who are only cold.
         poor: f64 = 0.12,

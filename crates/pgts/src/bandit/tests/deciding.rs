@@ -110,7 +110,7 @@ proptest! {
 fn values_rank_by_rate_times_value() {
     let bandit = seeded(44);
     bandit
-        .observe(&[counts(0, 0.04, 1e7), counts(1, 0.01, 1e7)])
+        .observe(&[counts(0, 0.04, 1e6), counts(1, 0.01, 1e6)])
         .unwrap();
     let winner = |bid| {
         bandit
@@ -119,7 +119,7 @@ fn values_rank_by_rate_times_value() {
             .probabilities()
             .to_vec()
     };
-    // The arm that trails keeps a little of the fading floor, which is 0.03 for a tie.
+    // The arm that trails keeps a little of the fading floor, which is 0.04 for a tie.
     assert!(winner(3.5)[1] < 0.002);
     assert!(winner(4.5)[0] < 0.002);
 }
