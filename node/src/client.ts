@@ -31,7 +31,7 @@ export class Client {
   readonly #log: (warning: string) => void;
   readonly #timer = setInterval(() => this.#passOn(native.warnings), LOGGING_MS).unref();
   readonly #ending: Ending = {
-    flush: (timeoutMs) => native.flushNow(this.#held, timeoutMs),
+    save: (graceMs) => native.saveNow(this.#held, graceMs),
     close: () => {
       native.closeNow(this.#held);
       this.#finish();

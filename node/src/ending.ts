@@ -5,13 +5,13 @@ import { isMainThread } from "node:worker_threads";
 /** Both calls block, since nothing asynchronous runs at the end. */
 export interface Ending {
   close(): void;
-  flush(timeoutMs: number): void;
+  save(graceMs: number): void;
 }
 
 /** With no listener these end a process at once, with no `exit` event. */
 const SIGNALS: NodeJS.Signals[] = isMainThread ? ["SIGTERM", "SIGINT"] : [];
 
-/** How long each client may put off such a signal. */
+/** How long each client may wait for the server after such a signal. */
 const GRACE_MS = 1000;
 
 const open = new Set<Ending>();
@@ -24,7 +24,7 @@ function onExit(): void {
 function onSignal(signal: NodeJS.Signals): void {
   process.off(signal, onSignal);
   // The clients stay open, because the process may go on.
-  for (const client of open) client.flush(GRACE_MS);
+  for (const client of open) client.save(GRACE_MS);
   if (process.listenerCount(signal) === 0) process.kill(process.pid, signal);
 }
 

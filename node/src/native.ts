@@ -26,9 +26,9 @@ interface Native {
   warnings(client: Held): string;
   sync(client: Held): Promise<void>;
   flush(client: Held, timeoutMs?: number): Promise<void>;
-  flushNow(client: Held, timeoutMs: number): boolean;
+  saveNow(client: Held, graceMs: number): void;
   close(client: Held): Promise<void>;
-  closeNow(client: Held): boolean;
+  closeNow(client: Held): void;
 }
 
 function load(): Native {

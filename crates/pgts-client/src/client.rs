@@ -175,6 +175,17 @@ impl Client {
         }
     }
 
+    /// For a signal that may end the process. Sends what is queued for up to `grace`, and then waits
+    /// until the spool has the rest. The client stays open, since the process may go on.
+    #[doc(hidden)]
+    pub fn save(&self, grace: Duration) {
+        let session = self.session.load_full();
+        if session.process == process_id() {
+            let _ = self.flush(Some(grace));
+            session.outbox.pack_all(session.options.timeout);
+        }
+    }
+
     /// Fetches the pool, the catalog and the settings now, and not at the next poll.
     pub fn sync(&self) -> Result<()> {
         let session = Guard::into_inner(self.session()?);
@@ -207,22 +218,26 @@ impl Client {
     /// Sends what is queued for as long as the server takes it, and stops. The spool keeps the
     /// rest. What it does not keep is lost: [`Status::queued`] less [`Status::spooled`].
     ///
-    /// It returns whether there was anything left to stop in this process.
+    /// It returns whether this call stopped the client. If another thread's did, it still waits for
+    /// the spool, so the process may end after either.
     pub fn close(&self) -> bool {
         let session = self.session.load_full();
         // A child that never used the client has nothing of its own to send.
         let outbox = &session.outbox;
-        if session.process != process_id() || outbox.state.lock().is_closed {
+        if session.process != process_id() {
             return false;
         }
         let timeout = session.options.timeout;
         if outbox.state.lock().not_before < Some(Instant::now() + timeout) {
             let _ = outbox.wait_until_sent(&mut outbox.mark(), Duration::MAX, |_| true);
         }
-        // Other threads may have queued more meanwhile.
-        let last = outbox.mark_and_close();
+        let was_open = outbox.close();
         session.follower.close();
-        outbox.wait_until_packed(&last, timeout);
+        // Other threads may have queued more meanwhile.
+        outbox.pack_all(timeout);
+        if !was_open {
+            return false;
+        }
         let status = session.status();
         let cause = status.failure.unwrap_or_default();
         if let lost @ 1.. = status.queued - status.spooled {
@@ -240,5 +255,50 @@ impl Client {
 impl Drop for Client {
     fn drop(&mut self) {
         self.close();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::thread;
+
+    use super::*;
+
+    /// The events in the spool when `end` returns, of three that a slow packer had yet to take.
+    fn spooled_after(end: fn(&Client)) -> u64 {
+        let folder = tempfile::tempdir().unwrap();
+        // Neither the sender nor the follower runs, so nothing connects.
+        let options = Client::builder("http://127.0.0.1:1", "shop").spool(folder.path());
+        let session = Arc::new(Session::new(options.timeout(Duration::from_secs(60))).unwrap());
+        let client = Client {
+            session: session.clone().into(),
+        };
+        for decision in ["a", "b", "c"] {
+            client.activate(decision).unwrap();
+        }
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                thread::sleep(Duration::from_millis(200));
+                packer::run(&session);
+            });
+            end(&client);
+            let spooled = session.status().spooled;
+            session.outbox.close();
+            spooled
+        })
+    }
+
+    #[test]
+    fn a_second_close_waits_for_the_spool() {
+        let spooled = spooled_after(|client| {
+            client.session.load().outbox.close();
+            assert!(!client.close());
+        });
+        assert_eq!(spooled, 3);
+    }
+
+    #[test]
+    fn saving_waits_for_the_spool_after_its_grace() {
+        assert_eq!(spooled_after(|client| client.save(Duration::ZERO)), 3);
     }
 }

@@ -89,6 +89,8 @@ pub(crate) struct State {
     /// The events of the first batch that have been answered for.
     settled: usize,
     pub is_closed: bool,
+    /// Whether all has been packed since the close, so that no later request to pack is served.
+    pub is_drained: bool,
     /// The latest attempts, if they failed.
     pub send_failure: Option<Failure>,
     pub spool_failure: Option<String>,
@@ -228,17 +230,16 @@ impl Outbox {
         self.state.change(State::mark)
     }
 
-    /// Has all that is queued packed, and takes and sends nothing more.
-    pub(crate) fn mark_and_close(&self) -> Mark {
-        self.state.change(|state| {
-            state.is_closed = true;
-            state.mark()
-        })
+    /// Takes and sends nothing more. Returns whether it was open.
+    pub(crate) fn close(&self) -> bool {
+        (self.state).change(|state| !std::mem::replace(&mut state.is_closed, true))
     }
 
-    /// Waits until all before the mark is packed, and so in the spool if there is one.
-    pub(crate) fn wait_until_packed(&self, mark: &Mark, limit: Duration) {
-        drop(self.state.wait(limit, |state| state.packed >= mark.asked));
+    /// Waits until all that is queued by now is packed, and so in the spool if there is one.
+    pub(crate) fn pack_all(&self, limit: Duration) {
+        let Mark { asked, .. } = self.mark();
+        let is_done = |state: &State| state.packed >= asked || state.is_drained;
+        drop(self.state.wait(limit, is_done));
     }
 
     /// Whether all before the mark was confirmed within `limit`. An attempt that fails meanwhile

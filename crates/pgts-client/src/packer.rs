@@ -48,7 +48,7 @@ pub(crate) fn run(session: &Session) {
         pack(session, &unpacked.events, known.flatten());
         shared.change(|state| {
             state.bytes -= unpacked.bytes;
-            state.packed = asked;
+            (state.packed, state.is_drained) = (asked, is_closed);
         });
         if is_closed {
             return;

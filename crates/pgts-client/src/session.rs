@@ -73,7 +73,7 @@ impl Session {
         for (name, job) in jobs {
             let (session, thread) = (self.clone(), std::thread::Builder::new().name(name.into()));
             if let Err(cause) = thread.spawn(move || job(&session)) {
-                self.outbox.mark_and_close();
+                self.outbox.close();
                 self.follower.close();
                 return Err(Error::Unavailable(format!(
                     "cannot start a thread: {cause}"

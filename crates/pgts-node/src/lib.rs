@@ -188,27 +188,31 @@ fn reading(read: fn(&Held) -> Result<String>) -> impl Fn(FunctionContext) -> JsR
 
 type Wait = fn(&Client, Option<Duration>) -> Result<()>;
 
-/// Exports a call that waits for the server, both as a promise and, for the end of a process, blocking.
-fn export_waiting(module: &mut ModuleContext, name: &str, wait: Wait) -> NeonResult<()> {
-    fn work(
-        cx: &mut FunctionContext,
-        wait: Wait,
-    ) -> NeonResult<impl FnOnce() -> Result<()> + use<>> {
-        let client = Held::of(cx)?.client.clone();
-        let limit = (cx.len() > 1)
-            .then(|| cx.argument::<JsNumber>(1))
-            .transpose()?;
-        let limit = limit.map(|limit| duration("timeoutMs", limit.value(cx)));
-        Ok(move || wait(&client, limit.transpose()?))
-    }
-    module.export_function(name, move |mut cx| {
+/// Its arguments are a client and perhaps a limit in milliseconds.
+fn work(cx: &mut FunctionContext, wait: Wait) -> NeonResult<impl FnOnce() -> Result<()> + use<>> {
+    let client = Held::of(cx)?.client.clone();
+    let limit = (cx.len() > 1)
+        .then(|| cx.argument::<JsNumber>(1))
+        .transpose()?;
+    let limit = limit.map(|limit| duration("timeoutMs", limit.value(cx)));
+    Ok(move || wait(&client, limit.transpose()?))
+}
+
+/// Exports a call that waits for the server as a promise.
+fn promising(wait: Wait) -> impl Fn(FunctionContext) -> JsResult<JsPromise> {
+    move |mut cx| {
         let work = work(&mut cx, wait)?;
         in_background(&mut cx, work, |cx, ()| cx.undefined().upcast())
-    })?;
-    module.export_function(&format!("{name}Now"), move |mut cx| {
-        let is_done = work(&mut cx, wait)?().is_ok();
-        Ok(cx.boolean(is_done))
-    })
+    }
+}
+
+/// Exports such a call for the end of a process, where no promise is ever settled.
+fn blocking(wait: Wait) -> impl Fn(FunctionContext) -> JsResult<JsUndefined> {
+    move |mut cx| {
+        let done = work(&mut cx, wait)?();
+        thrown(&mut cx, done)?;
+        Ok(cx.undefined())
+    }
 }
 
 #[neon::main]
@@ -246,10 +250,17 @@ fn main(mut module: ModuleContext) -> NeonResult<()> {
             Ok(json(&std::mem::take(&mut *warnings)))
         }),
     )?;
-    export_waiting(&mut module, "flush", Client::flush)?;
-    export_waiting(&mut module, "sync", |client, _| client.sync())?;
-    export_waiting(&mut module, "close", |client, _| {
+    let close: Wait = |client, _| {
         client.close();
         Ok(())
-    })
+    };
+    let save: Wait = |client, grace| {
+        client.save(grace.unwrap_or_default());
+        Ok(())
+    };
+    module.export_function("flush", promising(Client::flush))?;
+    module.export_function("sync", promising(|client, _| client.sync()))?;
+    module.export_function("close", promising(close))?;
+    module.export_function("closeNow", blocking(close))?;
+    module.export_function("saveNow", blocking(save))
 }

@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 use libc::{SIG_DFL, SIGTERM, c_int};
 use pgts_client::{Client, process_id};
 
-/// How long the clients may put off the end.
+/// How long the clients may wait for the server.
 const GRACE: Duration = Duration::from_secs(2);
 
 /// The last process that was asked for its handler.
@@ -58,7 +58,7 @@ pub fn prepare() -> io::Result<()> {
     let thread = std::thread::Builder::new().name("pgts-sigterm".into());
     thread.spawn(move || {
         if reader.read_exact(&mut [0]).is_ok() {
-            flush_all();
+            save_all();
             terminate();
         }
     })?;
@@ -69,10 +69,10 @@ pub fn prepare() -> io::Result<()> {
     Ok(())
 }
 
-fn flush_all() {
+fn save_all() {
     let (all, start) = (clients().clone(), Instant::now());
     for client in all.iter().filter_map(Weak::upgrade) {
-        let _ = client.flush(Some(GRACE.saturating_sub(start.elapsed())));
+        client.save(GRACE.saturating_sub(start.elapsed()));
         // Dropping the last reference would close the client, which may take longer.
         std::mem::forget(client);
     }
