@@ -6,6 +6,7 @@ use arc_swap::ArcSwapOption;
 use pgts_decide::{Arm, Features, Holdout, Request, choose_baseline};
 use pgts_wire::catalog::in_stock;
 use pgts_wire::limits::check_id;
+use pgts_wire::message::is_no_id;
 use pgts_wire::{Baseline, SentArm, check_offer, check_request};
 
 use crate::error::{Error, Result, ensure};
@@ -120,9 +121,9 @@ impl Question {
         self
     }
 
-    /// A visitor's id, which keeps that visitor in one group.
+    /// A visitor's id, which keeps that visitor in one group. One such as `undefined` counts as none.
     pub fn unit(mut self, unit: impl Into<Arc<str>>) -> Self {
-        self.unit = Some(unit.into());
+        self.unit = Some(unit.into()).filter(|unit| !is_no_id(unit));
         self
     }
 

@@ -85,13 +85,16 @@ impl Credits {
         sums
     }
 
-    pub fn has_id(&self, id: &str) -> bool {
-        self.0.iter().any(|credit| credit.id.as_deref() == Some(id))
+    /// Whether it has this credit already. One order's id may come once for each slot and metric.
+    pub fn holds(&self, new: &Credit) -> bool {
+        let is_it = |old: &Credit| old.id == new.id && old.cell() == new.cell();
+        new.id.is_some() && self.0.iter().any(is_it)
     }
 
     /// Takes out an event's credit. The earliest of those that it had kept from counting then counts.
-    pub fn remove(&mut self, id: &str) {
-        let is_its = |credit: &mut Credit| credit.id.as_deref() == Some(id);
+    pub fn remove(&mut self, id: &str, metric: &Option<String>) {
+        let is_its =
+            |credit: &mut Credit| credit.id.as_deref() == Some(id) && credit.metric == *metric;
         for gone in self.0.extract_if(.., is_its).collect::<Vec<_>>() {
             let others = self
                 .0

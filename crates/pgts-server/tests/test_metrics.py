@@ -50,6 +50,18 @@ def test_metrics_come_in_any_order_and_go_through_the_export_to_another_bandit(s
     assert sorted(line["successes"]["revenue"] for line in counts) == [900, 1800]
 
 
+@pytest.mark.parametrize("is_early", [False, True])
+def test_one_orders_id_counts_once_for_each_metric(server, is_early):
+    bandit = server.bandit(**SHOP, reward_aggregation="sum")
+    made = {"decisions": [{"id": "d", "arms": ["a"], "arm": "a", "propensity": 1}]}
+    values = {"revenue": 50}, {"cost": 5}, {"revenue": 50, "cost": 5}, {"cost": 5}
+    earned = {"rewards": [{"decision": "d", "id": "order", "reward": one} for one in values]}
+    for body in (earned, made) if is_early else (made, earned):
+        bandit.post("/batch", **body)
+    bandit.close_windows()
+    assert [line["reward"] for line in bandit.export()] == [{"revenue": 50, "cost": 5}]
+
+
 def test_the_goal_and_prices_change_the_choice_with_no_retraining(server):
     bandit = server.bandit(**SHOP)
     bandit.observe(*HISTORY)

@@ -10,6 +10,7 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from itertools import permutations
 
 import pytest
 from harness import KEY, Bandit, until
@@ -202,6 +203,48 @@ def test_a_refund_may_have_its_orders_id(bandit, server):
     send(server, both[1])
     assert earned(bandit) == {decision["id"]: 30}
     assert fates(bandit, "Refunded") == {"credited": 1, "duplicate": 2}
+    send(server, order("u", -5, messageId="1", event="Refunded"))
+    assert earned(bandit) == {decision["id"]: 25}
+
+
+@pytest.mark.parametrize("turns", list(permutations(range(4)))[::3])
+def test_a_refund_is_charged_to_the_decision_that_earned_its_order(bandit, server, turns):
+    bandit.put(**SHOP | {"events": ORDERS | {"Refunded": {"value": "revenue"}}})
+    start = time.time() - 100
+    sold = order(None, 50, anonymousId="cookie", messageId="1", timestamp=start + 1)
+    refund = order("ann", -20, messageId="1", event="Refunded", timestamp=start + 3)
+    decisions = [made("first", "cookie", start), made("second", "ann", start + 2)]
+    for turn in turns:
+        if turn == 3:
+            bandit.post("/batch", decisions=decisions)
+        else:
+            send(server, [sold, refund, login("cookie", "ann")][turn])
+    assert earned(bandit) == {"first": 30, "second": 0}
+
+
+def test_another_visitors_event_with_the_same_id_is_no_part_of_an_order(bandit, server):
+    bandit.put(**SHOP | {"events": ORDERS | {"Signed Up": {}}})
+    start = time.time() - 100
+    bandit.post("/batch", decisions=[made("a", "ann", start), made("b", "bob", start + 2)])
+    send(server, order("ann", 0, messageId="17", event="Signed Up", timestamp=start + 1))
+    send(server, order("bob", 50, messageId="17", timestamp=start + 3))
+    assert earned(bandit) == {"a": 1, "b": 50}
+
+
+def test_each_line_of_an_order_counts_once(bandit, server):
+    bandit.put(**SHOP | {"events": {"Order Completed": {"value": "revenue", "arm": "item"}}})
+    bandit.decide(unit="u", k=2)
+    lines = [order("u", 0, messageId="1", properties={"revenue": 5, "item": id}) for id in "ab"]
+    send(server, *lines, lines[0])
+    send(server, lines[1])
+    assert fates(bandit) == {"credited": 2, "duplicate": 2}
+
+
+def test_visitors_whose_missing_id_was_printed_do_not_share_a_decision(bandit, server):
+    bandit.put(sticky="1h")
+    assert len({bandit.decide(unit="undefined")["id"] for _ in range(3)}) == 3
+    with pgts.Client(server.url, "shop", key=KEY, spool=False) as client:
+        assert len({client.choose(["a", "b"], unit="None").id for _ in range(3)}) == 3
 
 
 def test_two_users_of_one_device_stay_two_unless_they_are_aliased(bandit, server):

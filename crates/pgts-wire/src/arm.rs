@@ -27,6 +27,13 @@ impl From<Option<Features>> for SentFeatures {
 #[serde(transparent)]
 pub struct Label(pub String);
 
+impl Label {
+    /// As a visitor's id, unless it [stands for none](crate::message::is_no_id).
+    pub fn visitor(self) -> Option<String> {
+        Some(self.0).filter(|id| !crate::message::is_no_id(id))
+    }
+}
+
 impl<T: Into<String>> From<T> for Label {
     fn from(text: T) -> Self {
         Self(text.into())

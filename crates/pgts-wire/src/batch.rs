@@ -198,7 +198,7 @@ impl LoggedDecision<'_> {
         let assignment = Assignment {
             group: self.group,
             holdout: self.holdout,
-            unit: self.unit.take().map(|unit| unit.0),
+            unit: self.unit.take().and_then(Label::visitor),
             baseline: std::mem::take(&mut self.baseline),
         };
         assignment.checked()

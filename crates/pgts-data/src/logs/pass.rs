@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use pgts::{Arm, Features};
+use pgts_wire::message::is_no_id;
 
 use super::stream::Stream;
 use super::timeline::{Largest, Timeline};
@@ -123,6 +124,7 @@ impl<'a> Pass<'a> {
         };
         let options = &self.stream.options;
         event.settle(&self.stream.scoring)?;
+        event.unit.take_if(|unit| is_no_id(unit));
         if options.no_context {
             event.context = Features::new();
         }

@@ -111,7 +111,7 @@ pub async fn decide(
         offered,
         k: request.k.unwrap_or(1),
         defer: request.defer.unwrap_or(false),
-        unit: request.unit.map(|unit| unit.0),
+        unit: request.unit.and_then(pgts_wire::Label::visitor),
         baseline,
         distinct: request.distinct,
     };

@@ -235,7 +235,7 @@ fn record(
     let assignment = Assignment {
         group: event.group,
         holdout: event.holdout,
-        unit: event.unit.map(|unit| unit.0),
+        unit: event.unit.and_then(pgts_wire::Label::visitor),
         baseline: event.baseline,
     };
     let places = outcomes

@@ -88,10 +88,7 @@ async fn flag(service: &Arc<Service>, key: &str, body: &[u8]) -> Result<Flag, Fa
     let unit = unit
         .transpose()
         .map_err(|_| invalid(Error::Invalid("`targetingKey` must be a string".into())))?;
-    let unit = unit
-        .flatten()
-        .map(|unit| unit.0)
-        .filter(|unit| !unit.is_empty());
+    let unit = unit.flatten().and_then(Label::visitor);
     if unit.is_none() && bandit.state.settings.needs_unit() {
         let cause = "the bandit is sticky or lists events, so the context needs a `targetingKey`";
         return Err(Failure::Coded(

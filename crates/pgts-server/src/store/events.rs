@@ -62,14 +62,14 @@ impl Event {
     }
 }
 
-/// Those of the ids that are stored, each with its event's name.
+/// The stored events that have these ids.
 pub fn known<'a>(
     db: &mut Connection,
     bandit: i64,
     ids: impl Iterator<Item = &'a str>,
-) -> Result<Vec<(String, String)>> {
+) -> Result<Vec<Event>> {
     db.find(
-        bulk!("SELECT id, name FROM pgts_events WHERE bandit + 0 = $1 AND id" in keys),
+        bulk!("SELECT id, unit, time, name, metric, value, item, stored, decision, fate FROM pgts_events WHERE bandit + 0 = $1 AND id" in keys),
         bandit,
         ids.map(|id| params![id]),
     )

@@ -104,15 +104,15 @@ impl<'a> Join<'a> {
         if let Err(refusal) = (reward.parts.iter()).try_for_each(|part| settings.check_part(part)) {
             return Ok(Err(refusal));
         }
-        let credits = match self.credits(reward)? {
+        let mut credits = match self.credits(reward)? {
             Ok(Some(credits)) => credits,
             Ok(None) => return self.wait(reward),
             Err(refusal) => return Ok(Err(refusal)),
         };
         let decision = self.accounts.get(&reward.decision).expect("it is known");
         let (held, aggregation) = (&decision.credits, settings.server.reward_aggregation);
-        let is_new = !reward.id.as_ref().is_some_and(|id| held.has_id(id))
-            && credits.iter().any(|new| held.would_count(new, aggregation));
+        credits.retain(|new| !held.holds(new));
+        let is_new = credits.iter().any(|new| held.would_count(new, aggregation));
         Ok(
             if reward
                 .time

@@ -2,6 +2,7 @@
 
 use super::log::PRUNED;
 use super::traffic::{self, Receipts};
+use crate::crypto;
 use crate::database::{Connection, Json, bulk, params, to_json};
 use crate::error::Result;
 use crate::reward::Reward;
@@ -9,7 +10,9 @@ use crate::time::Micros;
 
 /// Returns whether it is new.
 pub fn keep(db: &mut Connection, bandit: i64, now: Micros, reward: &Reward) -> Result<bool> {
-    let id = reward.id.as_deref().unwrap_or_default();
+    // One id may come once for each slot and metric.
+    let cells = Vec::from_iter(reward.parts.iter().map(|part| (part.slot, &part.metric)));
+    let id = &*crypto::number(&to_json(&(&reward.id, &reward.arm, cells))).to_string();
     let count = db.execute(
         "INSERT INTO pgts_waiting_rewards (bandit, decision, id, stored, reward) VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING",
         params![bandit, &*reward.decision, id, now, &*to_json(reward)],

@@ -1,4 +1,5 @@
-//! An event rewards the latest decision that its visitor was shown before it happened.
+//! An event rewards the latest decision that its visitor was shown before it happened or, as
+//! `orders` explains, before the first event of its order.
 //!
 //! Events, decisions and logins may come in any order. So each event is stored with the decision
 //! that it is credited to, and is placed again whenever something comes that could move it.
@@ -6,45 +7,24 @@
 use foldhash::{HashMap, HashSet};
 use pgts_wire::Assignment;
 
-use super::Visitors;
+use super::{Visitors, orders};
 use crate::credits::Credit;
 use crate::database::from_json;
 use crate::error::Result;
-use crate::store::arrivals::{Arrivals, Fate};
+use crate::store::arrivals::Fate;
 use crate::store::decisions;
 use crate::store::events::{self, Event};
 use crate::store::rewards::Join;
 use crate::time::{DAY, Micros, SECOND};
 
-/// The times by which an event's decision must have been shown: the second is tried if the first
-/// finds none. Senders cut their times to a millisecond, a second or a date. Nobody acts within a
-/// second of a showing as a rule, so a decision of that same second is only a last resort.
-fn deadlines(event: &Event) -> [Micros; 2] {
+/// The times by which the decision for a `time` must have been shown: the second is tried if the
+/// first finds none. Senders cut their times to a millisecond, a second or a date. Nobody acts within
+/// a second of a showing as a rule, so a decision of that same second is only a last resort.
+fn deadlines(time: Micros) -> [Micros; 2] {
     [[DAY, SECOND / 1000], [DAY, SECOND]].map(|steps| {
-        let step = steps.into_iter().find(|step| event.time % step == 0);
-        event.time + step.map_or(0, |step| step - 1)
+        let step = steps.into_iter().find(|step| time % step == 0);
+        time + step.map_or(0, |step| step - 1)
     })
-}
-
-/// The events that have not come before. One that shares its id with an event of another name, as
-/// a refund may with its order, gets its name added to the id.
-fn sift(join: &mut Join, arrivals: &mut Arrivals, sent: Vec<&Event>) -> Result<Vec<Event>> {
-    let stored = events::known(join.db, join.bandit, sent.iter().map(|event| &*event.id))?;
-    let mut known: HashSet<_> = stored.iter().map(|(id, _)| id.clone()).collect();
-    let mut names: HashMap<_, _> = stored.into_iter().collect();
-    let (mut all, mut renamed) = (Vec::from_iter(sent.into_iter().cloned()), Vec::new());
-    for event in &mut all {
-        if *names.entry(event.id.clone()).or_insert(event.name.clone()) != event.name {
-            event.id = format!("{} ({})", event.id, event.name);
-            renamed.push(&*event.id);
-        }
-    }
-    let stored = events::known(join.db, join.bandit, renamed.into_iter())?;
-    known.extend(stored.into_iter().map(|(id, _)| id));
-    for event in all.extract_if(.., |event| !known.insert(event.id.clone())) {
-        arrivals.add(join.now, &event.name, Fate::Duplicate, 1);
-    }
-    Ok(all)
 }
 
 /// If a visitor's latest decision cannot earn an event, this many are looked through.
@@ -96,36 +76,29 @@ impl Visitors {
         left.extend(events::at(join.db, join.bandit, cut_to(DAY))?);
         let mut seen = HashSet::default();
         left.retain(|event| seen.insert(event.id.clone()));
+        let new = orders::sift(join, &mut self.arrivals, sent)?;
+        orders::add_related(join, people, &new, &mut left)?;
         let old: HashMap<_, _> = left
             .iter()
             .map(|event| (event.id.clone(), event.clone()))
             .collect();
-        for event in sift(join, &mut self.arrivals, sent)? {
-            left.push(Event {
-                stored: join.now,
-                time: if event.time == Event::NOW {
-                    join.now
-                } else {
-                    event.time
-                },
-                ..event
-            });
-        }
+        left.extend(new);
+        let mut left = orders::with_starts(people, left);
         let mut placed = Vec::new();
         for depth in [1, SEARCHED] {
             if left.is_empty() {
                 break;
             }
             self.look_up(join, &left, depth)?;
-            for mut event in std::mem::take(&mut left) {
-                let [first, second] = deadlines(&event);
-                let mut place = self.place(join, &event, first, depth)?;
+            for (mut event, start) in std::mem::take(&mut left) {
+                let [first, second] = deadlines(start);
+                let mut place = self.place(join, &event, start, first, depth)?;
                 if matches!(place, Place::Nowhere(_)) && second > first {
-                    place = self.place(join, &event, second, depth)?;
+                    place = self.place(join, &event, start, second, depth)?;
                 }
                 match place {
                     Place::Deeper => {
-                        left.push(event);
+                        left.push((event, start));
                         continue;
                     }
                     Place::Found(id, credits) => self.assign(join, &mut event, id, credits)?,
@@ -155,10 +128,10 @@ impl Visitors {
     }
 
     /// Loads so many of the showings before each event, with their decisions.
-    fn look_up(&mut self, join: &mut Join, events: &[Event], depth: i64) -> Result<()> {
-        let keys = events.iter().flat_map(|event| {
+    fn look_up(&mut self, join: &mut Join, events: &[(Event, Micros)], depth: i64) -> Result<()> {
+        let keys = events.iter().flat_map(|(event, start)| {
             let ids = self.people.ids(&event.unit).into_iter();
-            ids.flat_map(|id| deadlines(event).map(|time| (id, time, depth)))
+            ids.flat_map(|id| deadlines(*start).map(|time| (id, time, depth)))
         });
         let keys: Vec<_> = keys.collect();
         self.visits
@@ -168,11 +141,21 @@ impl Visitors {
         let lacking: Vec<_> = lacking.map(|&(id, ..)| (id, Micros::MAX, 1)).collect();
         self.visits
             .load(join.db, join.bandit, lacking.into_iter())?;
-        let earlier = events.iter().flat_map(|event| event.decision.as_deref());
+        let earlier = events
+            .iter()
+            .flat_map(|(event, _)| event.decision.as_deref());
         join.load(self.visits.all().map(|visit| &*visit.id).chain(earlier))
     }
 
-    fn place(&self, join: &mut Join, event: &Event, by: Micros, depth: i64) -> Result<Place> {
+    /// The decision that was last shown `by` a time, for an event whose order began at `start`.
+    fn place(
+        &self,
+        join: &mut Join,
+        event: &Event,
+        start: Micros,
+        by: Micros,
+        depth: i64,
+    ) -> Result<Place> {
         let (ids, window) = (
             self.people.ids(&event.unit),
             &join.locked.settings.server.reward_window,
@@ -182,7 +165,7 @@ impl Visitors {
             if decision.is_some_and(|decision| decision.active && !decision.external) {
                 if window
                     .as_ref()
-                    .is_some_and(|window| event.time > visit.last_shown + window.micros())
+                    .is_some_and(|window| start > visit.last_shown + window.micros())
                 {
                     return Ok(Place::Nowhere(Fate::Late));
                 }
@@ -218,13 +201,13 @@ impl Visitors {
             .take()
             .and_then(|id| join.accounts.change(&id))
         {
-            earlier.credits.remove(&event.id);
+            earlier.credits.remove(&event.id, &credits[0].metric);
         }
         // The same order may have been reported by the decision's id too.
         let is_held = join
             .accounts
             .get(&id)
-            .is_some_and(|found| found.credits.has_id(&event.id));
+            .is_some_and(|found| found.credits.holds(&credits[0]));
         (event.fate, event.decision) = match is_held {
             true => (Fate::Duplicate, Some(id)),
             false => match join.credit(&id, credits) {

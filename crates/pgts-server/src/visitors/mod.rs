@@ -5,6 +5,7 @@ mod crediting;
 mod keeping;
 mod merging;
 pub mod messages;
+mod orders;
 
 pub use self::keeping::{Asked, Instead};
 use self::messages::{Link, Showing};
