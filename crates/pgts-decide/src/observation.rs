@@ -48,6 +48,9 @@ pub struct Observation {
     /// Whether it is known to be of a decision of the bandit, and not of another system.
     #[doc(hidden)]
     pub is_served: bool,
+    /// Of the pool that made that decision, if the bandit gave it.
+    #[doc(hidden)]
+    pub model_version: Option<u64>,
     /// How much the model makes of it. Totals, limits and verdicts count it once whatever this is.
     #[doc(hidden)]
     pub weight: f64,
@@ -120,6 +123,7 @@ impl Observation {
             measures: Measures::Unnamed,
             offer: None,
             is_served: false,
+            model_version: None,
             weight: 1.0,
         }
     }
@@ -306,6 +310,7 @@ impl Decision {
                 is_held_out: self.group() == Some(Group::Baseline),
                 offer: Some(self.arms.clone()),
                 is_served: true,
+                model_version: Some(self.model_version),
                 selection: selection.clone(),
                 unit,
                 ..shown.below(slots.iter().map(|above| &above.arm))

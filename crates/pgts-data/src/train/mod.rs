@@ -71,12 +71,16 @@ impl Outcome {
         }
         if let Some(((first, last), (since, until))) = start.totals().period.zip(log.survey.period)
             && since < last
-            && first < until
         {
-            let [first, last] = [first, last].map(spelt);
-            warnings.push(format!(
-                "the log overlaps the period that the model was trained on ({first} to {last}); an event in both now counts twice"
-            ));
+            let period = format!(
+                "the period that the model was trained on ({} to {})",
+                spelt(first),
+                spelt(last)
+            );
+            warnings.push(match first < until {
+                true => format!("the log overlaps {period}; an event in both now counts twice"),
+                false => format!("the log is older than {period}, so what has changed since is averaged away; train on the oldest log first"),
+            });
         }
         let (totals, prices) = (taught.totals(), &log.options().prices);
         if let Some(arm) = prices

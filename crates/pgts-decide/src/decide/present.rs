@@ -34,6 +34,22 @@ pub struct ArmShifts {
     pub tastes: Vec<(u32, Shift)>,
 }
 
+impl ArmShifts {
+    #[inline]
+    fn in_context(&self, context: &[Entry]) -> Shift {
+        let (Self { level, tastes }, mut shift) = (self, Shift::default());
+        if !tastes.is_empty() {
+            shift = Shift::of_cells(context, |column| {
+                let at = tastes.binary_search_by_key(&column, |taste| taste.0);
+                at.ok().map(|at| tastes[at].1)
+            });
+        }
+        shift.mean += level.mean;
+        shift.variance += level.variance;
+        shift
+    }
+}
+
 /// It is empty while nothing moves.
 #[derive(Clone, Debug, Default)]
 pub struct Present {
@@ -50,8 +66,8 @@ impl Present {
     }
 
     /// What each option of a page adds to that, with its key.
-    pub fn of_options(&self, page: &Arm) -> impl Iterator<Item = (u64, Shift)> {
-        let shift = |key| Some((key, self.arms.get(&key)?.level));
+    pub fn of_options(&self, page: &Arm, context: &[Entry]) -> impl Iterator<Item = (u64, Shift)> {
+        let shift = |key| Some((key, self.arms.get(&key)?.in_context(context)));
         page.category_keys().filter_map(shift)
     }
 
@@ -59,17 +75,8 @@ impl Present {
     /// arms share.
     #[inline]
     pub fn shift(&self, arm: u64, context: &[Entry]) -> Shift {
-        let mut shift = Shift::default();
-        if let Some(ArmShifts { level, tastes }) = self.arms.get(&arm) {
-            if !tastes.is_empty() {
-                shift = Shift::of_cells(context, |column| {
-                    let at = tastes.binary_search_by_key(&column, |taste| taste.0);
-                    at.ok().map(|at| tastes[at].1)
-                });
-            }
-            shift.mean += level.mean;
-            shift.variance += level.variance;
-        }
+        let own = self.arms.get(&arm).map(|own| own.in_context(context));
+        let mut shift = own.unwrap_or_default();
         shift.mean += self.tide.mean;
         shift
     }

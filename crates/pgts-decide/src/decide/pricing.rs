@@ -3,6 +3,7 @@
 //! A price is a Lagrange multiplier: what one more unit of a metric would add to the goal. Spending
 //! falls as its price rises, so each is found by bisection, with the very policy that will serve.
 
+use std::iter::successors;
 use std::slice;
 
 use super::goal::add_rewards;
@@ -14,6 +15,9 @@ use crate::tuning::TUNING;
 
 /// The range of a price above 0, in usual sizes of the goal for each usual size of its metric.
 const PRICES: (f64, f64) = (1e-8, 1e8);
+
+/// The factor between the prices that are tried for a limit that cannot be kept.
+const DESCENT: f64 = 4.0;
 
 /// Single precision cannot tell prices apart that are closer than this factor.
 const FINEST: f64 = 1.0 + 1e-5;
@@ -140,12 +144,15 @@ impl<'a> Forecast<'a> {
             };
             let outcome = search(&mut spending, start, allowed[at]);
             prices[at] = outcome.unwrap_or_else(|least| {
-                // A price that drowned the goal would pick blindly among arms that cost the same. But
-                // one that spends less than the highest does only fails to try arms that may be cheaper.
+                // A price that drowned the goal would pick blindly among arms that cost the same. So
+                // it comes down from the highest until the spending changes. If that falls, the price
+                // only fails to try arms that may be cheaper.
                 let room =
                     TUNING.limits.tolerance * (least.abs() + 0.1 * (spending(0.0) - least).abs());
-                search(&mut |price| (spending(price) - least).abs(), start, room)
-                    .unwrap_or(PRICES.1)
+                let prices = successors(Some(PRICES.1), |price| Some(price / DESCENT));
+                let is_alike =
+                    |&price: &f64| price >= PRICES.0 && (spending(price) - least).abs() <= room;
+                prices.take_while(is_alike).last().unwrap_or(PRICES.1)
             });
             found[at] = Priced {
                 price: prices[at] / relative(at),

@@ -3,6 +3,10 @@
 //! The model has one effect for each category of the arms: what an arm loses, or gains, when a
 //! higher slot has its value too. Under each draw, every slot goes to the arm that is best given
 //! those above. A ranking is thus a function of the draw, and counting draws gives exact chances.
+//!
+//! A lower slot earns less for the same price. So where arms have prices, its own effect counts too.
+
+use std::cell::OnceCell;
 
 use fearless_simd::{Level, Simd, dispatch};
 
@@ -35,6 +39,9 @@ pub struct Repeats {
     /// Where each arm's values end.
     ends: Vec<u32>,
     values: usize,
+    /// For each slot below the first and each block of draws, how far its log odds are above those
+    /// of the slot before. It ends with the last slot that has been learnt.
+    steps: Vec<Vec<Lanes>>,
 }
 
 impl Repeats {
@@ -43,6 +50,7 @@ impl Repeats {
         held: Vec::new(),
         ends: Vec::new(),
         values: 0,
+        steps: Vec::new(),
     };
 
     /// `effect_of` gives the effect of a category, by the key of its name.
@@ -68,9 +76,9 @@ impl Repeats {
         repeats
     }
 
-    /// Whether no two arms share a value that matters.
+    /// Whether the scores of the first slot rank the arms for all slots.
     pub(super) fn is_empty(&self) -> bool {
-        self.values == self.held.len()
+        self.values == self.held.len() && self.steps.is_empty()
     }
 
     #[inline(always)]
@@ -88,11 +96,12 @@ impl Repeats {
         keys.fold(0, u64::wrapping_add)
     }
 
-    /// Each draw's ranking. Of arms that tie, the first on offer is taken.
+    /// Each draw's ranking. Of arms that tie, the first on offer is taken. The scores become those
+    /// of the last slot.
     pub(super) fn fill(
         &self,
         level: Level,
-        scores: &Scores,
+        scores: &mut Scores,
         groups: &Groups,
         slots: usize,
     ) -> Result<Leaders> {
@@ -100,6 +109,10 @@ impl Repeats {
         for (block, ranked) in ranked.chunks_exact_mut(LANES * slots).enumerate() {
             let mut page = Page::new(self, scores, groups, block);
             for slot in 0..slots {
+                if let Some(step) = slot.checked_sub(1).and_then(|above| self.steps.get(above)) {
+                    page.scores
+                        .scale_rewards(block, &Lanes(step[block].0.map(f32::exp)));
+                }
                 let best = dispatch!(level, simd => page.best_arms(simd));
                 for (lane, &arm) in best.iter().enumerate() {
                     ranked[lane * slots + slot] = arm;
@@ -116,7 +129,7 @@ impl Repeats {
 struct Page<'a> {
     repeats: &'a Repeats,
     groups: &'a Groups,
-    scores: &'a Scores,
+    scores: &'a mut Scores,
     block: usize,
     /// What a repeat adds to a score or, where scores are rewards, multiplies it by.
     effects: Vec<Lanes>,
@@ -128,8 +141,9 @@ struct Page<'a> {
 }
 
 impl<'a> Page<'a> {
-    fn new(repeats: &'a Repeats, scores: &'a Scores, groups: &'a Groups, block: usize) -> Self {
-        let form = |effect: Lanes| match scores.floor.worth.is_some() {
+    fn new(repeats: &'a Repeats, scores: &'a mut Scores, groups: &'a Groups, block: usize) -> Self {
+        let are_rewards = scores.floor.worth.is_some();
+        let form = |effect: Lanes| match are_rewards {
             true => Lanes(effect.0.map(f32::exp)),
             false => effect,
         };
@@ -221,17 +235,34 @@ impl Pool {
     pub(super) fn repeats(&self, request: &Request) -> Repeats {
         let shared = &self.chance.shared;
         let Sides { context, arms } = &shared.vocabularies;
-        let has_effect = |(_, feature): (_, &Feature)| context.repeat_column(feature.key).is_some();
-        if request.slots() == 1 || !arms.listed().any(has_effect) {
+        if request.slots() == 1 {
             return Repeats::default();
         }
-        let (draws, shrink) = (&shared.draws[0], self.shrink(request.arms()).level);
-        Repeats::new(request, |name_key| {
-            let column = context.repeat_column(name_key)?;
+        let shrink = OnceCell::new();
+        let effect = |column: u32| -> Option<Vec<Lanes>> {
+            let (draws, shrink) = (
+                &shared.draws[0],
+                *shrink.get_or_init(|| self.shrink(request.arms()).level),
+            );
             let blocks = 0..draws.deviations.len();
             blocks
                 .map(|block| draws.lanes(column, block, shrink))
                 .collect()
-        })
+        };
+        let has_effect = |(_, feature): (_, &Feature)| context.repeat_column(feature.key).is_some();
+        let mut repeats = match arms.listed().any(has_effect) {
+            true => Repeats::new(request, |name_key| effect(context.repeat_column(name_key)?)),
+            false => Repeats::default(),
+        };
+        if request.offer.has_prices {
+            let slots = (1..request.slots()).map_while(|slot| effect(context.slot_column(slot)?));
+            let mut above = vec![Lanes::ZERO; self.settings.draws.div_ceil(LANES)];
+            for here in slots {
+                let step = here.iter().zip(&above).map(|(&here, &above)| here - above);
+                repeats.steps.push(step.collect());
+                above = here;
+            }
+        }
+        repeats
     }
 }

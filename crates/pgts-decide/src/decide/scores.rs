@@ -35,6 +35,8 @@ pub struct Scores {
     pub(super) lacks_unit: bool,
     /// What the limits' prices take off each score, in the same unit. Empty if they take nothing.
     pub(super) charges: Vec<f32>,
+    /// What each arm's own price has taken off its scores. Empty if there are no prices.
+    pub(super) prices: Vec<f32>,
     /// For amounts: each arm that has sold too seldom to show its size, with its claim to the floor.
     pub(super) unsold: Vec<(usize, f32)>,
 }
@@ -59,6 +61,7 @@ impl Scores {
         (self.arms, self.draws) = (arms, draws);
         self.twins.clear();
         self.charges.clear();
+        self.prices.clear();
         self.unsold.clear();
         (self.floor, self.unit, self.lacks_unit) = Default::default();
         let needed = arms * self.stride() + CACHE_LINE / size_of::<f32>();
@@ -112,6 +115,7 @@ impl Scores {
             .copy_from_slice(other.values());
         self.twins.clone_from(&other.twins);
         self.charges.clone_from(&other.charges);
+        self.prices.clone_from(&other.prices);
         self.unsold.clone_from(&other.unsold);
         self.range = other.range;
         (self.floor, self.unit, self.lacks_unit) = (other.floor, other.unit, other.lacks_unit);

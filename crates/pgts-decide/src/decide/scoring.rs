@@ -221,9 +221,19 @@ impl Scorer<'_> {
 
     /// What an arm's features add. Each column that has products is scored once for all arms.
     #[inline(always)]
-    fn features<S: Simd>(self, simd: S, group: usize, arm: &[Entry], visit: &mut Visit) -> Wide<S> {
+    fn features<S: Simd>(
+        self,
+        simd: S,
+        group: usize,
+        arm: &[Entry],
+        is_page: bool,
+        visit: &mut Visit,
+    ) -> Wide<S> {
         let Shared {
-            scales, draws: all, ..
+            vocabularies,
+            scales,
+            draws: all,
+            ..
         } = &*self.posterior.shared;
         let mut sum = all[0].score(
             simd,
@@ -236,15 +246,12 @@ impl Scorer<'_> {
             drop,
         );
         // Where a product exists at once, one that no row has had yet is drawn from its prior.
-        let sd = match scales.preset().admits_at_once {
-            true => self.shrink.slopes * scales.fixed.shared_slope as f32,
-            false => 0.0,
-        };
+        let is_doubted = is_page || scales.preset().admits_at_once;
         for cell in &arm[1..] {
             let Some(draws) = all.get(&u64::from(cell.column)) else {
                 continue;
             };
-            if draws.len() == 1 && sd == 0.0 {
+            if draws.len() == 1 && !is_doubted {
                 sum = sum.plus_wide(
                     cell.value,
                     draws.score(simd, &visit.factors[..1], group, self.shrink, drop),
@@ -254,12 +261,22 @@ impl Scorer<'_> {
             let next = visit.common.len();
             let first = *visit.found.entry(cell.column.into()).or_insert(next);
             for group in 0..if first == next { self.groups } else { 0 } {
-                let (mut squares, mut lanes) = (0.0, Lanes::ZERO);
-                let score = draws.score(simd, &visit.factors, group, self.shrink, |cell| {
-                    squares += cell.value * cell.value
+                let (mut missing, mut lanes) = (0.0, Lanes::ZERO);
+                let score = draws.score(simd, &visit.factors, group, self.shrink, |factor| {
+                    let column = &vocabularies.arms.columns[cell.at()];
+                    if is_doubted && (column.has_products || !scales.preset().learns_scales) {
+                        let context = vocabularies.context.columns[factor.at()].term;
+                        missing += factor.value.powi(2) * self.variance(Some(column.term), context);
+                    }
                 });
-                self.noise(simd, score, squares * sd * sd, cell.column.into(), group)
-                    .store(&mut lanes);
+                self.noise(
+                    simd,
+                    score,
+                    missing * self.shrink.slopes.powi(2),
+                    cell.column.into(),
+                    group,
+                )
+                .store(&mut lanes);
                 visit.common.push(lanes);
             }
             sum = sum.plus(cell.value, &visit.common[first + group]);
@@ -358,10 +375,13 @@ impl Scorer<'_> {
                     let (mut sum, mut missing) =
                         (moved.plus(1.0, &visit.common[group]), visit.unseen);
                     if is_described {
-                        sum = sum.plus_wide(1.0, self.features(simd, group, cells, visit));
+                        sum = sum.plus_wide(
+                            1.0,
+                            self.features(simd, group, cells, arm.is_page(), visit),
+                        );
                     }
                     if let Some((present, factor)) = self.present.filter(|_| arm.is_page()) {
-                        for (key, shift) in present.of_options(arm) {
+                        for (key, shift) in present.of_options(arm, &visit.context) {
                             sum = sum.plus_wide(1.0, Wide::splat(simd, shift.mean));
                             sum = self.noise(simd, sum, factor * shift.variance, key, group);
                         }

@@ -133,8 +133,11 @@ impl Policy<'_> {
         let slots = self.request.slots().min(groups.count());
         let given = given.map(|given| given[..slots.min(given.len())].to_vec());
         scores.weigh(&self.request.offer, self.row, self.outcome);
-        let leaders = self.leaders(scores, &groups, slots)?;
+        self.part_twins(scores, &groups);
         if self.request.offer.has_shares {
+            let mut lower = Scores::default();
+            lower.copy_from(scores);
+            let leaders = self.leaders(&mut lower, &groups, slots)?;
             let bounded =
                 BoundedRankings::new(&leaders, &groups, self.bounded(scores)?, self.floor);
             let served = given.unwrap_or_else(|| bounded.sample(rng));
@@ -144,6 +147,7 @@ impl Policy<'_> {
                 served,
             });
         }
+        let leaders = self.leaders(scores, &groups, slots)?;
         let mut chances = leaders.chances();
         let rankings = Rankings {
             leaders: &leaders,
@@ -161,17 +165,22 @@ impl Policy<'_> {
         })
     }
 
-    fn leaders(&self, scores: &mut Scores, groups: &Groups, slots: usize) -> Result<Leaders> {
-        if self.repeats.is_empty() && !groups.are_binding() {
-            return Leaders::new(self.level, scores, slots);
+    /// Twins may differ in a value that has no column yet, and still counts as a repeat.
+    fn part_twins(&self, scores: &mut Scores, groups: &Groups) {
+        if !self.repeats.is_empty() || groups.are_binding() {
+            twins::split(&mut scores.twins, |arm| {
+                (
+                    self.repeats.key(arm),
+                    groups.of(arm).filter(|_| groups.are_binding()),
+                )
+            });
         }
-        // Twins may differ in a value that has no column yet, and still counts as a repeat.
-        twins::split(&mut scores.twins, |arm| {
-            (
-                self.repeats.key(arm),
-                groups.of(arm).filter(|_| groups.are_binding()),
-            )
-        });
-        self.repeats.fill(self.level, scores, groups, slots)
+    }
+
+    fn leaders(&self, scores: &mut Scores, groups: &Groups, slots: usize) -> Result<Leaders> {
+        match self.repeats.is_empty() && !groups.are_binding() {
+            true => Leaders::new(self.level, scores, slots),
+            false => self.repeats.fill(self.level, scores, groups, slots),
+        }
     }
 }

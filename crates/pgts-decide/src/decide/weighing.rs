@@ -5,6 +5,7 @@ use pgts_simd::single::exp;
 
 use super::fading_floor::{FEW_DRAWS, FadingFloor};
 use super::{Row, Scores, twins};
+use crate::lanes::{LANES, Lanes};
 use crate::schema::Offer;
 use crate::settings::Outcome;
 use crate::tuning::TUNING;
@@ -54,10 +55,14 @@ impl Scores {
             std::mem::take(&mut self.charges),
             single(top_value.recip()).min(1e7),
         );
+        let price = |arm| single((row.price(offer, arm) - low * row.value(offer, arm)) / unit);
+        if offer.has_prices {
+            self.prices.extend((0..self.arms).map(price));
+        }
         dispatch!(pgts_simd::level(), simd => {
             for (arm, scores) in self.values_mut().chunks_exact_mut(stride).enumerate() {
                 let value = f32x16::splat(simd, single(row.value(offer, arm) / top_value));
-                let price = single((row.price(offer, arm) - low * row.value(offer, arm)) / unit);
+                let price = price(arm);
                 for (at, lanes) in scores.as_chunks_mut::<16>().0.iter_mut().enumerate() {
                     let x = f32x16::from_slice(simd, lanes);
                     let mut reward = match outcome {
@@ -93,6 +98,17 @@ impl Scores {
             self.floor = FadingFloor::default();
         }
         unit
+    }
+
+    /// Multiplies the rewards under one block of draws by `factors`. The prices stay as they are.
+    pub(super) fn scale_rewards(&mut self, block: usize, factors: &Lanes) {
+        let (stride, prices) = (self.stride(), std::mem::take(&mut self.prices));
+        for (scores, price) in self.values_mut().chunks_exact_mut(stride).zip(&prices) {
+            for (score, factor) in scores[block * LANES..].iter_mut().zip(factors.0) {
+                *score = (*score + price) * factor - price;
+            }
+        }
+        self.prices = prices;
     }
 
     /// Bars arms that are not eligible, and parts twins that are offered on different terms.

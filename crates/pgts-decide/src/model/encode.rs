@@ -118,6 +118,10 @@ impl Vocabulary {
         }
     }
 
+    pub(crate) fn slot_column(&self, slot: usize) -> Option<u32> {
+        self.by_key.get(&pair(SLOT, slot as u64)).copied()
+    }
+
     pub fn intern_held_out(&mut self, record: &mut Record) {
         self.intern_marker(Family::HELD_OUT, HELD_OUT, || "held out".into(), record);
     }

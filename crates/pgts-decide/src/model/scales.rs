@@ -185,7 +185,8 @@ impl Scales {
     }
 
     /// One step for these groups and their families. Returns the largest change in standard errors.
-    pub fn step(&mut self, evidence: &[(Group, Evidence)], arms: usize) -> f64 {
+    /// `least` gives the smallest scale that a group may have.
+    pub fn step(&mut self, evidence: &[(Group, Evidence)], least: impl Fn(Group) -> f64) -> f64 {
         let spread = TUNING.scales.spread.powi(2);
         let mut factors = Vec::with_capacity(evidence.len());
         let mut families: Ordered<Factor> = Ordered::default();
@@ -216,22 +217,14 @@ impl Scales {
             (from + (to - from).clamp(-TUNING.scales.longest_step, TUNING.scales.longest_step))
                 .clamp(least.ln(), TUNING.scales.largest.ln())
         };
-        let owned = factors.iter().filter(|factor| is_own(factor.0)).count();
-        let share = (TUNING.scales.varied_arms / arms as f64).min(1.0);
-        let smallest_own = (share * TUNING.scales.least_variety / owned as f64).sqrt();
         let mut largest = 0.0f64;
         for (group, log_sd, precision, shift) in factors {
             let family = families[&family_of(group).key()];
             let precision = precision + 1.0 / spread;
-            let least = match group.arm {
-                None if group.context == TermId::CONSTANT => TUNING.scales.smallest_of_arms,
-                None if group.context.family().has_products => smallest_own,
-                _ => TUNING.scales.smallest,
-            };
             let next = toward(
                 log_sd,
                 (shift + family.shift / family.precision / spread) / precision,
-                least,
+                least(group),
             );
             largest = largest
                 .max((next - log_sd).abs() * precision.min(TUNING.scales.most_precision).sqrt());

@@ -22,6 +22,6 @@ pub use key::{key, pair};
 pub use layout::{Factor, Layout};
 pub use limits::check_time;
 pub(crate) use limits::{check_slot, check_text};
-pub use offer::Offer;
+pub use offer::{Offer, check_spelling};
 pub use symbol::Symbol;
 pub use value::Value;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use foldhash::{HashSet, HashSetExt};
+use foldhash::{HashMap, HashSet, HashSetExt};
 
 use super::Arm;
 use crate::error::{Result, ensure};
@@ -80,4 +80,28 @@ fn keys_differ(arms: &[Arm]) -> bool {
         *word |= bit;
         is_free || arms[..at].iter().all(|earlier| earlier.key != arm.key)
     })
+}
+
+/// Refuses a mapping by arm, called `name`, whose `keys` misspell an arm that it therefore `lacks`.
+/// Any other key may be of an arm that is not on offer.
+pub fn check_spelling<'a>(
+    name: &str,
+    keys: impl Iterator<Item = &'a str>,
+    arms: &[Arm],
+    lacks: impl Fn(&Arm) -> bool,
+) -> Result<()> {
+    let plain = |id: &str| id.trim().to_lowercase();
+    let lacking = arms.iter().filter(|arm| lacks(arm));
+    let lacking: HashMap<_, _> = lacking.map(|arm| (plain(arm.id()), arm.id())).collect();
+    for key in keys.filter(|_| !lacking.is_empty()) {
+        if let Some(id) = lacking.get(&plain(key)) {
+            let is_offered = arms.iter().any(|arm| arm.id() == key);
+            ensure!(
+                is_offered,
+                Invalid,
+                "{name} has {key:?}, but the arm on offer is {id:?}"
+            );
+        }
+    }
+    Ok(())
 }

@@ -229,6 +229,9 @@ super::tuning! {
         least_horizon: f64 = 200.0,
         /// And at most this many.
         most_horizon: f64 = 20_000.0,
+        /// In any case over this many times the lag between a decision and the next price. At 1 a
+        /// debt would be repaid again before its first repayment had been counted.
+        lags_to_repay: f64 = 3.0,
         /// The most decisions' worth of an unspent mean that may be spent later. Less than the noise
         /// in spending would forfeit budget by chance.
         most_saved: f64 = 5000.0,
@@ -345,6 +348,11 @@ super::tuning! {
 
     /// Decisions that wait for their rewards.
     waiting: Waiting {
+        /// A wait for rewards that is up to this many times the longest recent one is put down to
+        /// how they are reported. At 2 a nightly job may fail once.
+        longest_silence: f64 = 2.0,
+        /// That longest wait is remembered for this many times its length, so a weekend's lasts a week.
+        silences_kept: f64 = 8.0,
         /// Thinning leaves at least this many rows with no reward for each row with one. That adds
         /// at most one over this to the variance of a slope.
         silent_per_rewarded: usize = 4,
@@ -508,6 +516,9 @@ super::tuning! {
         /// More arms than this share that variance, so that trying their tastes costs no more in
         /// all. Among 60 arms, the whole of it would double the regret.
         varied_arms: f64 = 4.0,
+        /// A layout's options get that variance for a category that has a value this rare, and less
+        /// as its rarest is commoner. Larger groups get tries enough to show their tastes.
+        minority: f64 = 0.1,
         /// No scale rises above this. Separable data would raise one without end, and rates are 0
         /// or 1 long before.
         largest: f64 = 20.0,
@@ -934,6 +945,14 @@ super::tuning! {
         /// They start as if this much information had been predicted with calibration. More lets a
         /// sure model's first errors pass for motion.
         calibrated: f64 = 1.0,
+        /// So many rewards more or fewer than were expected of one arm, before the filter's next
+        /// update, are a surge. In a still world about one update in 5,000 has one.
+        surge: f64 = 4.0,
+        /// Below this rate, a run of rewards alone is taken for a part of some log.
+        rare_rewards: f64 = 0.3,
+        /// A moment with this much information of one arm is large. Its level and its tastes could
+        /// then each explain all of it, and must not both do so.
+        large_moment: f64 = 8.0,
         /// At most this many log odds are taken out of a row, which bounds the weight of one event.
         largest_offset: f64 = 4.0,
         /// An event is from the past if it is older than the latest by this share of the whole
@@ -964,6 +983,12 @@ super::tuning! {
         breaking: f32 = 1e-6,
         /// The chance that it comes back in a unit of time, which sets how soon it is tried again.
         mending: f32 = 3e-3,
+        /// That chance falls as a break lasts: to a half after one over this many usual breaks.
+        /// Otherwise an arm that has changed for good would be tried again as often for ever.
+        break_ageing: f32 = 0.5,
+        /// A broken arm's events count this much toward its usual level. At 1, a day of bots could
+        /// outweigh its history. At 0, a lasting change would never become usual.
+        broken_weight: f32 = 0.15,
         /// The variance of a break's size, in log odds.
         break_variance: f32 = 2.0,
         /// A break is served once it has this chance.

@@ -29,7 +29,7 @@ pub struct CompareRequest {
     by: Option<String>,
     #[serde(default)]
     context: SentFeatures,
-    /// Compare by this metric, so that the best arm has the most of it. Without this, by the goal.
+    /// Compare by this metric, or by its negative if less of it is better. Without this, by the goal.
     metric: Option<String>,
 }
 

@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::settings::USUAL_WAIT;
 use crate::store::bandits::State;
 use crate::store::log::{self, Arrival};
-use crate::time::{Micros, micros, seconds};
+use crate::time::{Micros, SECOND, micros, seconds};
 
 /// The curves rest on this many of the latest closed decisions, and of the oldest open ones.
 const DECISIONS: i64 = 50_000;
@@ -37,6 +37,8 @@ pub struct Timing {
     by_arm: HashMap<i64, Delays>,
     /// With metrics, each has a curve of its own in place of those.
     by_metric: HashMap<String, Delays>,
+    /// For each metric that is reported in batches, how late they come. Its curves are of when rewards happen.
+    pub batched: HashMap<String, Micros>,
     /// How long decisions should wait, or 0 if their window is enough.
     pub wait: Micros,
 }
@@ -53,6 +55,37 @@ fn curve(
         arrivals.add(seconds(delay(reward)), seconds(now - reward.time));
     }
     arrivals
+}
+
+fn happened(reward: &Arrival) -> Micros {
+    reward.arrived - reward.time
+}
+
+/// The age at which the server knew of it.
+fn known_by(reward: &Arrival) -> Micros {
+    happened(reward).max(reward.delivery.unwrap_or(0))
+}
+
+/// How late rewards come, if that is most of their delay and each delivery has all that happened
+/// before its latest, as a nightly job's has.
+fn lateness_of_batches(found: &[Arrival]) -> Option<Micros> {
+    let high = |of: fn(&Arrival) -> Micros| {
+        let mut all = Vec::from_iter(found.iter().map(of));
+        (all.len() >= ARM_REWARDS).then(|| *all.select_nth_unstable(found.len() * 9 / 10).1)
+    };
+    let late = high(|reward| known_by(reward) - happened(reward))?;
+    let times = |reward: &Arrival| (reward.time + known_by(reward), reward.arrived);
+    let mut times = Vec::from_iter(found.iter().map(times));
+    times.sort_unstable();
+    // One delivery takes a while, and its rewards may come in any order.
+    let (mut earlier, mut latest, mut overtaken) = (times.iter().peekable(), Micros::MIN, 0);
+    for &(delivered, happened) in &times {
+        while let Some(before) = earlier.next_if(|before| before.0 < delivered - late / 4) {
+            latest = latest.max(before.1);
+        }
+        overtaken += usize::from(happened < latest);
+    }
+    (late > SECOND && 4 * late > high(happened)? && 10 * overtaken < found.len()).then_some(late)
 }
 
 /// The age by which nearly all rewards have come.
@@ -111,21 +144,27 @@ impl Timing {
         );
         let mut found = sample(db, state)?;
         found.retain(|reward| state.paused_at.is_none_or(|at| reward.arrived <= at));
-        let happened = |reward: &Arrival| reward.arrived - reward.time;
         let delivered = |reward: &Arrival| reward.delivery.unwrap_or(0);
         let window = server.window();
-        let delay = |reward: &Arrival| happened(reward).max(delivered(reward));
-        let horizon = found.iter().map(delay).fold(window, Micros::max);
-        let known_of = |found: &[Arrival]| curve(found, now, horizon, delay).delays();
-        let known = known_of(&found);
-        let by_metric = by_metric(&found).into_iter();
-        let by_metric: HashMap<_, _> = by_metric
-            .map(|(metric, found)| (metric, known_of(&found)))
+        let horizon = found.iter().map(known_by).fold(window, Micros::max);
+        let (of_metrics, has_metrics) = (by_metric(&found), state.settings.has_metrics());
+        let groups = of_metrics.iter().map(|(metric, found)| (&**metric, found));
+        let groups = groups.chain((!has_metrics).then_some((REWARD, &found)));
+        let batched: HashMap<String, _> = groups
+            .filter_map(|(metric, found)| Some((metric.into(), lateness_of_batches(found)?)))
+            .collect();
+        let known_of = |metric: &str, found: &[Arrival]| match batched.contains_key(metric) {
+            true => curve(found, now, horizon, happened).delays(),
+            false => curve(found, now, horizon, known_by).delays(),
+        };
+        let known = known_of(REWARD, &found);
+        let by_metric: HashMap<_, _> = (of_metrics.iter())
+            .map(|(metric, found)| (metric.clone(), known_of(metric, found)))
             .collect();
         found.sort_by_key(|reward| reward.arm);
         let by_arm: HashMap<_, _> = (found.chunk_by(|a, b| a.arm == b.arm))
             .filter(|of_arm| of_arm.len() >= ARM_REWARDS)
-            .filter_map(|of_arm| Some((of_arm[0].arm?, known_of(of_arm))))
+            .filter_map(|of_arm| Some((of_arm[0].arm?, known_of(REWARD, of_arm))))
             .collect();
         let (delays, wait) = if server.reward_window.is_some() {
             let mut arrivals = curve(&found, now, window, |reward| happened(reward).min(window));
@@ -137,7 +176,8 @@ impl Timing {
             let mut delays = known.clone();
             delays.missed = None;
             let waits = by_arm.values().chain(by_metric.values()).map(awaited);
-            (delays, waits.fold(awaited(&known), Micros::max))
+            let late = batched.values().max().map_or(0, |late| late + late / 4);
+            (delays, late + waits.fold(awaited(&known), Micros::max))
         };
         // Going back a few minutes in the log is cheap.
         let wait = Some(wait.min(server.retention.micros() / 2));
@@ -147,6 +187,7 @@ impl Timing {
             known,
             by_arm,
             by_metric,
+            batched,
             wait,
         })
     }
@@ -203,5 +244,39 @@ impl DelayCurve {
             curve,
             missed: delays.missed,
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::time::DAY;
+
+    /// A reward at once for each of three days' 300 decisions, which the server hears of at `heard`.
+    fn lateness(heard: impl Fn(i64, Micros) -> Micros) -> Option<Micros> {
+        let arrival = |number| {
+            let time = number * DAY / 100;
+            Arrival {
+                time,
+                arrived: time,
+                delivery: Some(heard(number, time) - time),
+                arm: None,
+                credits: Default::default(),
+            }
+        };
+        lateness_of_batches(&Vec::from_iter((0..300).map(arrival)))
+    }
+
+    #[test]
+    fn only_rewards_that_come_late_and_in_order_are_batches() {
+        let nightly = lateness(|number, time| (time / DAY + 1) * DAY + number % 7 * SECOND);
+        assert!(nightly.is_some_and(|late| (late - DAY * 9 / 10).abs() < DAY / 50));
+        assert_eq!(lateness(|_, time| time + DAY), Some(DAY));
+        assert_eq!(lateness(|_, time| time), None);
+        assert_eq!(lateness(|number, time| time + number % 5 * DAY / 4), None);
+        assert_eq!(
+            lateness(|number, time| time + (number % 7).min(1) * DAY),
+            None
+        );
     }
 }

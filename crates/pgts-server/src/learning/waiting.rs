@@ -6,6 +6,7 @@ use std::sync::Arc;
 use foldhash::quality::FixedState;
 use pgts::serving::{OpenSpending, WaitingRows, observe_open};
 use pgts::{Bandit, Delays, Observation};
+use pgts_wire::REWARD;
 
 use super::choice::Choice;
 use super::delays::Timing;
@@ -60,6 +61,7 @@ impl OpenWindows<'_> {
             .map(|(metric, _)| metric.into())
             .collect();
         let (prompt, room) = (Delays::default(), BYTES / metrics.len());
+        let reported = self.reported_until(&metrics, now)?;
         loop {
             let start = |metric: &Arc<str>| {
                 WaitingRows::new(of_model.of_metric(metric)?, &prompt, seconds(now), room)
@@ -83,15 +85,15 @@ impl OpenWindows<'_> {
                 let lesson = Lesson::read(self.service, *id, settings, entry, shown)?;
                 let choice = Choice::read(self.service, *id, shown)?;
                 for event in lesson.observations(of_model).map(|of| choice.add_to(of)) {
-                    for (metric, rows) in metrics.iter().zip(&mut all) {
+                    for ((metric, rows), until) in metrics.iter().zip(&mut all).zip(&reported) {
                         let Some(event) = event.of_metric(metric, of_model) else {
                             continue;
                         };
-                        let share = self.timing.share(
-                            metric,
-                            event.arm.id(),
-                            (seconds(now) - time).max(0.0),
-                        );
+                        let age = seconds(*until) - time.min(seconds(now));
+                        let share = match age >= 0.0 {
+                            true => self.timing.share(metric, event.arm.id(), age),
+                            false => 0.0,
+                        };
                         spending.add(metric, &event, time, event.sum(), share);
                         if is_sampled {
                             rows.add_share(event, share)?;
@@ -120,6 +122,25 @@ impl OpenWindows<'_> {
             }
             return Ok((rows, spending, count));
         }
+    }
+
+    /// For each metric, the time as of which its rewards are known. If they come in batches, that is
+    /// the time of the latest. A silence far longer than a batch's wait is real.
+    fn reported_until(&self, metrics: &[Arc<str>], now: Micros) -> Result<Vec<Micros>> {
+        let late = |metric: &Arc<str>| self.timing.batched.get(&**metric).unwrap_or(&0);
+        let mut until = Vec::from_iter(metrics.iter().map(|metric| now - 2 * late(metric)));
+        if !self.timing.batched.is_empty() {
+            self.each(now, |_, entry, _| {
+                for credit in entry.credits.counted() {
+                    let metric = credit.metric.as_deref().unwrap_or(REWARD);
+                    if let Some(at) = metrics.iter().position(|name| **name == *metric) {
+                        until[at] = until[at].max(credit.time.min(now));
+                    }
+                }
+                Ok(true)
+            })?;
+        }
+        Ok(until)
     }
 
     /// Visits the decisions whose windows are open, or were when the bandit was paused, for as long

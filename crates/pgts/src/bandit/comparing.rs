@@ -16,18 +16,37 @@ impl Bandit {
     /// model, it sees what the pool has learnt, so [`refresh`](Self::refresh) first to count the
     /// latest ones.
     pub fn compare(&self, request: &Request) -> Result<Comparison> {
-        let (learners, pool) = (self.learner(), self.published.get());
-        let evidence = Evidence::of(&learners, &pool, request);
-        drop(learners);
-        compare(&pool, request, &evidence, None)
+        self.compare_with(request, None, None)
+    }
+
+    /// The same by one metric. If the goal or a limit says that less of it is better, the arms' values
+    /// are its negative.
+    pub fn compare_metric(&self, request: &Request, metric: &str) -> Result<Comparison> {
+        self.compare_with(request, None, Some(metric))
     }
 
     /// The same among the options of one factor of the request's [`Layout`](crate::Layout). Each is
     /// judged by the model, on the best page that has it.
     pub fn compare_by(&self, request: &Request, factor: &str) -> Result<Comparison> {
-        let pool = self.published.get();
-        let pages = self.compare(&pool.best_pages(request, factor)?)?;
-        Ok(pages.by_factor(&pool, factor))
+        self.compare_with(request, Some(factor), None)
+    }
+
+    #[doc(hidden)]
+    pub fn compare_with(
+        &self,
+        request: &Request,
+        factor: Option<&str>,
+        metric: Option<&str>,
+    ) -> Result<Comparison> {
+        if let Some(factor) = factor {
+            let pool = self.published.get();
+            let pages = self.compare_with(&pool.best_pages(request, factor)?, None, metric)?;
+            return Ok(pages.by_factor(&pool, factor));
+        }
+        let (learners, pool) = (self.learner(), self.published.get());
+        let evidence = Evidence::of(&learners, &pool, request);
+        drop(learners);
+        compare(&pool, request, &evidence, metric)
     }
 
     /// Splits the best arm's lead over the runner-up among the features.
@@ -71,7 +90,7 @@ impl Bandit {
 
 impl Snapshot {
     /// As [`Bandit::compare`], given that bandit's evidence on the request's arms. With a `metric`,
-    /// the best arm is the one with the most of that.
+    /// it is as [`Bandit::compare_metric`].
     pub fn compare(
         &self,
         request: &Request,

@@ -177,8 +177,7 @@ impl Bandit {
         self.reconfigure(self.settings().with(changes)?)
     }
 
-    /// A copy whose one reward is this metric, with no limits. Use it to predict or compare by one
-    /// metric.
+    /// A copy whose one reward is this metric, with no limits. Use it to predict one metric.
     pub fn of_metric(&self, metric: &str) -> Result<Self> {
         let (learners, pool) = self.learner().of_metric(&self.published.get(), metric)?;
         Ok(Self::from_parts(learners, pool, 0))

@@ -45,16 +45,12 @@ pub(super) fn compare_by_model(
     let busiest = (0..arms.len()).max_by(|&a, &b| closed[a].total_cmp(&closed[b]));
     let busiest = busiest.expect("a request has an arm");
     let others = |arm: usize| (0..arms.len()).filter(move |&other| other != arm);
-    let of_offers =
-        |a: usize, b: usize| doubt_of_offers([a, b].map(|at| (&arms[at], &accounts[at])));
     // Pages share one account, whose series cannot set two of them side by side.
-    let doubt = |a: usize, b: usize| {
-        of_offers(a, b).and(match arms[a].key == arms[b].key {
-            true => Doubt::NONE,
-            false => doubt(&accounts[a], &accounts[b]),
-        })
+    let of_times = |a: usize, b: usize| match arms[a].key == arms[b].key {
+        true => Doubt::NONE,
+        false => doubt(&accounts[a], &accounts[b]),
     };
-    let effects = others(busiest).map(|at| doubt(at, busiest).effect);
+    let effects = others(busiest).map(|at| of_times(at, busiest).effect);
     scored.effect *= effects.fold(1.0, f64::max);
     let open = |at: usize| (pool.evidence(&arms[at]).trials - accounts[at].first).max(0.0);
     let open_share = |at: usize| open(at) / (open(at) + accounts[at].first).max(1.0);
@@ -62,27 +58,31 @@ pub(super) fn compare_by_model(
 
     let compared = figures(arms, &scored, &worths, &trials);
     let is_tried = |at: usize| closed[at] > 0.0;
-    // The relative lead over b that a may owe to its hours or its offers, or to b's rewards being slower.
-    let bias = |a: usize, b: usize| doubt(a, b).bias + open_share(b);
-    let rewards = |at: usize| {
-        let is_fair = |other: usize| {
-            let thinning = doubt(at, other).thinning;
-            is_tried(other)
-                && thinning.is_finite()
-                && bias(at, other) <= TUNING.verdicts.most_missed
-        };
-        f64::from(others(at).all(is_fair)) * scored.rates[at] * closed[at] / scored.effect
+    // Only the leader is judged, against each of the others.
+    let leader = leader(&compared);
+    let of_offers =
+        |other: usize| doubt_of_offers([leader, other].map(|at| (&arms[at], &accounts[at])));
+    let of_offers = Vec::from_iter((0..arms.len()).map(of_offers));
+    let doubts =
+        Vec::from_iter((0..arms.len()).map(|other| of_offers[other].and(of_times(leader, other))));
+    // The relative lead that it may owe to its hours or its offers, or to the other's rewards being slower.
+    let bias = |other: usize| doubts[other].bias + open_share(other);
+    let is_fair = |other: usize| {
+        is_tried(other)
+            && doubts[other].thinning.is_finite()
+            && bias(other) <= TUNING.verdicts.most_missed
     };
-    let lead = |a: usize, b: usize| {
-        let mut lead = contrast(&scored, &worths, a, b).less(bias(a, b));
-        lead.variance *= doubt(a, b).thinning;
-        (may_win && is_tried(a) && is_tried(b)).then_some(lead)
+    let rewards = f64::from(others(leader).all(is_fair)) * scored.rates[leader] * closed[leader]
+        / scored.effect;
+    let lead = |_, other: usize| {
+        let mut lead = contrast(&scored, &worths, leader, other).less(bias(other));
+        lead.variance *= doubts[other].thinning;
+        (may_win && is_tried(leader) && is_tried(other)).then_some(lead)
     };
-    let mut test = Comparison::new(compared, Basis::Model, rewards, lead);
-    let leader = leader(&test.arms);
+    let mut test = Comparison::new(compared, Basis::Model, |_| rewards, lead);
     let is_flattered = |other: usize| {
-        let doubt = of_offers(leader, other);
-        doubt.bias > TUNING.verdicts.most_missed || doubt.thinning.is_infinite()
+        let Doubt { bias, thinning, .. } = of_offers[other];
+        bias > TUNING.verdicts.most_missed || thinning.is_infinite()
     };
     if test.winner.is_none() && others(leader).any(is_flattered) {
         test.warnings.push(OTHER_OFFERS.into());

@@ -43,7 +43,7 @@ pub(super) struct Goal<'a> {
 }
 
 impl<'a> Goal<'a> {
-    /// The pool's own goal, or else one metric with no prices.
+    /// The pool's own goal, or else one metric with no prices. A harmful one counts as negative.
     pub fn new(
         pool: &'a Pool,
         arms: &[Arm],
@@ -58,7 +58,9 @@ impl<'a> Goal<'a> {
             accounts: evidence.accounts(&model.role),
             weight: model.role.sign()
                 * match metric {
-                    Some(name) => f64::from(*model.role.metric == *name),
+                    Some(name) if *model.role.metric != *name => 0.0,
+                    Some(name) if pool.settings.direction(name).is_lt() => -1.0,
+                    Some(_) => 1.0,
                     None => pool.settings.weight(&model.role.metric),
                 },
         };

@@ -4,6 +4,7 @@ use foldhash::HashSet;
 use pgts_decide::selection::Selection;
 
 use super::clock::Clock;
+use super::reports::Reports;
 use super::store::Waiting;
 use super::{Arrivals, Store};
 use crate::error::{Result, ensure};
@@ -25,6 +26,9 @@ impl Store {
             behind: self.clock.behind,
             patience: self.patience as u64,
             told_at: self.told_at,
+            heard: self.reports.heard,
+            silence: self.reports.silence,
+            silence_end: self.reports.silence_end,
             ..Default::default()
         };
         let mut numbers = vec![None; self.rows.capacity()];
@@ -66,12 +70,19 @@ impl Store {
             })
         };
         let rows: Vec<_> = form.shown.into_iter().map(restore).collect::<Result<_>>()?;
-        let clocks = [form.now, form.told_at, Some(form.earliest_ahead)];
+        let clocks = [
+            form.now,
+            form.told_at,
+            form.heard,
+            Some(form.earliest_ahead),
+            Some(form.silence_end),
+        ];
         let times = clocks.iter().flatten().chain(&form.times);
         times.copied().try_for_each(check_time)?;
         let (count, rewarded) = (form.ids.len(), form.is_rewarded.iter().filter(|&&is| is));
         ensure!(
             form.ahead.max(form.behind) < 1000
+                && (0.0..f64::INFINITY).contains(&form.silence)
                 && [form.rows.len(), form.times.len(), form.is_rewarded.len()] == [count; 3]
                 && [form.rewards.len(), form.delays.len()] == [rewarded.count(); 2]
                 && form.rows.iter().all(|&row| (row as usize) < rows.len())
@@ -93,6 +104,11 @@ impl Store {
         store.arrivals = Stored::restore(form.arrivals)?;
         store.patience = form.patience.min(count as u64) as usize;
         store.told_at = form.told_at;
+        store.reports = Reports {
+            heard: form.heard,
+            silence: form.silence,
+            silence_end: form.silence_end,
+        };
         let (mut ids, mut rewards) = (HashSet::default(), form.rewards.iter().zip(&form.delays));
         let mut chances = form.offered.into_iter().zip(form.chances);
         for (at, (&id, &time)) in form.ids.iter().zip(&form.times).enumerate() {

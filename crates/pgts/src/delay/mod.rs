@@ -6,6 +6,7 @@
 mod clock;
 mod curve;
 mod format;
+mod reports;
 mod rows;
 mod store;
 mod stores;

@@ -8,6 +8,7 @@ use pgts_decide::tuning::TUNING;
 use serde::Serialize;
 
 use super::clock::{Clock, is_early};
+use super::reports::Reports;
 use super::rows::Rows;
 use super::weighing::Weighing;
 use super::{Arrivals, Delays};
@@ -71,6 +72,7 @@ pub(crate) struct Store {
     /// What the queue's selections hold.
     selection_bytes: usize,
     pub(super) clock: Clock,
+    pub(super) reports: Reports,
     /// The rewards of decisions that have left.
     pub(super) arrivals: Option<Arrivals>,
     /// How many more events may come before the learner is told of them.
@@ -156,6 +158,10 @@ impl Store {
         }
         if let (Receipt::Accepted, Some(time)) = (receipt, time) {
             self.clock.see(time, window);
+        }
+        if let (Receipt::Accepted, Some(now)) = (receipt, self.clock.now) {
+            self.reports
+                .add(time.map_or(now, |time| time.min(now)), now);
         }
         self.patience = self.patience.saturating_sub(1);
         Ok(receipt)
@@ -326,6 +332,14 @@ impl Store {
         event
     }
 
+    /// How old a decision was when rewards were last reported, unless it had not been made.
+    pub(super) fn reported_age(&self, waiting: &Waiting) -> Option<f64> {
+        let until = self.clock.now.map(|now| self.reports.until(now));
+        let age = until.map_or(0.0, |until| until - self.no_later_than_now(waiting.time));
+        // A reward may be ahead of the clock, and its decision is then at least that old.
+        Some(age.max(waiting.delay.into())).filter(|&age| age >= 0.0)
+    }
+
     fn no_later_than_now(&self, time: f64) -> f64 {
         self.clock.now.map_or(time, |now| now.min(time))
     }
@@ -338,8 +352,9 @@ impl Store {
                 Outcome::Rate => waiting.reward,
                 _ => f64::from(waiting.reward != 0.0),
             };
-            // A reward may be ahead of the clock, and its decision is then at least that old.
-            let age = self.clock.age(waiting.time).max(waiting.delay.into());
+            let Some(age) = self.reported_age(waiting) else {
+                continue;
+            };
             let (place, shown) = (
                 &mut places[waiting.row as usize],
                 self.rows.get(waiting.row),

@@ -125,7 +125,9 @@ impl Stores {
             {
                 let delays = store.delays(window);
                 for waiting in store.queue.iter().rev() {
-                    let share = delays.share(store.clock.age(waiting.time));
+                    let share = store
+                        .reported_age(waiting)
+                        .map_or(0.0, |age| delays.share(age));
                     spending.add(
                         metric,
                         store.rows.get(waiting.row),

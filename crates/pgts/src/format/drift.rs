@@ -31,11 +31,13 @@ pub(super) mod form {
             15 timeline: Timeline [message, required],
             16 unpublished: Vec<u64> [fixed64, repeated],
             17 open_tide: f64 [double],
+            18 rewards_in_a_row: u32 [uint32],
         }
         Moments {
             1 decisions: u64 [uint64],
             2 previous: Option<f64> [double, optional],
             3 period: Option<Two> [message, optional],
+            4 start: Option<f64> [double, optional],
         }
         Ladder {
             1 log_weights: Vec<f32> [float, repeated],
@@ -72,6 +74,7 @@ pub(super) mod form {
         Level {
             1 track: Track [message, required],
             2 broken: Vec<f32> [float, repeated],
+            3 lasted: f32 [float],
         }
         Tastes {
             1 by_column: Vec<Keyed<Taste>> [message, repeated],
@@ -82,6 +85,8 @@ pub(super) mod form {
             2 track: Track [message, required],
             3 residuals: Residuals [message, required],
             4 blur: f64 [double],
+            5 overlap: f64 [double],
+            6 is_late: bool [bool],
         }
         Timeline {
             1 points: Vec<Point> [message, repeated],
@@ -101,9 +106,9 @@ pub(super) mod form {
 stored! {
     Drift as form::Drift {
         moments, has_begun, now, elapsed, tide, tide_ladder, arm_ladder, taste_ladders, ageing, arms,
-        shown, turn, errors, expected_errors, timeline, unpublished, open_tide
+        shown, turn, errors, expected_errors, timeline, unpublished, open_tide, rewards_in_a_row
     }
-    Moments as form::Moments { decisions, previous, period }
+    Moments as form::Moments { decisions, previous, period, start }
     Ladder as form::Ladder { log_weights, weights }
     Track as form::Track { means, variances, time, shift }
     Residuals as form::Residuals { slope, information, skew }
@@ -111,9 +116,9 @@ stored! {
     ArmDrift as form::ArmDrift {
         level, tastes, born, aged, age_terms, residuals, absorbing, absorbed, traffic
     }
-    Level as form::Level { track, broken }
+    Level as form::Level { track, broken, lasted }
     Tastes as form::Tastes { by_column, ripe }
-    Taste as form::Taste { term, track, residuals, blur }
+    Taste as form::Taste { term, track, residuals, blur, overlap, is_late }
     Timeline as form::Timeline { points, due, spacing }
     Point as form::Point { trials, seconds, tide, arms, levels }
 }
@@ -150,12 +155,21 @@ fn are_residuals(residuals: &Residuals) -> bool {
 
 fn is_arm(arm: &ArmDrift) -> bool {
     let Tastes { by_column, ripe } = &arm.tastes;
-    let is_taste = |taste: &Taste| {
-        is_track(&taste.track) && are_residuals(&taste.residuals) && are_numbers([&taste.blur])
+    let is_taste = |Taste {
+                        track,
+                        residuals,
+                        blur,
+                        overlap,
+                        ..
+                    }: &Taste| {
+        is_track(track)
+            && are_weights([residuals.information])
+            && are_numbers([&residuals.slope, &residuals.skew, blur, overlap])
     };
     let numbers = [&arm.aged, &arm.absorbing, &arm.absorbed, &arm.traffic];
     is_track(&arm.level.track)
         && are_within(&arm.level.broken, 0.0, 1.0)
+        && are_weights([arm.level.lasted.into()])
         && by_column.values().all(is_taste)
         && by_column.keys().is_sorted()
         && ripe.iter().all(|&place| (place as usize) < by_column.len())

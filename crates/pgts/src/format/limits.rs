@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use pgts_decide::stored::{Stored, are_numbers, are_weights, invalid};
+use pgts_decide::stored::{Stored, are_numbers, are_weights, invalid, stored};
 
 use super::v3;
 use crate::error::{Result, ensure};
-use crate::learn::{Account, Case, Ledger, Spent};
+use crate::learn::{Account, Case, Lag, Ledger, Spent};
 use crate::schema::Arm;
 
 /// No time that is accepted has a bucket this far from 0.
@@ -65,6 +65,10 @@ impl Stored<v3::Account> for Account {
     }
 }
 
+stored! {
+    Lag as v3::Lag { versions, counts, counted, version, run, decisions }
+}
+
 impl Stored<v3::Ledger> for Ledger {
     fn store(&self) -> v3::Ledger {
         let mut offers: Vec<&Arc<[Arm]>> = Vec::new();
@@ -98,6 +102,7 @@ impl Stored<v3::Ledger> for Ledger {
             offered: self.offered,
             patience: self.patience,
             priced_on: self.priced_on,
+            lag: self.lag.store(),
         }
     }
 
@@ -121,7 +126,9 @@ impl Stored<v3::Ledger> for Ledger {
                 weight,
             })
         };
-        (are_numbers([&form.patience]) && form.offered < 1 << 63)
+        let lag = Lag::restore(form.lag)?;
+        let is_lag = are_weights([lag.counted, lag.run, lag.decisions]) && are_numbers(&lag.counts);
+        (are_numbers([&form.patience]) && is_lag && form.offered < 1 << 63)
             .then_some(())
             .ok_or_else(faulty)?;
         Ok(Self {
@@ -130,6 +137,7 @@ impl Stored<v3::Ledger> for Ledger {
             offered: form.offered,
             patience: form.patience,
             priced_on: form.priced_on,
+            lag,
             ..Self::default()
         })
     }

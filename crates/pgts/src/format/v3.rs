@@ -25,6 +25,15 @@ messages! {
         4 offered: u64 [uint64],
         5 patience: f64 [double],
         6 priced_on: u64 [fixed64],
+        7 lag: Lag [message, required],
+    }
+    Lag {
+        1 versions: Vec<u64> [uint64, repeated],
+        2 counts: Vec<f64> [double, repeated],
+        3 counted: f64 [double],
+        4 version: u64 [uint64],
+        5 run: f64 [double],
+        6 decisions: f64 [double],
     }
     Account {
         1 buckets: Vec<Bucket> [message, repeated],
@@ -238,6 +247,10 @@ messages! {
         12 behind: u32 [uint32],
         13 patience: u64 [uint64],
         14 told_at: Option<f64> [double, optional],
+        /// The time of the latest reward, and the longest recent wait for news with its end.
+        15 heard: Option<f64> [double, optional],
+        16 silence: f64 [double],
+        17 silence_end: f64 [double],
         /// For each slot: 0 if its selection is unknown, 256 plus its stratum if it is modelled, and
         /// else one more than the number of arms on offer. Their keys and probabilities are in the
         /// next two lists.

@@ -292,14 +292,16 @@ impl Learner {
         if is_tracked || known_offset.is_none() {
             self.fresh.encode(design, records);
         }
+        let mut weight = 1.0;
         let offset = known_offset.unwrap_or_else(|| {
             let mut event = self.fresh.event(key, counts, &pool.chance);
             if observation.arm.is_page() {
                 (self.drift).give_to_option(&mut event, &observation.arm, arrival.trials);
             }
+            weight = self.drift.weight(event.arm);
             self.drift.add(event, rows, &pool.chance)
         });
-        let counts = without_offset(counts, offset, rows, false);
+        let counts = without_offset(counts.scaled(weight), offset, rows, false);
         if is_tracked {
             self.fresh.push(key, counts);
         }

@@ -36,7 +36,7 @@ pub(crate) use clock::{Clock, Guard, Held};
 pub(crate) use design::{Design, Epochs};
 pub(crate) use learner::{Learner, Report};
 pub(crate) use learners::{Learners, Waiting, part_of};
-pub(crate) use limits::{Account, Case, Ledger, Spent};
+pub(crate) use limits::{Account, Case, Lag, Ledger, Spent};
 pub use limits::{LimitStatus, OpenSpending};
 pub(crate) use part::Part;
 pub(crate) use partitions::{Partial, Piece, Weights};

@@ -12,7 +12,7 @@ use crate::model::{Record, Sides, Table};
 use crate::posterior::Counts;
 use crate::posterior::chains::LANES;
 use crate::random::Stream;
-use crate::schema::{Arm, page};
+use crate::schema::Arm;
 use crate::settings::Settings;
 use pgts_decide::tuning::TUNING;
 use rand::RngExt;
@@ -122,7 +122,7 @@ impl Part {
         for _ in 0..effort.searches {
             let mut fitted = Fitted::new(&self.rows, &mut chains);
             let mut has_found = self.design.propose(&self.rows, true, settings, &mut fitted);
-            if !has_found && self.rows.arms.contains_key(&page::KEY) {
+            if !has_found && self.rows.has_pages() {
                 fitted.is_of_pages = true;
                 has_found = self
                     .design
@@ -187,7 +187,7 @@ impl Part {
                 break;
             }
             let evidence = chains.evidence(&self.rows, &self.design);
-            if self.design.scales.step(&evidence, self.rows.arms.len()) < TUNING.schedule.at_rest
+            if self.design.step_scales(&evidence, &self.rows) < TUNING.schedule.at_rest
                 || round == effort.rounds
             {
                 break;

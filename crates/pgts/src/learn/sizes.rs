@@ -269,6 +269,7 @@ impl Sizes {
             matches!(reason, Reason::Waiting(_)),
         );
         let (offset, present) = self.arrive(observation.arm.key, reason);
+        let weight = weight * present.map_or(1.0, |_| self.drift.weight(observation.arm.key));
         let amount = tally.total / tally.successes * offset.exp();
         if is_new {
             self.remember(amount);

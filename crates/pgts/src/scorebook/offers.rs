@@ -40,9 +40,11 @@ pub(crate) fn doubt_of_offers(sides: [(&Arm, &Account); 2]) -> Doubt {
             };
             Weighted::new(sums, 1.0)
         };
-        let strata = (0..=u8::MAX).map(|at| [cell(a_account, a, at), cell(b_account, b, at)]);
+        let strata = Vec::from_iter(
+            (0..=u8::MAX).map(|at| [cell(a_account, a, at), cell(b_account, b, at)]),
+        );
         let sum = |side: usize| {
-            let cells = strata.clone().map(|stratum| stratum[side].once);
+            let cells = strata.iter().map(|stratum| stratum[side].once);
             cells.fold(RewardSums::default(), RewardSums::plus)
         };
         let wholes = [sum(0), sum(1)];

@@ -6,6 +6,7 @@ mod delays;
 mod drift;
 mod endurance;
 mod metrics;
+mod nightly;
 mod pages;
 mod shares;
 mod terms;

@@ -1,5 +1,7 @@
 //! Losses, goals, prices and limits.
 
+use std::collections::VecDeque;
+
 use pgts::serving::Snapshot;
 use pgts::{BanditBuilder, Limit, Observation, Outcome, Reward};
 use serde_json::json;
@@ -510,4 +512,131 @@ fn a_layout_keeps_a_limit() {
     }
     // With no limit it would spend three times as much.
     assert!((spent / 0.6 - 1.0).abs() < 0.06, "{spent}");
+}
+
+/// What each day of 2,000 decisions spends. `cost` gives a coupon's, by the day and the revenue.
+/// The decisions that have been made are learnt whenever `is_due` says so of their number.
+fn daily_spending(
+    limit: Limit,
+    seed: u64,
+    cost: impl Fn(f64, f64) -> f64,
+    is_due: impl Fn(usize, usize) -> bool,
+) -> [f64; 6] {
+    let (bandit, rng) = (shop(limit, seed).build().unwrap(), &mut stream(seed));
+    let (mut spent, mut unlearnt) = ([0.0; 6], VecDeque::new());
+    for round in 0..6 * 2000 {
+        let ((request, is_keen), day) = (visit(rng), round as f64 / 2000.0);
+        let decision = bandit.choose(&request.time(1.8e9 + day * DAY)).unwrap();
+        let shown = index(decision.arm());
+        let revenue = order(shown, is_keen, rng).0;
+        let cost = shown as f64 * cost(day, revenue);
+        spent[day as usize] += cost;
+        unlearnt.push_back((decision, [("revenue", revenue), ("cost", cost)]));
+        while is_due(round + 1, unlearnt.len())
+            && let Some((decision, reward)) = unlearnt.pop_front()
+        {
+            bandit.learn_metrics(&decision, &reward.into()).unwrap();
+        }
+    }
+    spent
+}
+
+const DAILY: Limit = Limit::Total {
+    total: 1000.0,
+    per: DAY,
+    start: None,
+};
+
+#[test]
+fn a_limit_holds_when_decisions_are_learnt_once_a_night_or_a_day_late() {
+    type Schedule = fn(usize, usize) -> bool;
+    let (nightly, late): (Schedule, Schedule) = (|made, _| made % 2000 == 0, |_, left| left > 2000);
+    for (limit, is_due) in [(DAILY, nightly), (DAILY, late), (Limit::Mean(0.5), nightly)] {
+        for seed in 0..3 {
+            let spent = daily_spending(limit, seed, |_, revenue| 0.1 * revenue, is_due);
+            // A day's 200 costs give a standard error of 75, and the model's error is as large.
+            // The first day is blind, and a mean makes up for it.
+            let is_near = |spent: &f64| (spent - 1000.0).abs() < 4.0 * 110.0;
+            assert!(spent[4..].iter().all(is_near), "{limit:?}: {spent:?}");
+        }
+    }
+}
+
+#[test]
+fn a_cost_that_was_0_for_days_keeps_its_limit_once_it_begins() {
+    for (seed, share, postage) in [(0, 0.3, 0.0), (1, 0.3, 0.0), (2, 0.0, 5.0), (3, 0.0, 5.0)] {
+        let cost = |day, revenue| (postage + share * revenue) * f64::from(day > 4.5);
+        let spent = daily_spending(DAILY, seed, cost, |_, _| true);
+        // Without a limit that half day would cost 5,000.
+        assert!((600.0..1100.0).contains(&spent[4]), "{seed}: {spent:?}");
+    }
+}
+
+#[test]
+fn a_floor_is_made_up_after_an_outage() {
+    for seed in 0..3 {
+        let builder = Bandit::builder()
+            .metric("quality", Outcome::Rate)
+            .metric("cost", Outcome::Amount);
+        let builder = builder
+            .goal("cost", -1.0)
+            .limit("quality", Limit::Least { at_least: 0.9 });
+        let (bandit, rng) = (builder.seed(seed).build().unwrap(), &mut stream(seed));
+        let round = |round| {
+            let is_hard = rng.random_bool(0.3);
+            let decision = bandit
+                .choose(&offer(2).context(one("hard", is_hard)))
+                .unwrap();
+            let shown = index(decision.arm());
+            let rate = [[0.93, 0.5], [0.97, 0.97]][shown][usize::from(is_hard)];
+            let quality = f64::from(rng.random_bool(rate) && !(6000..6500).contains(&round));
+            let reward = [
+                ("quality", quality),
+                ("cost", log_normal([1.0, 10.0][shown], 0.3, rng)),
+            ];
+            bandit.learn_metrics(&decision, &reward.into()).unwrap();
+            quality / 24_000.0
+        };
+        // The outage takes 0.019 off the mean, and its standard error is 0.002.
+        let mean: f64 = (0..24_000).map(round).sum();
+        assert!(mean > 0.894, "{seed}: {mean}");
+    }
+}
+
+#[test]
+fn a_daily_total_holds_when_a_copy_serves_or_rewards_are_reported_once_a_night() {
+    for (seed, has_window) in (0..4).zip([false, true, false, true]) {
+        let builder = (has_window.then_some(2.0 * DAY).into_iter())
+            .fold(shop(DAILY, seed), BanditBuilder::reward_window);
+        let (bandit, rng) = (builder.build().unwrap(), &mut stream(seed));
+        for day in 0..6 {
+            let copy = Bandit::resume_from_bytes(&bandit.to_bytes()).unwrap();
+            copy.reseed(Some(100 * seed + day));
+            let decide = |at| {
+                let (request, is_keen) = visit(rng);
+                let request = request.time(1.8e9 + (day as f64 + f64::from(at) / 2000.0) * DAY);
+                let decision = [&copy, &bandit][usize::from(has_window)]
+                    .choose(&request)
+                    .unwrap();
+                has_window.then(|| bandit.shown(&decision).unwrap());
+                (order(index(decision.arm()), is_keen, rng), decision)
+            };
+            let mut spent = 0.0;
+            for ((revenue, cost), decision) in Vec::from_iter((0..2000).map(decide)) {
+                let reward = [("revenue", revenue), ("cost", cost)].into();
+                if !has_window {
+                    bandit.learn_metrics(&decision, &reward).unwrap();
+                } else if revenue > 0.0 {
+                    bandit
+                        .reward_metrics(decision.id(), None, &reward, decision.time())
+                        .unwrap();
+                }
+                spent += cost;
+            }
+            assert!(
+                day < 3 || (spent - 1000.0).abs() < 4.0 * 110.0,
+                "{seed}, day {day}: {spent}"
+            );
+        }
+    }
 }

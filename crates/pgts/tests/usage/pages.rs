@@ -381,3 +381,59 @@ fn an_option_that_failed_beside_one_partner_is_tried_beside_another() {
     };
     assert!((0..12).filter(is_found).count() >= 11);
 }
+
+/// The share of a minority's last 2,000 rounds in which the first factor has its second option. It
+/// is one visitor in `one_in`. `rate` takes the round, whether the visitor is of it, and that option.
+fn minoritys_share(seed: u64, one_in: u32, rate: impl Fn(usize, bool, usize) -> f64) -> f64 {
+    let (bandit, rng) = (seeded(seed).build().unwrap(), &mut stream(seed));
+    let (pages, mut shown) = (Request::from(&layout(&[3, 3])), Vec::new());
+    for round in 0..20_000 {
+        let is_of_it = rng.random_ratio(1, one_in);
+        let page = bandit
+            .choose(&pages.clone().context(one("minority", is_of_it)))
+            .unwrap();
+        let option = options(&page)[0];
+        bandit
+            .learn(&page, rng.random_bool(rate(round, is_of_it, option)).into())
+            .unwrap();
+        shown.extend((is_of_it && round >= 18_000).then_some(f64::from(option == 1)));
+    }
+    shown.iter().sum::<f64>() / shown.len() as f64
+}
+
+#[test]
+fn a_minority_gets_an_option_that_everybody_else_dislikes() {
+    let rate = |_, is_of_it, option: usize| [0.1, if is_of_it { 0.3 } else { 0.02 }, 0.03][option];
+    let shares = Vec::from_iter((0..12).map(|seed| minoritys_share(seed, 20, rate)));
+    assert!(
+        shares.iter().filter(|&&share| share > 0.5).count() >= 10,
+        "{shares:?}"
+    );
+}
+
+#[test]
+fn an_option_that_breaks_for_a_minority_is_left_by_it() {
+    let rate = |round, is_of_it: bool, option: usize| {
+        [0.99 * f64::from(!is_of_it || round < 15_000), 0.9, 0.3][option]
+    };
+    let shares = Vec::from_iter((0..4).map(|seed| minoritys_share(seed, 10, rate)));
+    assert!(shares.iter().all(|&share| share > 0.7), "{shares:?}");
+}
+
+#[test]
+fn a_price_is_set_against_what_an_item_earns_in_its_own_slot() {
+    // The paid item nets 0.12 in the first slot and -0.04 in the second, and the free one 0.05 and 0.01.
+    let offered = Request::new([arm(0), arm(1).with_price(0.08), arm(2)]).top(2);
+    for seed in 0..3 {
+        let (bandit, rng) = (seeded(seed).build().unwrap(), &mut stream(seed));
+        for _ in 0..6000 {
+            let page = bandit.choose(&offered).unwrap();
+            let slots = page.ranking().iter().zip([1.0, 0.2]);
+            let rates = slots.map(|(slot, seen)| [0.4, 0.2, 0.05][index(slot.arm())] * seen);
+            let clicks = Vec::from_iter(rates.map(|rate| f64::from(rng.random_bool(rate))));
+            bandit.learn_slots(&page, clicks).unwrap();
+        }
+        let page = bandit.choose(&offered).unwrap();
+        assert!(page.ranking()[1].probabilities()[2] > 0.9, "{page:?}");
+    }
+}

@@ -3,6 +3,7 @@
 
 use pgts_decide::tuning::TUNING;
 
+use crate::learn::rows::Rows;
 use crate::model::{Column, Family, Preset, Scales, Sides, Vocabulary};
 
 /// The rules for one refresh.
@@ -12,14 +13,19 @@ pub(crate) struct Rules {
     strictness: f64,
     /// The Fisher information of one event.
     pub information: f64,
+    /// Whether a product exists from its first row on. A minority's taste for a layout's option must,
+    /// since an option that trails gets too few events for it otherwise.
+    has_all_products: bool,
 }
 
 impl Rules {
-    pub fn new(scales: &Scales, strictness: f64, information: f64) -> Self {
+    pub fn new(scales: &Scales, strictness: f64, rows: &Rows) -> Self {
         Self {
             preset: scales.preset(),
             strictness,
-            information,
+            information: rows.information(),
+            has_all_products: strictness == 1.0
+                && (scales.preset().admits_at_once || rows.has_pages()),
         }
     }
 
@@ -53,7 +59,7 @@ impl Rules {
         );
         let is_filled = || {
             let events = left.weight * right.weight / vocabularies.context.weight();
-            (self.preset.admits_at_once && self.strictness == 1.0)
+            self.has_all_products
                 || events * self.information
                     >= TUNING.admission.product_information * self.strictness
         };

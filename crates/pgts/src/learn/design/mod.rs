@@ -3,6 +3,7 @@
 mod admission;
 mod data;
 mod epochs;
+mod least_scales;
 mod pruning;
 
 pub(super) use admission::Rules;
@@ -171,7 +172,7 @@ impl Design {
     }
 
     pub(super) fn rules(&self, rows: &Rows) -> Rules {
-        Rules::new(&self.scales, self.strictness, rows.information())
+        Rules::new(&self.scales, self.strictness, rows)
     }
 
     /// Decides which values have columns, and which columns have products.

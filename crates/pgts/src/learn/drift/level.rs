@@ -18,6 +18,9 @@ pub(crate) struct Level {
     pub track: Track,
     /// On each rung, the chance that the arm is broken.
     pub broken: Rungs,
+    /// How long other arms have been shown while it was broken. With all the traffic, its break
+    /// might as well be a tide.
+    pub lasted: f32,
 }
 
 impl Level {
@@ -25,9 +28,25 @@ impl Level {
         ladder.mean(|rung| self.broken[rung])
     }
 
+    /// How much the arm's events say of it as it usually is.
+    #[inline]
+    pub(super) fn weight(&self, ladder: &Ladder) -> f64 {
+        match self.chance_broken(ladder) {
+            chance if chance < TUNING.drift.least_broken => 1.0,
+            chance => (1.0 - (1.0 - TUNING.drift.broken_weight) * chance).into(),
+        }
+    }
+
     pub(super) fn advance(&mut self, now: f64, ladder: &Ladder) {
-        let rate = TUNING.drift.mending * self.track.advance(now);
-        let (stays, chance) = ((1.0 + rate).recip(), self.chance_broken(ladder));
+        let (elapsed, chance) = (self.track.advance(now), self.chance_broken(ladder));
+        let rate = TUNING.drift.mending * elapsed;
+        let slowing = 1.0 + TUNING.drift.break_ageing * TUNING.drift.mending * self.lasted;
+        let stays = (1.0 + rate / slowing).recip();
+        self.lasted = if chance < TUNING.drift.least_broken {
+            0.0
+        } else {
+            self.lasted + elapsed
+        };
         let breaks = TUNING.drift.breaking / TUNING.drift.mending * rate * stays;
         self.broken = self.broken.map(|old| old * stays + (1.0 - old) * breaks);
 
@@ -46,7 +65,16 @@ impl Level {
 
     /// As [`Track::learn`], with each rung's likelihood averaged over the chance of a break.
     pub(super) fn learn(&mut self, residuals: Residuals, predicted: f64, ladder: &Ladder) -> Rungs {
+        let weight = self.weight(ladder);
+        let before = (weight < 1.0).then(|| self.track.clone());
         let logs = self.track.learn(residuals, predicted);
+        // Only the broken rung takes a broken arm's events in full.
+        if let Some(before) = before {
+            let full = std::mem::replace(&mut self.track, before);
+            self.track.learn(residuals.scaled(weight), predicted);
+            (self.track.means[BROKEN], self.track.variances[BROKEN]) =
+                (full.means[BROKEN], full.variances[BROKEN]);
+        }
         let ratios = growth(logs.map(|log| (logs[BROKEN] - log).min(30.0)));
         let mixed: Rungs = from_fn(|rung| self.broken[rung] * ratios[rung]);
         self.broken = from_fn(|rung| {

@@ -4,7 +4,7 @@
 //! own `level` and its `tastes`. Each is a `track`, at a speed that a `ladder` learns, and counts
 //! only once the data show it. Until then the bandit is exactly the static model.
 //!
-//! A layout's pages have no levels, but each option has one, as if it were an arm.
+//! A layout's pages have no levels, but each option has a level and tastes, as if it were an arm.
 //!
 //! The chance of a reward has one such filter, and the size of an amount another.
 //!
@@ -38,7 +38,7 @@ use std::sync::Arc;
 use pgts_decide::tuning::TUNING;
 
 use super::rows::{History, Rows};
-use crate::decide::{ArmShifts, Posterior, Published, Shift};
+use crate::decide::{ArmShifts, Draws, Posterior, Published, Shift};
 use crate::lanes::Entry;
 use crate::model::{Group, Ordered, TermId};
 use crate::posterior::Counts;
@@ -73,6 +73,8 @@ pub(crate) struct Drift {
     /// The time of the last update, and how long the events since then have lasted.
     pub now: f64,
     pub elapsed: f64,
+    /// How many of the latest events had rewards, where those are rare, with no decision between.
+    pub rewards_in_a_row: u8,
     pub tide: Track,
     /// What the tide has gained since, on average over the windows that are open.
     pub open_tide: f64,
@@ -156,7 +158,7 @@ impl ArmDrift {
             shared.scales.sd(Group { arm, context }).powi(-2) + shared.weight * information;
         let prior = f64::from(shared.own_variances[0][1]) + common.recip();
         let known = history.map_or(0.0, |history| rows.events(history.drawn) * information);
-        let has_ages = !rows.is_size && !rows.arms.contains_key(&page::KEY);
+        let has_ages = !rows.is_size && !rows.has_pages();
         let is_new = has_ages && history.is_none_or(|history| history.total.trials == 0.0);
         Self {
             level: Level {
@@ -170,12 +172,26 @@ impl ArmDrift {
 
     /// The static model has now learnt all of this arm's events. Its level has moved as the still
     /// rung's has, so every rung's distance from it shrinks by that much.
-    fn rebase(&mut self) {
+    fn rebase(&mut self, ladder: &Ladder) {
         let mut track = self.level.track.clone();
         if self.residuals.information > 0.0 {
-            track.learn(self.residuals, track.mean());
+            track.learn(
+                self.residuals.scaled(self.level.weight(ladder)),
+                track.mean(),
+            );
         }
         self.absorbing = track.means[STILL].into();
+        // The static model's history is no normal prior, which shows if a moment is large or odd.
+        let variance = f64::from(self.level.track.variances[STILL]);
+        if self.residuals.slope.abs() > TUNING.drift.large_moment && variance > 0.0 {
+            let own = self.residuals.scaled(self.level.weight(ladder));
+            let (own, before) = (
+                own.after(-f64::from(self.level.track.shift.mean)),
+                self.level.track.means[STILL],
+            );
+            let all = own.scaled(1.0 + (variance * own.information).recip());
+            self.absorbing = f64::from(before) + all.change_for(own.slope);
+        }
         if self.residuals.information == 0.0 {
             self.finish_rebase();
         }
@@ -215,20 +231,34 @@ impl Drift {
         self.tide.mean() + self.arms.get(&arm).map_or(0.0, |arm| arm.aged)
     }
 
+    /// The factor on such a row, which is small while the arm is broken.
+    #[inline]
+    pub(super) fn weight(&self, arm: u64) -> f64 {
+        (self.arms.get(&arm)).map_or(1.0, |arm| arm.level.weight(&self.arm_ladder))
+    }
+
     /// Ends the moment if an event is after it. Returns the event's offset, unless the event is
     /// of the present and must be passed to [`add`](Self::add).
     pub(super) fn arrive(&mut self, arrival: Arrival) -> Option<f64> {
-        match self
-            .moments
-            .place(arrival.time, arrival.believed, arrival.decisions)
-        {
+        let Arrival {
+            time,
+            believed,
+            decisions,
+            ..
+        } = arrival;
+        if decisions != self.moments.decisions {
+            self.rewards_in_a_row = 0;
+        }
+        match self.moments.place(time, believed, decisions) {
             Place::Past(time) => {
                 return Some(self.timeline.tide_at(time).unwrap_or(self.tide.mean()));
             }
             Place::Next => {
                 self.has_begun |= arrival.has_both;
-                if self.elapsed >= arrival.shortest {
+                // A program may learn the clicks first. The misses of that time are then still to come.
+                if self.elapsed >= arrival.shortest && self.rewards_in_a_row < 2 {
                     self.end_moment(arrival.trials);
+                    self.moments.start = time;
                 }
             }
             Place::Present => {}
@@ -251,7 +281,8 @@ impl Drift {
             if at == chosen {
                 event.arm = key;
             } else if let Some(other) = self.arms.get(&key) {
-                event.score += other.level.track.mean() - other.absorbing;
+                let tastes = f64::from(other.tastes.shift(event.context).mean);
+                event.score += other.level.track.mean() - other.absorbing + tastes;
             }
         }
     }
@@ -293,9 +324,20 @@ impl Drift {
                 information,
             ),
         };
+        let is_rare_reward = counts.successes >= counts.trials
+            && !rows.is_size
+            && rows.rate() < TUNING.drift.rare_rewards;
+        self.rewards_in_a_row = u8::from(is_rare_reward) * self.rewards_in_a_row.saturating_add(1);
         self.elapsed += elapsed;
         self.errors += error;
         self.expected_errors += expected;
+        // Time all but stands still where there have been no rewards, and their errors would pass
+        // for those of an overconfident model. So a surge of them counts as time, and as no error.
+        let surge = arm.residuals.slope.abs();
+        if !rows.is_size && surge >= TUNING.drift.surge.max(self.elapsed) {
+            self.elapsed = surge;
+            self.errors = self.errors.min(self.expected_errors);
+        }
         offset
     }
 
@@ -304,7 +346,7 @@ impl Drift {
         self.arms
             .get_mut(&key)
             .into_iter()
-            .for_each(ArmDrift::rebase);
+            .for_each(|arm| arm.rebase(&self.arm_ladder));
     }
 
     /// It has caught up with all events, and its arms and columns may have changed.
@@ -319,21 +361,31 @@ impl Drift {
         self.unpublished.extend(retired.map(|&key| (key, ())));
         self.arms.retain(|key, _| stays(key));
         self.shown.retain(stays);
-        let of_options = self.arms.iter_mut().filter(|(key, _)| is_option(key));
-        of_options.for_each(|(_, option)| option.rebase());
         let columns = &posterior.shared.vocabularies.context.columns;
+        let mut conform = |key: u64, arm: &mut ArmDrift, draws: &Draws, events: f64| {
+            if events * rows.information() >= TUNING.drift.mature
+                || !arm.tastes.by_column.is_empty()
+            {
+                let is_late = arm.residuals.information > TUNING.drift.large_moment;
+                arm.tastes.conform(draws, columns, self.now, is_late);
+                self.unpublished.insert(key, ());
+            }
+        };
+        for (&key, option) in &mut self.arms {
+            let Some(&column) = options.column_of_value(key) else {
+                continue;
+            };
+            option.rebase(&self.arm_ladder);
+            if let Some(draws) = posterior.shared.draws.get(&u64::from(column)) {
+                conform(key, option, draws, options.columns[column as usize].weight);
+            }
+        }
         for (&key, history) in rows.arms.iter().filter(|(key, _)| **key != page::KEY) {
             let new = || ArmDrift::new(Some(history), rows, posterior, self.now);
             let arm = self.arms.entry(key).or_insert_with(new);
-            arm.rebase();
-            let is_mature = rows.events(history.weight) * rows.information() >= TUNING.drift.mature;
-            if let Some(own) = posterior
-                .arms
-                .get(&key)
-                .filter(|_| is_mature || !arm.tastes.by_column.is_empty())
-            {
-                arm.tastes.conform(&own.draws, columns, self.now);
-                self.unpublished.insert(key, ());
+            arm.rebase(&self.arm_ladder);
+            if let Some(own) = posterior.arms.get(&key) {
+                conform(key, arm, &own.draws, rows.events(history.weight));
             }
         }
         let is_used = |term: u64| {

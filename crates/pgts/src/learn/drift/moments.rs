@@ -22,6 +22,8 @@ pub(crate) struct Moments {
     /// The first and the latest time that two events in a row have reached. So one wrong date
     /// moves neither.
     pub period: Option<(f64, f64)>,
+    /// When the events that the filter has yet to take began.
+    pub start: Option<f64>,
 }
 
 impl Moments {
@@ -50,7 +52,10 @@ impl Moments {
         self.period = Some((first.min(later), latest));
         if time > previous && time > latest {
             Place::Next
-        } else if time < latest - TUNING.drift.past * (latest - first).max(0.0) {
+        } else if time
+            < (latest - TUNING.drift.past * (latest - first).max(0.0))
+                .min(self.start.unwrap_or(latest))
+        {
             Place::Past(time)
         } else {
             Place::Present

@@ -18,6 +18,10 @@ pub(crate) struct Taste {
     pub residuals: Residuals,
     /// The variance of all else in their predictions, weighted by their information.
     pub blur: f64,
+    /// The sum of their information times the column's value, which it shares with the arm's level.
+    pub overlap: f64,
+    /// Whether it was made in the middle of a large moment, whose other events it has missed.
+    pub is_late: bool,
 }
 
 /// One arm's tastes, by the context's column.
@@ -59,6 +63,10 @@ impl Tastes {
             let information = residuals.information * value * value;
             taste.residuals.slope += residuals.slope * value + information * taste.track.mean();
             taste.residuals.information += information;
+            // The likelihood's third derivative, which is 0 where a column's values have either sign.
+            let third = (residuals.information - 2.0 * residuals.skew) * value.powi(3);
+            taste.residuals.skew += 0.5 * (information - third);
+            taste.overlap += residuals.information * value;
             taste.blur += information * (variance - value * value * taste.track.variance());
             if !was_ripe && taste.residuals.information >= TUNING.drift.ripe_taste {
                 self.ripe.push(place as u32);
@@ -67,7 +75,9 @@ impl Tastes {
     }
 
     /// Updates the tastes that are due. `temper` is the factor on their events' likelihood.
-    pub(super) fn learn(&mut self, now: f64, temper: f64, ladders: &mut Ladders) {
+    /// Returns how much of those events' slope it has explained.
+    pub(super) fn learn(&mut self, now: f64, temper: f64, ladders: &mut Ladders) -> f64 {
+        let mut explained = 0.0;
         for place in self.ripe.drain(..) {
             let taste = &mut self.by_column[place as usize];
             let ladder = ladders.entry(taste.term.into()).or_default();
@@ -75,14 +85,15 @@ impl Tastes {
                 std::mem::take(&mut taste.residuals),
                 std::mem::take(&mut taste.blur),
             );
-            let predicted = taste.track.mean();
-            // A column's values have either sign, so its likelihood is taken as symmetric.
-            let residuals = Residuals {
+            let (predicted, overlap) = (taste.track.mean(), std::mem::take(&mut taste.overlap));
+            if std::mem::take(&mut taste.is_late) {
+                continue;
+            }
+            let whole = Residuals {
                 slope: sums.slope_after(predicted),
-                skew: 0.5 * sums.information,
                 ..sums
             };
-            let residuals = residuals
+            let residuals = whole
                 .scaled(temper)
                 .blurred((blur / sums.information).max(0.0));
             taste.track.advance(now);
@@ -90,7 +101,10 @@ impl Tastes {
             ladder.credit(logs, 1.0, tuning.most_loss);
             ladder.reweigh(tuning.most_still_tastes, tuning.furthest_behind);
             taste.track.serve(ladder);
+            let left = whole.after(taste.track.mean() - predicted);
+            explained += (whole.slope - left.slope) * overlap / whole.information;
         }
+        explained
     }
 
     /// Lets time pass for the tastes that are served, or ought to be.
@@ -110,7 +124,7 @@ impl Tastes {
     }
 
     /// Keeps one taste for each of the arm's `own` coefficients that may drift, and no other.
-    pub(super) fn conform(&mut self, own: &Draws, columns: &[Column], now: f64) {
+    pub(super) fn conform(&mut self, own: &Draws, columns: &[Column], now: f64, is_late: bool) {
         let mut old = std::mem::take(&mut self.by_column);
         for &at in &own.columns {
             let Some(column) = columns.get(at as usize).filter(|column| may_drift(column)) else {
@@ -122,6 +136,7 @@ impl Tastes {
                 .unwrap_or_else(|| Taste {
                     term: column.term.number(),
                     track: Track::new(0.0, now),
+                    is_late,
                     ..Taste::default()
                 });
             self.by_column.insert(at.into(), taste);

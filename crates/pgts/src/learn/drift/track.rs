@@ -14,6 +14,9 @@ const MOST_INFORMATION: f64 = 1e4;
 /// No effect is followed further from the static model than this many log odds.
 pub(crate) const FURTHEST: f32 = 20.0;
 
+/// A change leaves at least this share of the rewards that were expected, and of the misses.
+const LEAST_SHARE: f64 = 0.05;
+
 /// What some events say of an effect that they share, near the value that predicted them.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Residuals {
@@ -74,6 +77,14 @@ impl Residuals {
             information,
             skew: information * new,
         }
+    }
+
+    /// The change in the predictions that would expect so many more rewards of these events.
+    pub fn change_for(self, rewards: f64) -> f64 {
+        let rate = self.rate();
+        let shares = [1.0 - rate, -rate].map(|factor| 1.0 + factor * rewards / self.information);
+        let [more, fewer] = shares.map(|share| share.max(LEAST_SHARE));
+        (more / fewer).ln()
     }
 
     /// The slope that would be left after a small such change.

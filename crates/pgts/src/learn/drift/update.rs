@@ -26,6 +26,7 @@ impl Drift {
         let (tuning, elapsed) = (&TUNING.drift, std::mem::take(&mut self.elapsed));
         let (temper, mut predicted_tide) = (self.temper(elapsed), self.tide.mean());
         self.now += elapsed;
+        self.learn_tastes(temper);
         self.tide.advance(self.now);
         self.tide.serve(&self.tide_ladder);
         predicted_tide += self.take_in_step(predicted_tide, temper);
@@ -71,8 +72,8 @@ impl Drift {
             // An arm that has all the traffic cannot tell its own drift from the tide.
             let share = (1.0 - residuals.information / information) as f32;
             ladder.credit(logs, share, tuning.most_loss);
+            arm.level.lasted = (arm.level.lasted - (1.0 - share) * elapsed as f32).max(0.0);
             arm.finish_rebase();
-            arm.tastes.learn(self.now, temper, &mut self.taste_ladders);
             arm.traffic += residuals.information;
             self.note_changed(place);
         }
@@ -95,6 +96,18 @@ impl Drift {
         self.take_turns(elapsed);
         if self.now >= self.timeline.due {
             self.chart(trials);
+        }
+    }
+
+    /// The tastes come first, and the levels and the tide get what those leave of a large moment.
+    fn learn_tastes(&mut self, temper: f64) {
+        for key in &self.shown {
+            if let Some(arm) = self.arms.get_mut(key) {
+                let explained = arm.tastes.learn(self.now, temper, &mut self.taste_ladders);
+                if arm.residuals.information > TUNING.drift.large_moment {
+                    arm.residuals = arm.residuals.after(arm.residuals.change_for(explained));
+                }
+            }
         }
     }
 

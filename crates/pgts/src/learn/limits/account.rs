@@ -179,8 +179,15 @@ impl Account {
         )
     }
 
-    /// Also forgets what no longer counts.
-    pub(super) fn allowance(&mut self, open: &Buckets, limit: Limit, now: f64) -> Allowance {
+    /// For a price that will act about `lag` decisions after the last that has been counted. It also
+    /// forgets what no longer counts.
+    pub(super) fn allowance(
+        &mut self,
+        open: &Buckets,
+        limit: Limit,
+        now: f64,
+        lag: f64,
+    ) -> Allowance {
         let (start, tuning) = (self.period_start(limit, now), &TUNING.limits);
         self.buckets = self.buckets.split_off(&(start - BUCKETS));
         let sum = self.sum(open, start, start + BUCKETS - 1);
@@ -201,12 +208,19 @@ impl Account {
                 true => (amount + slack - spent) / to_come,
                 false => f64::INFINITY,
             };
-            ((amount - spent) / to_come, missed_from)
+            if lag > to_come.max(1.0) {
+                // The period will be over by then, and nothing carries over.
+                let usual = BUCKETS as f64 * length * self.traffic(open, limit, now, BUCKETS);
+                (amount / usual, missed_from)
+            } else {
+                ((amount - spent) / to_come, missed_from)
+            }
         } else {
             let over = spent - amount * sum.decisions;
             self.forfeited = self.forfeited.max(-over - tuning.most_saved * amount.abs());
             let horizon = (sum.decisions / tuning.repaid_one_in)
-                .clamp(tuning.least_horizon, tuning.most_horizon);
+                .clamp(tuning.least_horizon, tuning.most_horizon)
+                .max(tuning.lags_to_repay * lag);
             let missed_from = if over >= 0.0 {
                 amount + slack
             } else {

@@ -4,6 +4,7 @@ use pgts_decide::tuning::TUNING;
 
 use super::account::{Account, Buckets, LimitStatus, Spent, bucket, carries_over};
 use super::cases::{Case, requests};
+use super::lag::Lag;
 use super::open::{OpenAccount, OpenSpending};
 use crate::decide::{Forecast, Pool, Published};
 use crate::learn::Observation;
@@ -23,6 +24,7 @@ pub(crate) struct Ledger {
     /// What the prices were last set on: see [`Self::stamp`].
     pub priced_on: u64,
     pub open: OpenSpending,
+    pub lag: Lag,
 }
 
 impl Ledger {
@@ -42,6 +44,7 @@ impl Ledger {
             },
             offered: self.offered,
             open: self.open.clone(),
+            lag: self.lag.clone(),
             ..Self::default()
         }
     }
@@ -75,6 +78,12 @@ impl Ledger {
         if let Some(open) = open {
             self.patience -= (open.decisions() - self.open.decisions()).max(0.0);
             self.open = open.clone();
+        }
+        // Open windows are counted at once.
+        if open.is_some() {
+            self.lag.decisions = 0.0;
+        } else if !self.accounts.is_empty() {
+            self.lag.add(closed);
         }
         let now = self.now(learner);
         for (at, (metric, limit)) in settings.limits.iter().enumerate() {
@@ -139,6 +148,7 @@ impl Ledger {
                 open.map_or(&none, |open| &open.buckets),
                 limit.1,
                 now,
+                self.lag.decisions,
             ));
         }
         let requests = requests(
@@ -167,10 +177,11 @@ impl Ledger {
             || pool.prices.iter().any(|&price| price > 0.0)
         {
             drop(pool);
-            published.change(|pool| {
+            self.lag.publish(published.change(|pool| {
                 pool.set_prices(&found, &allowed);
                 pool.version += 1;
-            });
+                pool.version
+            }));
         }
     }
 

@@ -6,11 +6,13 @@
 
 mod account;
 mod cases;
+mod lag;
 mod ledger;
 mod open;
 
 pub use account::LimitStatus;
 pub(crate) use account::{Account, Spent};
 pub(crate) use cases::Case;
+pub(crate) use lag::Lag;
 pub(crate) use ledger::Ledger;
 pub use open::OpenSpending;

@@ -14,7 +14,7 @@ pub(crate) use tracker::Tracker;
 use crate::model::{Ordered, Record, Sides, Table, record_key};
 use crate::posterior::Counts;
 use crate::posterior::chains::Normal;
-use crate::schema::Arm;
+use crate::schema::{Arm, page};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Rows {
@@ -92,6 +92,10 @@ impl Rows {
             .values()
             .filter_map(|history| history.folded.as_deref());
         of_arms.chain(&self.retired)
+    }
+
+    pub fn has_pages(&self) -> bool {
+        self.arms.contains_key(&page::KEY)
     }
 
     pub fn is_folded(&self) -> bool {
