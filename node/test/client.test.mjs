@@ -159,6 +159,7 @@ test("values and shares apply to listed arms and to the server's catalog", async
     assert.equal(chance({ minShare: { b: 0.9 }, maxShare: { b: 0.95 } }), "0.900000");
     assert.equal(chance({ values: undefined }), "0.100000");
     assert.throws(() => chance({ values: { a: 1 } }), /arm "b" is not in values/);
+    assert.throws(() => chance({ maxShare: { A: 0 } }), /has "A", but the arm on offer is "a"/);
   }
 });
 

@@ -206,7 +206,7 @@ class Bandit(_native.Bandit):
         _native.configure(self, to_native(locals()))
 
     def of_metric(self, metric: str) -> Self:
-        """A copy whose one reward is this metric, with no limits, to `predict` or `compare` by."""
+        """A copy whose one reward is this metric, with no limits, to `predict` by."""
         copy = type(self).__new__(type(self))
         _native.of_metric(self, metric, copy)
         return copy
@@ -229,14 +229,17 @@ class Bandit(_native.Bandit):
         context: Features | None = None,
         *,
         by: str | None = None,
+        metric: str | None = None,
         values: ByArm | None = None,
         prices: ByArm | None = None,
     ) -> Comparison:
         """Say whether one arm has won, and whether a test can stop. It may be read at any time.
 
-        For a `Layout`, `by` names the factor whose options are compared.
+        For a `Layout`, `by` names the factor whose options are compared. With a `metric`, arms are
+        compared by that and not by the goal, or by its negative if less of it is better.
         """
-        return _insight.read_comparison(_native.compare(self, (arms, context, values, prices), by))
+        question = (arms, context, values, prices)
+        return _insight.read_comparison(_native.compare(self, question, by, metric))
 
     def explain(
         self,

@@ -52,6 +52,24 @@ def test_every_way_to_learn_takes_metrics(log):
         assert bandit.totals().trials == 300
 
 
+def test_less_of_a_harmful_metric_wins_a_comparison(model):
+    assert model.compare(ARMS, metric="refund").winner == "coupon"
+    copy = pickle.loads(pickle.dumps(model))
+    copy.configure(goal={"revenue": 1, "refund": -1}, limits={"cost": 5})
+    assert [copy.compare(ARMS, metric=name).winner for name in SHOP["metrics"]] == [
+        "coupon",
+        "none",
+        "none",
+    ]
+
+
+@pytest.mark.parametrize("rule", ["prices", "min_share", "max_share"])
+def test_a_misspelt_arm_in_a_rule_is_refused(rule):
+    with pytest.raises(ValueError, match=f'{rule} has "Coupon ", but the arm on offer is "coupon"'):
+        pgts.Bandit().choose(ARMS, **{rule: {"Coupon ": 0.1}})
+    assert pgts.Bandit().choose(["a", "A"], **{rule: {"A": 0.1, "sold out": 0.1}}).arm in "aA"
+
+
 def test_a_trained_model_has_each_metric_and_follows_its_goal_and_prices(log, model):
     costs = model.of_metric("cost").predict(ARMS, {"keen": True})
     assert costs["coupon"].value == pytest.approx(2.5, rel=0.08)

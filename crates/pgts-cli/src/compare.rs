@@ -18,7 +18,7 @@ pub struct Arguments {
     /// Compare for this visitor, such as '{"device": "ios"}' [default: over all visitors]
     #[arg(long, value_name = "JSON")]
     context: Option<String>,
-    /// Compare by this metric, so that the best arm has the most of it [default: by the goal]
+    /// Compare by this metric, or by its negative if less of it is better [default: by the goal]
     #[arg(long, value_name = "NAME")]
     metric: Option<String>,
     #[command(flatten)]
@@ -26,10 +26,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
-    let mut bandit = Bandit::resume(&arguments.model)?;
-    if let Some(metric) = &arguments.metric {
-        bandit = bandit.of_metric(metric)?;
-    }
+    let bandit = Bandit::resume(&arguments.model)?;
     let known = bandit.known_arms();
     ensure!(!known.is_empty(), "the model has learnt from no arm");
     let find = |id: &String| {
@@ -45,7 +42,8 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
         .transpose()
         .context("--context must be a JSON object of features")?;
     let request = Request::new(if named.is_empty() { known } else { named });
-    let test = bandit.compare(&request.context(context.unwrap_or_default()))?;
+    let request = request.context(context.unwrap_or_default());
+    let test = bandit.compare_with(&request, None, arguments.metric.as_deref())?;
     let printed = arguments.printing.print(&test, || print(&test));
     terminal::warnings(&test.warnings)?;
     Ok(printed?)

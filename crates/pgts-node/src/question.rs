@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use neon::prelude::{Finalize, JsBox};
 use pgts_client::{Client, Error, Question};
+use pgts_decide::schema::check_spelling;
 use pgts_decide::{Arm, Catalog, Features, Request};
 use pgts_wire::catalog::in_stock;
 use pgts_wire::{DecisionRequest, SentArm};
@@ -46,6 +47,19 @@ struct Rules {
 }
 
 impl Rules {
+    fn check(&self, arms: &[Arm]) -> Result<()> {
+        let all = [
+            ("prices", &self.prices),
+            ("minShare", &self.min_share),
+            ("maxShare", &self.max_share),
+        ];
+        for (name, numbers) in all.into_iter().filter(|(_, numbers)| !numbers.is_empty()) {
+            let lacks = |arm: &Arm| !numbers.contains_key(arm.id());
+            check_spelling(name, numbers.keys().map(String::as_str), arms, lacks)?;
+        }
+        Ok(())
+    }
+
     fn apply(&self, arm: &Arm) -> Result<Arm> {
         let (id, mut ruled) = (arm.id(), arm.clone());
         if let Some(values) = &self.values {
@@ -104,6 +118,7 @@ impl Offer {
         };
         if let Some(rules) = rules.map(parse::<Rules>).transpose()? {
             offered.check_listed()?;
+            rules.check(offered.arms())?;
             let ruled = offered.arms().iter().map(|arm| rules.apply(arm));
             offered = Request::new(ruled.collect::<Result<Vec<_>>>()?);
         }

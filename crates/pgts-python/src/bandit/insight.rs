@@ -41,15 +41,19 @@ pub fn predict(bandit: &Bandit, question: Question<'_>, level: f64) -> PyResult<
 }
 
 #[pyfunction]
-pub fn compare(bandit: &Bandit, question: Question<'_>, by: Option<&str>) -> PyResult<String> {
+pub fn compare(
+    bandit: &Bandit,
+    question: Question<'_>,
+    by: Option<&str>,
+    metric: Option<&str>,
+) -> PyResult<String> {
     let request = match question.0.is_exact_instance_of::<Layout>() {
         true => arms_or_layout(&question.0, rules(&question), false)?
             .context(features(Some(&question.1))?),
         false => request(&question)?,
     };
-    let comparison = bandit.without_gil(question.0.py(), |engine| match by {
-        Some(factor) => engine.compare_by(&request, factor),
-        None => engine.compare(&request),
+    let comparison = bandit.without_gil(question.0.py(), |engine| {
+        engine.compare_with(&request, by, metric)
     })?;
     Ok(crate::json(&comparison))
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use pgts::{Arm, Features, Request};
+use pgts_decide::schema::check_spelling;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple, PyType};
@@ -92,9 +93,13 @@ impl<'a, 'py> Rules<'a, 'py> {
             let Some(given) = given else { continue };
             let numbers = package!(given.py(), "_plain", "by_arm", (name, given))?;
             let numbers = numbers.cast_into::<PyDict>()?;
+            let mut used = 0;
             for arm in &mut arms {
                 match numbers.get_item(arm.id())? {
-                    Some(number) => *arm = set(arm.clone(), real(name, &number)?),
+                    Some(number) => {
+                        *arm = set(arm.clone(), real(name, &number)?);
+                        used += 1;
+                    }
                     // An arm left out would be worth 1, which among bids is never what was meant.
                     None if name == "values" => {
                         let message = format!("the value of arm {:?} is not in values", arm.id());
@@ -102,6 +107,12 @@ impl<'a, 'py> Rules<'a, 'py> {
                     }
                     None => {}
                 }
+            }
+            if used < numbers.len().min(arms.len()) {
+                let keys: Vec<String> = numbers.keys().extract()?;
+                let lacks = |arm: &Arm| !numbers.contains(arm.id()).unwrap_or(true);
+                check_spelling(name, keys.iter().map(String::as_str), &arms, lacks)
+                    .map_err(Raise::raise)?;
             }
         }
         Ok(arms.into())
