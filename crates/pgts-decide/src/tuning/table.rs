@@ -950,9 +950,20 @@ super::tuning! {
         surge: f64 = 4.0,
         /// Below this rate, a run of rewards alone is taken for a part of some log.
         rare_rewards: f64 = 0.3,
-        /// A moment with this much information of one arm is large. Its level and its tastes could
-        /// then each explain all of it, and must not both do so.
+        /// A moment with more information than this is large: its terms take turns.
         large_moment: f64 = 8.0,
+        /// Terms that share a turn take at most this many whole steps together. From 2 on, terms
+        /// that repeat each other would swing ever further.
+        most_gain: f64 = 1.5,
+        /// In judging what most arms agree on, each has this variance, so a busy one counts once.
+        voting_variance: f64 = 0.25,
+        /// In a large moment, a residual whose square is this many times its variance sets an arm
+        /// apart from the others, or shows that a taste is about to move.
+        surprising: f64 = 12.0,
+        /// A large moment may cost a rung this much, so that it can outweigh all that came before.
+        most_large_loss: f32 = 1000.0,
+        /// The pool gets a preview of an open moment whenever that has grown by this factor.
+        preview_growth: f64 = 1.1,
         /// At most this many log odds are taken out of a row, which bounds the weight of one event.
         largest_offset: f64 = 4.0,
         /// An event is from the past if it is older than the latest by this share of the whole

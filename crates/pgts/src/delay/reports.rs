@@ -25,6 +25,12 @@ impl Reports {
         self.heard = Some(self.heard.map_or(time, |heard| heard.max(time)));
     }
 
+    /// If a reward is one of a batch that all have the time of their report, that of the report before.
+    pub fn before_batch(self, time: f64, now: f64) -> Option<f64> {
+        (time >= now && self.silence_end == now && self.heard == Some(now))
+            .then_some(now - self.silence)
+    }
+
     /// The time as of which rewards are known. A silence far longer than the usual is real.
     pub fn until(self, now: f64) -> f64 {
         let usual = now - TUNING.waiting.longest_silence * self.silence;

@@ -145,6 +145,10 @@ impl Store {
             Some(waiting) => {
                 let delay = time.map_or(self.clock.age(waiting.time), |time| time - waiting.time);
                 if delay <= window {
+                    // Such a batch has all that had happened, so only the wait until the last one is a delay.
+                    let before = (self.clock.now)
+                        .and_then(|now| self.reports.before_batch(time.unwrap_or(now), now));
+                    let delay = before.map_or(delay, |before| before - waiting.time);
                     (waiting.reward, waiting.delay) = (reward, delay.max(0.0) as f32);
                     Receipt::Accepted
                 } else {

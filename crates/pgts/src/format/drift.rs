@@ -32,6 +32,8 @@ pub(super) mod form {
             16 unpublished: Vec<u64> [fixed64, repeated],
             17 open_tide: f64 [double],
             18 rewards_in_a_row: u32 [uint32],
+            19 previewed: f64 [double],
+            20 factors: u32 [uint32],
         }
         Moments {
             1 decisions: u64 [uint64],
@@ -106,7 +108,7 @@ pub(super) mod form {
 stored! {
     Drift as form::Drift {
         moments, has_begun, now, elapsed, tide, tide_ladder, arm_ladder, taste_ladders, ageing, arms,
-        shown, turn, errors, expected_errors, timeline, unpublished, open_tide, rewards_in_a_row
+        shown, turn, errors, expected_errors, timeline, unpublished, open_tide, rewards_in_a_row, previewed, factors
     }
     Moments as form::Moments { decisions, previous, period, start }
     Ladder as form::Ladder { log_weights, weights }
@@ -188,6 +190,7 @@ pub(super) fn is_drift(drift: &Drift) -> bool {
     are_weights([
         drift.now,
         drift.elapsed,
+        drift.previewed,
         drift.errors,
         drift.expected_errors,
     ]) && is_track(&drift.tide)

@@ -1,6 +1,7 @@
 //! Learning a day at a time, in a world that may move.
 
 use pgts::{Decision, Observation, Outcome};
+use pgts_testing::click;
 
 use super::*;
 
@@ -83,8 +84,8 @@ fn the_clicks_of_a_day_may_be_learnt_before_its_misses() {
         for day in 0..12 {
             let made = serve(&bandit, day, 1500, rng);
             total += f64::from(day >= 4) * share(&made, 0) / 8.0;
-            let click = |made: Decision| (rng.random_bool(RATES[index(made.arm())]), made);
-            let mut results = Vec::from_iter(made.into_iter().map(click));
+            let result = |made: Decision| (rng.random_bool(RATES[index(made.arm())]), made);
+            let mut results = Vec::from_iter(made.into_iter().map(result));
             results.sort_by_key(|result| !result.0);
             for (is_clicked, decision) in results {
                 bandit.learn(&decision, is_clicked.into()).unwrap();
@@ -130,4 +131,136 @@ fn an_arm_whose_orders_have_shrunk_for_good_is_tried_less_and_less() {
     }
     // If every break were as likely to end, it would get half of every second day.
     assert!(late < 0.12, "{late}");
+}
+
+/// What some odds are multiplied by on a day, for an arm.
+type Shock = fn(usize, usize) -> f64;
+
+#[test]
+fn daily_counts_settle_again_after_a_sale_or_an_outage() {
+    let sale: Shock = |day, _| if day == 12 { 4.0 } else { 1.0 };
+    let outage: Shock = |day, _| f64::from(!(12..14).contains(&day));
+    let one_fails: Shock = |day, shown| f64::from(shown > 0 || !(12..16).contains(&day));
+    let context = |cell: usize| {
+        one("device", cell % 2 == 0)
+            .with("land", cell / 2 % 2 == 0)
+            .with("age", (cell / 4) as f64)
+    };
+    for (shock, trials) in [sale, outage, one_fails]
+        .into_iter()
+        .flat_map(|shock| [(shock, 100), (shock, 100_000)])
+    {
+        let (bandit, rng) = (seeded(1).build().unwrap(), &mut stream(1));
+        let rate = |shown: usize, cell: usize| RATES[shown] * (1.0 + 0.1 * cell as f64);
+        for day in 0..24 {
+            let of_cell = |at: usize| {
+                let (shown, cell) = (at % 3, at / 3);
+                let (rate, factor) = (rate(shown, cell), shock(day, shown));
+                let rate = factor * rate / (1.0 - rate + factor * rate);
+                counts(shown, rate, trials, day, rng).context(context(cell))
+            };
+            bandit
+                .observe(&Vec::from_iter((0..36).map(of_cell)))
+                .unwrap();
+        }
+        // Four standard errors of one small day's rate are about 40% of it.
+        for (shown, found) in rates(&bandit, &offer(3).context(context(5)))
+            .into_iter()
+            .enumerate()
+        {
+            assert!(
+                (found / rate(shown, 5)).ln().abs() < 0.4,
+                "{trials}: {found}"
+            );
+        }
+    }
+}
+
+#[test]
+fn the_newest_day_counts_before_a_later_one_has_come() {
+    let (bandit, rng) = (seeded(1).build().unwrap(), &mut stream(1));
+    let changed = [0.02, 0.15, 0.02, 0.12];
+    for day in 0..10 {
+        bandit
+            .observe(&dated(day, if day < 9 { RATES } else { changed }, rng))
+            .unwrap();
+    }
+    let found = rates(&bandit, &offer(2).context(one("member", true)));
+    assert!(found[1] > found[0], "{found:?}");
+}
+
+#[test]
+fn a_layout_with_only_dates_keeps_its_best_page_through_a_sale() {
+    let factor = |name| (name, Vec::from_iter((0..3).map(arm)));
+    let pages = Request::from(&pgts::Layout::new(["a", "b", "c"].map(factor)).unwrap());
+    let appeal = |page: &Decision| -> f64 {
+        page.options()
+            .iter()
+            .map(|option| -0.4 * index(&option.1) as f64)
+            .sum()
+    };
+    for seed in 0..4 {
+        let (bandit, rng, mut late) = (seeded(seed).build().unwrap(), &mut stream(seed), 0.0);
+        for day in 0..24 {
+            let request = pages.clone().time(day as f64 * DAY);
+            for page in Vec::from_iter((0..1500).map(|_| bandit.choose(&request).unwrap())) {
+                let score = appeal(&page) - 2.0 + 1.4 * f64::from(day == 12);
+                bandit.learn(&page, click(score, rng)).unwrap();
+                late += f64::from(day >= 16) * appeal(&page).exp() / 12_000.0;
+            }
+        }
+        assert!(late > 0.9, "{seed}: {late}");
+    }
+}
+
+/// A day's counts of one arm.
+fn counts(shown: usize, rate: f64, trials: u64, day: usize, rng: &mut Stream) -> Observation {
+    let successes = rng.sample(rand_distr::Binomial::new(trials, rate).unwrap());
+    Observation::new(arm(shown), successes as f64, trials as f64).time(day as f64 * DAY)
+}
+
+#[test]
+fn a_sale_after_a_still_month_of_huge_counts_is_no_arms_doing() {
+    for seed in 0..4 {
+        let (bandit, rng) = (seeded(seed).build().unwrap(), &mut stream(seed));
+        let of_day = |at: usize| {
+            let (day, shown) = (at / 3, at % 3);
+            let trials = if day / 20 == shown { 800_000 } else { 100_000 };
+            counts(
+                shown,
+                RATES[shown] * if day == 30 { 3.0 } else { 1.0 },
+                trials,
+                day,
+                rng,
+            )
+        };
+        bandit
+            .observe(&Vec::from_iter((0..180).map(of_day)))
+            .unwrap();
+        for (found, rate) in rates(&bandit, &offer(3)).into_iter().zip(RATES) {
+            assert!(
+                (found / rate).ln().abs() < 0.1,
+                "{seed}: {found} for {rate}"
+            );
+        }
+    }
+}
+
+#[test]
+fn one_taste_that_moves_is_not_outvoted_by_those_that_stay() {
+    let (bandit, rng) = (seeded(1).build().unwrap(), &mut stream(1));
+    let segment = |at: usize| one("segment", ["a", "b", "c", "d"][at]);
+    for day in 0..30 {
+        let of_cell = |at: usize| {
+            let rate = if at == 0 && day >= 25 { 0.6 } else { 0.3 };
+            counts(at % 3, rate, 250_000, day, rng).context(segment(at / 3))
+        };
+        bandit
+            .observe(&Vec::from_iter((0..12).map(of_cell)))
+            .unwrap();
+    }
+    for (at, rate) in [(0, 0.6), (1, 0.3)] {
+        let found = rates(&bandit, &offer(1).context(segment(at)))[0];
+        assert!((found - rate).abs() < 0.02, "{found} for {rate}");
+    }
 }

@@ -14,6 +14,7 @@
 
 mod ageing;
 mod ladder;
+mod large;
 mod level;
 mod moments;
 mod open;
@@ -75,6 +76,10 @@ pub(crate) struct Drift {
     pub elapsed: f64,
     /// How many of the latest events had rewards, where those are rare, with no decision between.
     pub rewards_in_a_row: u8,
+    /// What `elapsed` was when the pool last got a preview of them.
+    pub previewed: f64,
+    /// How many options the latest page had.
+    pub factors: u32,
     pub tide: Track,
     /// What the tide has gained since, on average over the windows that are open.
     pub open_tide: f64,
@@ -274,8 +279,9 @@ impl Drift {
 
     /// Makes a page's event that of one of its options, with the others' levels taken as known. So
     /// no event counts twice in the tide. `trials` only picks which.
-    pub(super) fn give_to_option(&self, event: &mut Event, page: &Arm, trials: f64) {
+    pub(super) fn give_to_option(&mut self, event: &mut Event, page: &Arm, trials: f64) {
         let count = page.category_keys().count().max(1) as u64;
+        self.factors = count as u32;
         let chosen = pair(trials.to_bits(), 0) % count;
         for (key, at) in page.category_keys().zip(0..) {
             if at == chosen {
@@ -398,9 +404,14 @@ impl Drift {
 
     /// Gives the pool the shifts that have changed. While nothing moves there are none.
     pub(super) fn publish(&mut self, published: &Published, is_size: bool) {
-        if self.unpublished.is_empty() {
-            return;
+        match self.preview() {
+            Some(mut ahead) => ahead.publish_changes(published, is_size),
+            None if self.unpublished.is_empty() => {}
+            None => self.publish_changes(published, is_size),
         }
+    }
+
+    fn publish_changes(&mut self, published: &Published, is_size: bool) {
         let (pool, mut tide) = (published.get(), self.tide.shift);
         tide.mean += self.open_tide as f32;
         let old = if is_size {

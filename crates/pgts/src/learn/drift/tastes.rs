@@ -4,6 +4,7 @@
 use pgts_decide::tuning::TUNING;
 
 use super::ladder::Ladder;
+use super::large::{Left, gain, is_surprising};
 use super::track::{Residuals, Track};
 use crate::decide::{Draws, Shift};
 use crate::lanes::Entry;
@@ -22,6 +23,22 @@ pub(crate) struct Taste {
     pub overlap: f64,
     /// Whether it was made in the middle of a large moment, whose other events it has missed.
     pub is_late: bool,
+}
+
+impl Taste {
+    /// The residuals of its events, with the taste as it was predicted.
+    fn unexplained(&self, left: Option<Left>) -> Residuals {
+        let slope = self.residuals.slope_after(self.track.mean());
+        let whole = Residuals {
+            slope,
+            ..self.residuals
+        };
+        left.map_or(whole, |left| {
+            let mut rest = whole.scaled(left.information);
+            rest.slope = slope - left.explained * self.overlap;
+            rest.possible()
+        })
+    }
 }
 
 /// One arm's tastes, by the context's column.
@@ -74,37 +91,61 @@ impl Tastes {
         }
     }
 
-    /// Updates the tastes that are due. `temper` is the factor on their events' likelihood.
-    /// Returns how much of those events' slope it has explained.
-    pub(super) fn learn(&mut self, now: f64, temper: f64, ladders: &mut Ladders) -> f64 {
-        let mut explained = 0.0;
+    /// Updates the tastes that are due. `temper` is the factor on their events' likelihood. Of a
+    /// large moment they get only what is `left`, and their ladders must then be reweighed.
+    pub(super) fn learn(
+        &mut self,
+        now: f64,
+        temper: f64,
+        left: Option<Left>,
+        ladders: &mut Ladders,
+    ) {
+        let gain = left.map_or(1.0, |left| {
+            gain(self.stirred(left, ladders).saturating_mul(left.factors))
+        });
         for place in self.ripe.drain(..) {
             let taste = &mut self.by_column[place as usize];
             let ladder = ladders.entry(taste.term.into()).or_default();
-            let (sums, blur) = (
-                std::mem::take(&mut taste.residuals),
-                std::mem::take(&mut taste.blur),
+            let (mut residuals, blur) = (
+                taste.unexplained(left),
+                taste.blur / taste.residuals.information,
             );
-            let (predicted, overlap) = (taste.track.mean(), std::mem::take(&mut taste.overlap));
+            (taste.residuals, taste.blur, taste.overlap) = Default::default();
             if std::mem::take(&mut taste.is_late) {
                 continue;
             }
-            let whole = Residuals {
-                slope: sums.slope_after(predicted),
-                ..sums
-            };
-            let residuals = whole
-                .scaled(temper)
-                .blurred((blur / sums.information).max(0.0));
+            residuals.slope *= gain;
+            // The level has had its turn, and no longer hides the taste.
+            let blur = if left.is_some() { 0.0 } else { blur.max(0.0) };
+            let (residuals, predicted) =
+                (residuals.scaled(temper).blurred(blur), taste.track.mean());
             taste.track.advance(now);
             let (tuning, logs) = (&TUNING.drift, taste.track.learn(residuals, predicted));
-            ladder.credit(logs, 1.0, tuning.most_loss);
-            ladder.reweigh(tuning.most_still_tastes, tuning.furthest_behind);
-            taste.track.serve(ladder);
-            let left = whole.after(taste.track.mean() - predicted);
-            explained += (whole.slope - left.slope) * overlap / whole.information;
+            if left.is_some() {
+                ladder.credit(logs, 1.0, tuning.most_large_loss);
+            } else {
+                ladder.credit(logs, 1.0, tuning.most_loss);
+                ladder.reweigh(tuning.most_still_tastes, tuning.furthest_behind);
+                taste.track.serve(ladder);
+            }
         }
-        explained
+    }
+
+    /// How many terms have tastes that are about to move.
+    fn stirred(&self, left: Left, ladders: &Ladders) -> u32 {
+        let is_stirred = |taste: &&Taste| {
+            is_surprising(taste.unexplained(Some(left)))
+                || ladders
+                    .get(&u64::from(taste.term))
+                    .is_some_and(Ladder::is_moving)
+        };
+        let ripe = self
+            .ripe
+            .iter()
+            .map(|&place| &self.by_column[place as usize]);
+        let terms =
+            Ordered::from_iter(ripe.filter(is_stirred).map(|taste| (taste.term.into(), ())));
+        terms.len() as u32
     }
 
     /// Lets time pass for the tastes that are served, or ought to be.

@@ -61,7 +61,14 @@ impl Residuals {
 
     /// The events' typical rate.
     fn rate(self) -> f64 {
-        (self.skew / self.information).clamp(1e-6, 1.0 - 1e-3)
+        (self.skew / self.information).clamp(1e-10, 1.0 - 1e-3)
+    }
+
+    /// With a slope that some count of rewards could give: from none of the events to all of them.
+    pub(super) fn possible(self) -> Self {
+        let (rate, information) = (self.rate(), self.information);
+        let slope = (self.slope.max(-information / (1.0 - rate))).min(information / rate);
+        Self { slope, ..self }
     }
 
     /// The residuals if the predictions had been higher by `change`, which may be large.

@@ -2,10 +2,12 @@
 //!
 //! Given their independent priors, the tide and the arms' levels are updated jointly. The tide
 //! learns from all arms with their levels integrated out, and each arm learns given the tide that
-//! the others imply. The correlations that result are then dropped.
+//! the others imply. The correlations that result are then dropped. A `large` moment is taken in
+//! another way.
 
 use pgts_decide::tuning::TUNING;
 
+use super::large::{Left, gain};
 use super::{ArmDrift, Drift, Point, Residuals};
 
 /// A point of the timeline has the levels of this many arms.
@@ -25,11 +27,14 @@ impl Drift {
     pub(super) fn update(&mut self, trials: f64) {
         let (tuning, elapsed) = (&TUNING.drift, std::mem::take(&mut self.elapsed));
         let (temper, mut predicted_tide) = (self.temper(elapsed), self.tide.mean());
-        self.now += elapsed;
-        self.learn_tastes(temper);
+        (self.now, self.previewed) = (self.now + elapsed, 0.0);
         self.tide.advance(self.now);
         self.tide.serve(&self.tide_ladder);
-        predicted_tide += self.take_in_step(predicted_tide, temper);
+        let (is_large, first_tide) = (elapsed > tuning.large_moment, predicted_tide);
+        predicted_tide += match is_large {
+            true => self.learn_tide_first(predicted_tide, temper),
+            false => self.take_in_step(predicted_tide, temper),
+        };
         let (tide_change, tide_variance) =
             (self.tide.mean() - predicted_tide, self.tide.variance());
 
@@ -63,12 +68,21 @@ impl Drift {
         for &(place, residuals, predicted, part) in &cells {
             let mut others = of_tide;
             others.add(-1.0, part);
-            let variance = tide_variance / (1.0 + others.information.max(0.0) * tide_variance);
+            let variance = f64::from(!is_large) * tide_variance
+                / (1.0 + others.information.max(0.0) * tide_variance);
             let change = tide_change + variance * others.slope_after(tide_change);
             let (arm, ladder) = (&mut self.arms[place], &mut self.arm_ladder);
-            let logs = arm
-                .level
-                .learn(residuals.blurred(variance), predicted - change, ladder);
+            let gain = if is_large { gain(self.factors) } else { 1.0 };
+            let damped = Residuals {
+                slope: gain * residuals.slope,
+                ..residuals
+            };
+            let logs = (arm.level).learn(damped.blurred(variance), predicted - change, ladder);
+            let as_predicted = residuals.after(first_tide - predicted_tide);
+            let moved = predicted_tide - first_tide + arm.level.track.mean() - predicted;
+            let left = is_large.then(|| Left::new(as_predicted, moved, self.factors));
+            arm.tastes
+                .learn(self.now, temper, left, &mut self.taste_ladders);
             // An arm that has all the traffic cannot tell its own drift from the tide.
             let share = (1.0 - residuals.information / information) as f32;
             ladder.credit(logs, share, tuning.most_loss);
@@ -77,7 +91,9 @@ impl Drift {
             arm.traffic += residuals.information;
             self.note_changed(place);
         }
-        if !cells.is_empty() {
+        if is_large {
+            self.reweigh_tastes(cells.iter().map(|cell| cell.0));
+        } else if !cells.is_empty() {
             let logs = self.tide.learn(of_tide, predicted_tide);
             self.tide_ladder.credit(logs, 1.0, tuning.tide_memory);
         }
@@ -99,18 +115,6 @@ impl Drift {
         }
     }
 
-    /// The tastes come first, and the levels and the tide get what those leave of a large moment.
-    fn learn_tastes(&mut self, temper: f64) {
-        for key in &self.shown {
-            if let Some(arm) = self.arms.get_mut(key) {
-                let explained = arm.tastes.learn(self.now, temper, &mut self.taste_ladders);
-                if arm.residuals.information > TUNING.drift.large_moment {
-                    arm.residuals = arm.residuals.after(arm.residuals.change_for(explained));
-                }
-            }
-        }
-    }
-
     /// The joint update is linear in the tide. So if the tide has taken a large step, as after an
     /// outage, the residuals are first taken again at about its new value. Returns that step.
     fn take_in_step(&mut self, predicted: f64, temper: f64) -> f64 {
@@ -126,12 +130,16 @@ impl Drift {
         tide.learn(pooled, predicted);
         tide.serve(&self.tide_ladder);
         let step = tide.mean() - predicted;
+        self.retake_residuals(step);
+        step
+    }
+
+    pub(super) fn retake_residuals(&mut self, step: f64) {
         for key in &self.shown {
             if let Some(arm) = self.arms.get_mut(key) {
                 arm.residuals = arm.residuals.after(step);
             }
         }
-        step
     }
 
     /// Until an arm has joined after the start, the curve of age has nothing to learn from.
