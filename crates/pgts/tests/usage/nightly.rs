@@ -142,8 +142,8 @@ fn daily_counts_settle_again_after_a_sale_or_an_outage() {
     let outage: Shock = |day, _| f64::from(!(12..14).contains(&day));
     let one_fails: Shock = |day, shown| f64::from(shown > 0 || !(12..16).contains(&day));
     let context = |cell: usize| {
-        one("device", cell % 2 == 0)
-            .with("land", cell / 2 % 2 == 0)
+        one("device", cell.is_multiple_of(2))
+            .with("land", cell % 4 < 2)
             .with("age", (cell / 4) as f64)
     };
     for (shock, trials) in [sale, outage, one_fails]

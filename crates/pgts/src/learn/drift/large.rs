@@ -6,6 +6,7 @@
 
 use pgts_decide::tuning::TUNING;
 
+use super::track::LEAST_SHARE;
 use super::{Drift, Residuals};
 
 /// The share of its step that each of so many terms takes.
@@ -22,6 +23,15 @@ fn information(residuals: Residuals) -> f64 {
 pub(super) fn is_surprising(residuals: Residuals) -> bool {
     let variance = f64::midpoint(residuals.information, information(residuals));
     residuals.slope.powi(2) > TUNING.drift.surprising * variance
+}
+
+/// A day with no rewards says only that the rate is low. Each term would follow it as far as its
+/// prior allows, and they would not come back together. So it counts as a steep but finite fall.
+fn bounded(residuals: Residuals) -> Residuals {
+    match is_surprising(residuals) {
+        true => residuals.leaving(LEAST_SHARE),
+        false => residuals,
+    }
 }
 
 /// What the tide and an arm's level make of its events, for each unit of their information.
@@ -49,6 +59,11 @@ impl Left {
             factors: factors.max(1),
         }
     }
+
+    /// Whether nearly all of the rewards stayed away. The rest say nothing of the arm's tastes.
+    pub fn has_collapsed(self) -> bool {
+        self.information < 2.0 * LEAST_SHARE
+    }
 }
 
 /// As [`Residuals::blurred`], also where far more rewards came than were expected.
@@ -60,6 +75,11 @@ impl Drift {
     /// Updates the tide by what most arms agree on, and takes its step out of their residuals. An
     /// arm that is far from the others may have broken, and counts for little. Returns the step.
     pub(super) fn learn_tide_first(&mut self, predicted: f64, temper: f64) -> f64 {
+        for key in &self.shown {
+            if let Some(arm) = self.arms.get_mut(key) {
+                arm.residuals = bounded(arm.residuals);
+            }
+        }
         let (tuning, [mut alike, mut pooled]) = (&TUNING.drift, [Residuals::default(); 2]);
         let shown = || self.shown.iter().filter_map(|key| self.arms.get(key));
         shown().for_each(|arm| alike.add(1.0, blurred(arm.residuals, tuning.voting_variance)));

@@ -36,7 +36,7 @@ impl Taste {
         left.map_or(whole, |left| {
             let mut rest = whole.scaled(left.information);
             rest.slope = slope - left.explained * self.overlap;
-            rest.possible()
+            rest.leaving(0.0)
         })
     }
 }
@@ -111,7 +111,7 @@ impl Tastes {
                 taste.blur / taste.residuals.information,
             );
             (taste.residuals, taste.blur, taste.overlap) = Default::default();
-            if std::mem::take(&mut taste.is_late) {
+            if std::mem::take(&mut taste.is_late) || left.is_some_and(Left::has_collapsed) {
                 continue;
             }
             residuals.slope *= gain;

@@ -15,7 +15,7 @@ const MOST_INFORMATION: f64 = 1e4;
 pub(crate) const FURTHEST: f32 = 20.0;
 
 /// A change leaves at least this share of the rewards that were expected, and of the misses.
-const LEAST_SHARE: f64 = 0.05;
+pub(super) const LEAST_SHARE: f64 = 0.05;
 
 /// What some events say of an effect that they share, near the value that predicted them.
 #[derive(Clone, Copy, Debug, Default)]
@@ -64,9 +64,10 @@ impl Residuals {
         (self.skew / self.information).clamp(1e-10, 1.0 - 1e-3)
     }
 
-    /// With a slope that some count of rewards could give: from none of the events to all of them.
-    pub(super) fn possible(self) -> Self {
-        let (rate, information) = (self.rate(), self.information);
+    /// With a slope that leaves at least this share of the rewards that were expected, and of the
+    /// misses. At 0 it is one that some count of rewards could give.
+    pub(super) fn leaving(self, share: f64) -> Self {
+        let (rate, information) = (self.rate(), (1.0 - share) * self.information);
         let slope = (self.slope.max(-information / (1.0 - rate))).min(information / rate);
         Self { slope, ..self }
     }
