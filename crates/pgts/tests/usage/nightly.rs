@@ -264,3 +264,38 @@ fn one_taste_that_moves_is_not_outvoted_by_those_that_stay() {
         assert!((found - rate).abs() < 0.02, "{found} for {rate}");
     }
 }
+
+#[test]
+fn an_outage_says_nothing_of_who_likes_which_arm() {
+    let context = |cell: usize| one("age", 18.0 + 4.0 * cell as f64);
+    let slopes = [0.0, 0.06, -0.06];
+    let rate = |shown: usize, cell: usize| 0.1 * (slopes[shown] * (cell as f64 - 5.5)).exp();
+    for seed in 0..4 {
+        let (bandit, rng) = (seeded(seed).build().unwrap(), &mut stream(seed));
+        let found = |cell: usize| rates(&bandit, &offer(3).context(context(cell)));
+        for day in 0..30 {
+            // Each age gets mostly the arm that looks best for it.
+            let leaders =
+                Vec::from_iter((0..12).map(found).map(|found| {
+                    (0..3).max_by(|&one, &other| found[one].total_cmp(&found[other]))
+                }));
+            let of_cell = |at: usize| {
+                let (shown, cell) = (at % 3, at / 3);
+                let trials = 80 + 8000 * u64::from(leaders[cell] == Some(shown));
+                let rate = rate(shown, cell) * f64::from(!(20..22).contains(&day));
+                counts(shown, rate, trials, day, rng).context(context(cell))
+            };
+            bandit
+                .observe(&Vec::from_iter((0..36).map(of_cell)))
+                .unwrap();
+        }
+        // An arm's 960 trials of one day have a standard error of 0.1, and twice that at an end.
+        for (cell, shown) in [0, 11]
+            .into_iter()
+            .flat_map(|cell| (0..3).map(move |at| (cell, at)))
+        {
+            let error = (found(cell)[shown] / rate(shown, cell)).ln();
+            assert!(error.abs() < 0.8, "{seed}, {cell}, {shown}: {error}");
+        }
+    }
+}

@@ -8,9 +8,10 @@
 //!
 //! The chance of a reward has one such filter, and the size of an amount another.
 //!
-//! Events gather as residuals until their moment is over (`moments`), and then update the tracks.
-//! The tide and age are also taken out of each row before the static model gets it, so that no arm
-//! or feature is credited with the hours in which it happened to be shown.
+//! Events gather as residuals until their moment is over (`moments`), and then update the tracks,
+//! jointly or, in a `large` moment, in turn. The tide and age are also taken out of each row before
+//! the static model gets it, so that no arm or feature is credited with the hours in which it
+//! happened to be shown.
 
 mod ageing;
 mod ladder;

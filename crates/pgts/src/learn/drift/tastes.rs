@@ -100,6 +100,10 @@ impl Tastes {
         left: Option<Left>,
         ladders: &mut Ladders,
     ) {
+        // What is left holds for this moment alone, so no residual may wait for the next.
+        if left.is_some() {
+            self.ripen(f64::MIN_POSITIVE);
+        }
         let gain = left.map_or(1.0, |left| {
             gain(self.stirred(left, ladders).saturating_mul(left.factors))
         });
@@ -183,9 +187,13 @@ impl Tastes {
             self.by_column.insert(at.into(), taste);
         }
         self.by_column.sort_keys();
+        self.ripen(TUNING.drift.ripe_taste);
+    }
+
+    /// Makes the tastes due whose residuals have at least this much information, and no others.
+    fn ripen(&mut self, least: f64) {
         let tastes = self.by_column.values().zip(0..);
-        let ripe =
-            tastes.filter(|(taste, _)| taste.residuals.information >= TUNING.drift.ripe_taste);
+        let ripe = tastes.filter(|(taste, _)| taste.residuals.information >= least);
         self.ripe = ripe.map(|(_, place)| place).collect();
     }
 
