@@ -233,7 +233,7 @@ def test_another_visitors_event_with_the_same_id_is_no_part_of_an_order(bandit, 
 
 def test_each_line_of_an_order_counts_once(bandit, server):
     bandit.put(**SHOP | {"events": {"Order Completed": {"value": "revenue", "arm": "item"}}})
-    bandit.decide(unit="u", k=2)
+    bandit.decide(["a", "b"], unit="u", k=2)
     lines = [order("u", 0, messageId="1", properties={"revenue": 5, "item": id}) for id in "ab"]
     send(server, *lines, lines[0])
     send(server, lines[1])
